@@ -1,0 +1,47 @@
+# Every target installs what it needs into .venv and .tools.
+BIN := $(CURDIR)/.venv/bin
+UV := $(or $(shell command -v uv),$(CURDIR)/.tools/uv/bin/uv)
+CONDA := $(firstword $(shell command -v micromamba; command -v mamba; command -v conda))
+TEMPORAL := $(or $(SUREFOOT_TEMPORAL_BIN),$(shell command -v temporal))
+export PATH := $(BIN):$(PATH)
+
+.PHONY: install demo test lint bench histories
+
+install: .venv/.synced .venv/bin/temporal
+
+demo: install
+	$(BIN)/surefoot demo
+
+test: install
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: .venv/.synced
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks $(ARGS)
+
+histories: install
+	$(BIN)/python -m tests.replay.record
+
+$(CURDIR)/.tools/uv/bin/uv:
+	python3 -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet uv
+
+.venv/.synced: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --all-extras
+	touch $@
+
+# The Temporal server: one that is installed, else conda-forge's, else the official download.
+.venv/bin/temporal: | .venv/.synced
+ifneq ($(TEMPORAL),)
+	ln -sf "$(abspath $(TEMPORAL))" $@
+else ifneq ($(CONDA),)
+	$(CONDA) create --quiet --yes --prefix "$(CURDIR)/.tools/temporal" --override-channels --channel conda-forge temporalio-cli
+	ln -sf ../../.tools/temporal/bin/temporal $@
+else
+	binary=$$($(BIN)/python -m surefoot.starter.binary) && ln -sf "$$binary" $@
+endif

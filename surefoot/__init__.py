@@ -1,0 +1,58 @@
+"""API-integration flows on Temporal that never send a write twice and never lose a record."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from surefoot.exceptions import (
+    BadInputError,
+    FlowError,
+    NotFoundError,
+    NoWorkerError,
+    RefusedError,
+    SurefootError,
+    TransientError,
+    UnavailableError,
+)
+
+if TYPE_CHECKING:
+    from surefoot.flow.model import Flow
+    from surefoot.plugins import step
+    from surefoot.settings import Settings
+    from surefoot.starter.client import Client
+    from surefoot.starter.reports import RunReport, RunSummary, StepReport
+
+__all__ = [
+    "BadInputError",
+    "Client",
+    "Flow",
+    "FlowError",
+    "NoWorkerError",
+    "NotFoundError",
+    "RefusedError",
+    "RunReport",
+    "RunSummary",
+    "Settings",
+    "StepReport",
+    "SurefootError",
+    "TransientError",
+    "UnavailableError",
+    "step",
+]
+
+# Imported on first use, so that the command starts fast.
+_HOMES = {
+    "Client": "starter.client",
+    "Flow": "flow.model",
+    "RunReport": "starter.reports",
+    "RunSummary": "starter.reports",
+    "Settings": "settings",
+    "StepReport": "starter.reports",
+    "step": "plugins",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'surefoot' has no attribute {name!r}")
+        return getattr(import_module(f"surefoot.{_HOMES[name]}"), name)

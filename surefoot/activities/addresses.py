@@ -1,0 +1,47 @@
+"""The address guard: a host that comes from data must be trusted, allowed, or public."""
+
+import contextlib
+import ipaddress
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+_HOST_IN_URL = re.compile(r"https?://(?:[^/?#@\s]*@)?(?:\[([^\]]+)\]|([\w.-]+))", re.IGNORECASE)
+_SECRET = re.compile(r"\{\{\s*secrets\.(\w+)\s*\}\}")
+_EMBEDS_IPV4 = (ipaddress.ip_network("64:ff9b::/96"), ipaddress.ip_network("::/96"), ipaddress.ip_network("::ffff:0:0/96"))
+
+
+def is_public(address: str) -> bool:
+    ip = ipaddress.ip_address(address)
+    if isinstance(ip, ipaddress.IPv6Address):
+        if any(ip in network for network in _EMBEDS_IPV4):
+            ip = ipaddress.IPv4Address(int(ip) & 0xFFFF_FFFF)
+        elif ip.sixtofour:
+            ip = ip.sixtofour
+        elif ip.is_site_local:
+            return False
+    return ip.is_global and not ip.is_multicast and not ip.is_reserved
+
+
+def written_hosts(texts: Iterable[str], secrets: Mapping[str, str]) -> set[str]:
+    """The hosts that a flow's author wrote, in the flow or in its secrets."""
+    filled = [_SECRET.sub(lambda match: secrets.get(match[1], match[0]), text) for text in texts]
+    found = (match for text in (*filled, *secrets.values()) for match in _HOST_IN_URL.finditer(text))
+    return {(match[1] or match[2]).lower() for match in found}
+
+
+class AllowList:
+    """SUREFOOT_ALLOW_HOSTS: names, `*.domain`, either with a port, addresses and networks."""
+
+    def __init__(self, entries: Iterable[str]) -> None:
+        self._patterns = [re.sub(r"[\[\]]", "", entry.lower()) for entry in entries]
+        self._networks = []
+        for pattern in self._patterns:
+            with contextlib.suppress(ValueError):
+                self._networks.append(ipaddress.ip_network(pattern, strict=False))
+
+    def has_host(self, host: str, port: int) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self._patterns for name in (host, f"{host}:{port}"))
+
+    def has_address(self, address: str) -> bool:
+        return any(ipaddress.ip_address(address) in network for network in self._networks)

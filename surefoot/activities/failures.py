@@ -1,0 +1,76 @@
+"""The one place where an activity's exception becomes what Temporal and the log are told."""
+
+import traceback
+from datetime import timedelta
+from typing import Any
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
+
+from surefoot.exceptions import UnavailableError
+from surefoot.flow import limits
+from surefoot.flow.errors import ErrorJson, Recourse, StepError
+from surefoot.logs import get_logger
+from surefoot.protocol import Signalled
+
+log = get_logger(__name__)
+
+
+def shorten(error: ErrorJson) -> ErrorJson:
+    """Comes after masking, which would miss a secret that was cut in two."""
+    message = error["message"].encode(errors="replace").decode()
+    limit = limits.MESSAGE_CHARACTERS
+    return error | {"message": message if len(message) <= limit else message[: limit - 1] + "…"}
+
+
+def step_failure(error: ErrorJson, recourse: Recourse | None = None, wait: float | None = None) -> ApplicationError:
+    """The step's RetryPolicy judges the type. Without a `wait`, attempts or time have run out."""
+    return ApplicationError(
+        error["message"],
+        error,
+        type=recourse.value if recourse else error["errorCode"],
+        non_retryable=wait is None,
+        next_retry_delay=None if wait is None else timedelta(seconds=max(wait, 0.001)),
+        category=ApplicationErrorCategory.BENIGN,  # Surefoot logs it itself
+    )
+
+
+def report(kind: Signalled, message: str, *, non_retryable: bool = False) -> ApplicationError:
+    category = ApplicationErrorCategory.BENIGN
+    return ApplicationError(message, type=kind.value, non_retryable=non_retryable, category=category)
+
+
+def describe_fault(error: Exception) -> str:
+    """Logs an exception that nothing expected. Its text may hold a secret, so only its type and frames are kept."""
+    name = type(error).__name__
+    log.error("unexpected fault", fault=name, frames="".join(traceback.format_tb(error.__traceback__)))
+    return f"Surefoot met an unexpected {name}"
+
+
+class FailureInterceptor(Interceptor):
+    """Temporal stores a failure with its whole chain of causes, so none leaves an activity as it was raised."""
+
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
+        return _Translator(next)
+
+
+class _Translator(ActivityInboundInterceptor):
+    async def execute_activity(self, input: ExecuteActivityInput) -> Any:
+        try:
+            return await super().execute_activity(input)
+        except Exception as error:
+            failure = _translate(error)
+        failure.__cause__ = failure.__context__ = None
+        raise failure
+
+
+def _translate(error: Exception) -> ApplicationError:
+    if isinstance(error, ApplicationError):
+        return error
+    if isinstance(error, StepError):  # from work that has no secrets in reach
+        return step_failure(shorten(error.to_json()))
+    if isinstance(error, UnavailableError):
+        log.warning("database unavailable", activity=activity.info().activity_type, cause=str(error))
+        return report(Signalled.INTERRUPTED, str(error))
+    return report(Signalled.INTERRUPTED, describe_fault(error), non_retryable=True)

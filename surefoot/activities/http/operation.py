@@ -1,0 +1,87 @@
+"""One attempt of an `http` step."""
+
+import asyncio
+import contextlib
+import time
+import uuid
+from dataclasses import replace
+from typing import Any
+
+from surefoot.activities.http.exchange import Reply, exchange
+from surefoot.activities.http.reply import read_output, retry_after, status_error
+from surefoot.activities.http.request import Header, build_request, header_value
+from surefoot.activities.operation import Operation
+from surefoot.activities.work import Work, digest
+from surefoot.flow.errors import Code, Recourse, StepError
+from surefoot.flow.plan import Effect
+from surefoot.flow.steps import HttpStep
+from surefoot.flow.steps.http import IdempotencyKey
+from surefoot.flow.values import Json, as_text
+
+_SLOW_TO_READ_BYTES = 65_536
+
+
+class HttpOperation(Operation):
+    def __init__(self, work: Work[HttpStep]) -> None:
+        super().__init__(work)
+        self._step = step = work.step
+        self._connection = work.loaded.flow.connections[step.connection] if step.connection else None
+        self._outgoing = build_request(work, step, self._connection)
+        self.timeout = step.timeout
+        if step.idempotency_key:
+            self._add_key(step.idempotency_key)
+        if step.verify:
+            self._question = build_request(work, step.verify, self._connection)
+            self.verify_after = step.verify.after
+
+    def _add_key(self, key: IdempotencyKey) -> None:
+        name = key.header.lower()
+        value = str(uuid.UUID(self._work.key, version=4)) if key.value is None else self._work.evaluate(key.value)
+        if value is None or not (text := header_value(name, as_text(value))):
+            raise StepError(Code.CONFIG_ERROR, "The idempotency key is empty, so it would protect nothing")
+        self._outgoing.headers[name] = Header(text)
+        if self.repeat_key:
+            self.repeat_key, self.repeat_window = digest(name, text, str(self._outgoing.home)), key.window
+
+    def slot(self) -> contextlib.AbstractAsyncContextManager[Any]:
+        if self._connection is None:
+            return super().slot()
+        return self._work.services.network.slot((self._step.connection, self._outgoing.home), self._connection.concurrency)
+
+    async def send(self, deadline: float) -> Json:
+        self.description = f"{self._outgoing.method} {self._outgoing.url.copy_with(userinfo=b'')}"
+        reply = await exchange(self._work, self._outgoing, deadline, is_read=self._step.actual_effect is Effect.READ)
+        self.status_code = reply.response.status_code
+        # Heartbeats must go on while a large reply is read.
+        return await asyncio.to_thread(self._judge, reply) if len(reply.content) > _SLOW_TO_READ_BYTES else self._judge(reply)
+
+    def _judge(self, reply: Reply) -> Json:
+        step, output = self._step, read_output(reply)
+        if not reply.response.is_success:
+            raise status_error(reply, output, step.retry, step.actual_effect)
+        if self._holds(step.fail_when, output):
+            message = f"The reply holds an error: {as_text(output['body'])}"
+            raise StepError(Code.RESPONSE_ERROR, message, maybe_applied=True, output=output)
+        if step.retry.until is not None and not self._holds(step.retry.until, output):
+            message = f"Not ready: {step.retry.until} is still false"
+            raise StepError(Code.NOT_READY, message, "", Recourse.TRANSIENT, True, retry_after(reply), output)
+        return output
+
+    def _holds(self, condition: Json, output: Json) -> bool:
+        try:
+            return bool(self._work.evaluate(condition, response=output))
+        except StepError as error:
+            raise replace(error, maybe_applied=True, output=output) from None
+
+    async def verify(self) -> Json | None:
+        question = self._step.verify
+        assert question
+        async with self.slot():
+            reply = await exchange(self._work, self._question, time.time() + question.timeout, is_read=True)
+        output = await asyncio.to_thread(read_output, reply)
+        if not reply.response.is_success and reply.response.status_code != 404:
+            raise status_error(reply, output, self._step.retry, Effect.READ)
+        return output | {"verified": True} if self._holds(question.found, output) else None
+
+    def with_attempts(self, output: Json, attempts: list[Json]) -> Json:
+        return output | {"retries": attempts}

@@ -1,0 +1,69 @@
+"""Reads a reply: its output, and what its status means."""
+
+import re
+import time
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+import httpx
+
+from surefoot.activities.http.escaping import is_json
+from surefoot.activities.http.exchange import Reply
+from surefoot.activities.http.request import media_type_of
+from surefoot.flow import values
+from surefoot.flow.errors import Code, Recourse, StepError
+from surefoot.flow.plan import Effect
+from surefoot.flow.retry import Retry
+from surefoot.flow.values import Json
+
+_HINTS = {
+    400: "The API refused the request. Its reply says why: see `surefoot runs logs`.",
+    403: "The credential is not allowed to do this. Check its scopes or permissions.",
+    404: "Check the URL and the ids in it. If absence is expected, use `on_error: continue` and a `path`.",
+    405: "The API does not take this method at this URL.",
+    409: "The API already has this, or it has changed since it was read.",
+    413: "Send less at a time.",
+    422: "The API refused the data. Its reply says why: see `surefoot runs logs`.",
+    429: "Send less often, or lower `concurrency`. A write is retried after this only with `retry: {statuses: [429]}`.",
+}
+_SERVER_HINT = "The fault is at the API's end. Resume the run later, or allow more time with `retry`."
+
+
+def read_output(reply: Reply) -> dict[str, Json]:
+    """A body that is not the JSON it claims to be stays text, unless the reply is a success."""
+    response = reply.response
+    output = {"statusCode": response.status_code, "headers": dict(response.headers.items()), "body": None}
+    if not reply.content:
+        return output
+    expects_json = is_json(media_type_of(response.headers.get("content-type", "")))
+    try:
+        text = reply.content.decode(response.encoding or "utf-8", "strict" if expects_json else "replace")
+        output["body"] = (values.parse(text) if text.strip() else None) if expects_json else text.removeprefix("\ufeff")
+    except (ValueError, LookupError) as error:
+        output["body"] = reply.content.decode(errors="replace")
+        if response.is_success:
+            raise StepError(Code.PARSE_ERROR, f"The reply cannot be read: {error}", maybe_applied=True, output=output) from None
+    return output
+
+
+def status_error(reply: Reply, output: dict[str, Json], retry: Retry, effect: Effect) -> StepError:
+    status = reply.response.status_code
+    code = Code.CREDENTIAL_ERROR if status == 401 else Code.HTTP_ERROR
+    message = f"{httpx.codes.get_reason_phrase(status) or 'HTTP error'} ({status})"
+    hint = reply.unfollowed or _HINTS.get(status, _SERVER_HINT if status >= 500 else "")
+    is_covered = retry.covers(status, effect)
+    was_refused = (400 <= status < 500 or (is_covered and effect is Effect.WRITE)) and not reply.after_see_other
+    recourse = (Recourse.NOT_APPLIED if was_refused else Recourse.TRANSIENT) if is_covered else None
+    return StepError(code, message, hint, recourse, not was_refused, retry_after(reply), output)
+
+
+def retry_after(reply: Reply) -> float | None:
+    """Seconds, from a number or a date. A malformed header is ignored."""
+    text = reply.response.headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]*\.?[0-9]+", text):
+        return min(float(text), 1e10)
+    try:
+        moment = parsedate_to_datetime(text)
+        return max(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return None

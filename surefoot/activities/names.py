@@ -1,0 +1,108 @@
+"""Loads the values that some expressions read, and no others."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection
+
+from surefoot.activities.services import Services
+from surefoot.exceptions import BadInputError
+from surefoot.flow import values
+from surefoot.flow.errors import Code, StepError
+from surefoot.flow.expressions import Template, UndefinedValueError, render
+from surefoot.flow.graph import Graph, Reference
+from surefoot.flow.plan import StepStatus, gave_nothing
+from surefoot.flow.steps import LoopStep
+from surefoot.flow.times import spell_time
+from surefoot.flow.values import Json
+from surefoot.protocol import Iteration
+from surefoot.settings import SECRET_PREFIX
+from surefoot.store import iterations, runs, secrets, steps
+from surefoot.store.places import Place, Scope
+from surefoot.store.runs import Run
+
+Names = dict[str, Json]
+
+
+def scope_of(run_id: str, within: Sequence[Iteration]) -> Scope:
+    scope = Scope(run_id)
+    for iteration in within:
+        scope = scope.step(iteration.loop).iteration(iteration.index)
+    return scope
+
+
+class NameLoader:
+    def __init__(self, services: Services, connection: Connection, run: Run, graph: Graph) -> None:
+        self._services, self._connection, self._run, self._graph = services, connection, run, graph
+
+    def load(self, references: Iterable[Reference], within: Sequence[Iteration], now: float) -> Names:
+        reads = [reference.read for reference in references]
+        roots = {read.path[0] for read in reads}
+        names: Names = {"now": spell_time(now), "run": self.describe(self._run)}
+        names["steps"] = {step: self._step(step, within) for step in {read.step for read in reads if read.step}}
+        names |= {name: self._run_value(name) for name in ("input", "trigger") if name in roots}
+        if self._run.error:
+            names["error"] = self._run.error
+        for depth, iteration in enumerate(within, 1):
+            loop = self._graph.vertices[iteration.loop].step
+            assert isinstance(loop, LoopStep)
+            names["index"] = iteration.index
+            if loop.item_name in roots:
+                names[loop.item_name] = self._item(scope_of(self._run.id, within[:depth]))
+        return names
+
+    def describe(self, run: Run) -> Json:
+        return {"id": run.id, "url": self._services.settings.run_url(run.id), "startedAt": spell_time(run.started_at)}
+
+    def secrets(self) -> dict[str, str]:
+        """All that the flow names, since one step's reply may echo what another sent."""
+        wanted = self._graph.secret_names
+        found = {name: value for name in wanted if (value := os.environ.get(SECRET_PREFIX + name))}
+        if stored := [name for name in wanted if name not in found]:
+            try:
+                found |= secrets.reveal(self._connection, self._services.settings, stored)
+            except BadInputError as error:
+                hint = "Give every worker the same SUREFOOT_ENCRYPTION_KEY, or store the secret again."
+                raise StepError(Code.CREDENTIAL_ERROR, str(error), hint) from None
+        return found
+
+    def _run_value(self, name: str) -> Json:
+        return self._services.recall((self._run.key, name), lambda: _sized(runs.get_value(self._connection, self._run.id, name)))
+
+    def _item(self, scope: Scope) -> Json:
+        return self._services.recall((self._run.key, scope), lambda: _sized(iterations.item(self._connection, scope)))
+
+    def _step(self, step_id: str, within: Sequence[Iteration]) -> Json:
+        """A step in one of the reader's loops is that iteration's. In any other loop it is the shown iteration's."""
+        own = {iteration.loop: iteration.index for iteration in within}
+        scope = Scope(self._run.id)
+        for loop in self._graph.vertices[step_id].loops:
+            place = scope.step(loop.id)
+            scope = place.iteration(own[loop.id]) if loop.id in own else steps.shown_iteration(self._connection, place)
+        return self._services.recall((self._run.key, scope, step_id), lambda: self._read_step(scope.step(step_id)))
+
+    def _read_step(self, place: Place) -> tuple[Json, int]:
+        row = steps.get_with_output(self._connection, place)
+        if row is None:
+            return {"status": StepStatus.NOT_RUN.value, "error": None, "output": {}}, 0
+        output, size = _sized(row.output or b"{}")
+        return {"status": row.status, "error": row.error, "output": output}, size
+
+
+def _sized(data: bytes) -> tuple[Json, int]:
+    return values.load(data), len(data)
+
+
+def evaluate_result(field: Json, names: Names) -> Json:
+    """For a run's `output` and a loop's `result`, which cannot be skipped: what a skipped step would have given is null."""
+
+    def evaluate(template: Template) -> Json:
+        try:
+            return template.evaluate(names)
+        except StepError as error:
+            needed = (names["steps"][read.step] for read in template.reads if read.needs_output)
+            if isinstance(error.__cause__, UndefinedValueError) and any(gave_nothing(step["status"]) for step in needed):
+                return None
+            raise
+
+    return render(field, evaluate)

@@ -1,0 +1,150 @@
+"""One HTTP request on the wire: sent at most once, bounded in time and size, and honest about whether it left."""
+
+import asyncio
+import errno
+import functools
+import os
+import socket
+import ssl
+import time
+import weakref
+import zlib
+from collections.abc import Hashable, Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from surefoot.activities.addresses import AllowList, is_public
+from surefoot.flow import limits
+from surefoot.flow.errors import Code, Recourse, StepError
+
+# A request that is sent just as the server closes an idle connection looks dropped, and a write would be unknown.
+_IDLE_SECONDS = 0.9
+
+
+@dataclass
+class _Flight:
+    deadline: float
+    has_left: bool = False
+    blocked_address: str | None = None
+
+
+_flight: ContextVar[_Flight] = ContextVar("flight")
+
+
+def port_of(url: httpx.URL) -> int:
+    return url.port or (443 if url.scheme == "https" else 80)
+
+
+class Network:
+    def __init__(self, allow_hosts: Iterable[str]) -> None:
+        self._allowed = AllowList(allow_hosts)
+        self._transports: dict[tuple[bool, str], AiohttpTransport] = {}
+        self._slots: weakref.WeakValueDictionary[Hashable, asyncio.Semaphore] = weakref.WeakValueDictionary()
+
+    async def close(self) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
+
+    def slot(self, key: Hashable, concurrency: int) -> asyncio.Semaphore:
+        return self._slots.setdefault((key, concurrency), asyncio.Semaphore(concurrency))
+
+    async def send(self, request: httpx.Request, deadline: float, *, is_trusted: bool) -> tuple[httpx.Response, bytes]:
+        """The reply and its decompressed body. Raises StepError, whose `maybe_applied` says whether the request left."""
+        url = request.url
+        transport = self._transport(is_trusted or self._allowed.has_host(url.host, port_of(url)), url.scheme)
+        _flight.set(flight := _Flight(deadline))
+        try:
+            async with asyncio.timeout(deadline - time.time()):
+                response = await transport.handle_async_request(request)
+                try:
+                    return response, await _read_body(response)
+                finally:
+                    await response.aclose()
+        except (httpx.TransportError, aiohttp.ClientError, OSError, UnicodeError) as error:
+            raise _translate(error, flight, f"{url.host}:{port_of(url)}") from None
+
+    def _transport(self, is_trusted: bool, scheme: str) -> AiohttpTransport:
+        """Guarded requests have a pool of their own, so that they never reuse a connection that was not checked."""
+        if (is_trusted, scheme) not in self._transports:
+            tls = _tls_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            connector = aiohttp.TCPConnector(
+                limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=tls, socket_factory=None if is_trusted else self._guarded_socket
+            )
+            trace = aiohttp.TraceConfig()
+            trace.on_request_headers_sent.append(_before_first_byte)
+            session = aiohttp.ClientSession(
+                connector=connector, cookie_jar=aiohttp.DummyCookieJar(), trace_configs=[trace], max_field_size=65_536
+            )
+            session._retry_connection = False  # or aiohttp silently sends a PUT or DELETE again when a connection drops
+            self._transports[is_trusted, scheme] = AiohttpTransport(verify=tls, client=session)
+        return self._transports[is_trusted, scheme]
+
+    def _guarded_socket(self, target: Any) -> socket.socket:
+        """Judges the very address that is about to be connected to, so a name cannot resolve differently later."""
+        family, kind, protocol, _, (address, *_) = target
+        if not (is_public(address) or self._allowed.has_address(address)):
+            _flight.get().blocked_address = address
+            raise OSError(errno.EACCES, "blocked")
+        return socket.socket(family, kind, protocol)
+
+
+@functools.cache
+def _tls_context() -> ssl.SSLContext:
+    """Loading the certificates takes long enough to be put off until the first https request."""
+    return httpx.create_ssl_context()
+
+
+async def _before_first_byte(*_: object) -> None:
+    """A frozen worker can wake after its write was given up, so the deadline is checked at the last moment."""
+    flight = _flight.get()
+    if time.time() >= flight.deadline:
+        raise TimeoutError
+    flight.has_left = True
+
+
+def _translate(error: Exception, flight: _Flight, address: str) -> StepError:
+    timed_out = isinstance(error, TimeoutError | httpx.TimeoutException)
+    if flight.has_left:
+        message = f"No complete reply from {address} in time" if timed_out else f"The connection to {address} was lost before a whole reply came"
+        return StepError(Code.TIMEOUT if timed_out else Code.NETWORK_ERROR, message, recourse=Recourse.TRANSIENT, maybe_applied=True)
+    if flight.blocked_address:
+        return StepError(Code.ADDRESS_BLOCKED, f"{address} came from data, and {flight.blocked_address} is not a public address")
+    if isinstance(error, httpx.UnsupportedProtocol | aiohttp.InvalidURL | UnicodeError):
+        return StepError(Code.CONFIG_ERROR, f"{address} is not a valid address")
+    reason = "it did not answer in time" if timed_out else _reason(error.__cause__ or error)
+    return StepError(Code.NETWORK_ERROR, f"No connection to {address}: {reason}", recourse=Recourse.NOT_APPLIED)
+
+
+def _reason(error: BaseException) -> str:
+    cause = getattr(error, "certificate_error", None) or getattr(error, "os_error", error)
+    if isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError | socket.gaierror) and cause.errno:
+        return os.strerror(cause.errno)
+    return str(cause) or type(cause).__name__
+
+
+async def _read_body(response: httpx.Response) -> bytes:
+    """httpx would decompress without bound, so the body is read raw."""
+    encoding = response.headers.get("content-encoding", "").strip().lower()
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if encoding in ("gzip", "x-gzip", "deflate") else None
+    body, has_content = bytearray(), False
+    try:
+        async for chunk in response.aiter_raw():
+            has_content = True
+            while chunk and len(body) <= limits.REPLY_BYTES:
+                if inflater and inflater.eof:  # gzip allows several members in a row
+                    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+                body += inflater.decompress(chunk, limits.REPLY_BYTES + 1 - len(body)) if inflater else chunk
+                chunk = inflater.unused_data if inflater else b""
+            if len(body) > limits.REPLY_BYTES:
+                message = f"The reply is larger than the limit of {limits.REPLY_BYTES // limits.MB} MB"
+                raise StepError(Code.TOO_LARGE, message, maybe_applied=True)
+        if has_content and (not inflater.eof if inflater else encoding in ("br", "zstd", "compress")):
+            raise zlib.error
+    except zlib.error:
+        raise StepError(Code.PARSE_ERROR, f"The reply's {encoding} encoding cannot be read", maybe_applied=True) from None
+    return bytes(body)

@@ -1,0 +1,51 @@
+"""What a step type that calls out has to supply. Attempts, retries and the ledger are done for it."""
+
+import contextlib
+import math
+from typing import Any
+
+from sqlalchemy import Connection
+
+from surefoot.activities.work import Work, encode
+from surefoot.flow.plan import Effect, StepStatus
+from surefoot.flow.steps import EffectStep
+from surefoot.flow.values import Json
+from surefoot.protocol import StepResult
+from surefoot.store import steps
+
+
+class Operation:
+    """Built for each attempt, with every expression already evaluated, so that a bad one fails before anything is sent."""
+
+    timeout: float
+    description: str | None = None  # for the log, such as the method and URL
+    status_code: int | None = None  # of the reply, once there is one
+    verify_after: float | None = None  # the pause before `verify`, for an operation that has one
+
+    def __init__(self, work: Work[EffectStep]) -> None:
+        self._work = work
+        # An operation may be sent again, while in doubt, with the same `repeat_key` and within `repeat_window`.
+        self.repeat_key = "declared" if work.step.actual_effect is Effect.IDEMPOTENT else None
+        self.repeat_window = math.inf
+
+    def slot(self) -> contextlib.AbstractAsyncContextManager[Any]:
+        """Held around `send`. The wait for it does not count toward `timeout`."""
+        return contextlib.nullcontext()
+
+    async def send(self, deadline: float) -> Json:
+        """Makes one try and returns the output, or raises StepError. Nothing may leave after `deadline`."""
+        raise NotImplementedError
+
+    async def verify(self) -> Json | None:
+        """The output if the write is found, None if it is not, or StepError if that cannot be told."""
+        raise NotImplementedError
+
+    def with_attempts(self, output: Json, attempts: list[Json]) -> Json:
+        """For a step type whose output lists its attempts."""
+        return output
+
+    def save(self, connection: Connection, output: Json, in_attempt: int) -> tuple[StepResult, bytes]:
+        """Stores a success, in the transaction that ends the attempt. Returns the output as stored, for the ledger."""
+        data = encode(self._work.mask.apply(output))
+        steps.update(connection, self._work.place, in_attempt=in_attempt, status=StepStatus.SUCCEEDED, error=None, output=data)
+        return StepResult(), data

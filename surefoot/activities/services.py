@@ -1,0 +1,57 @@
+"""What the activities of one worker share."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from cachetools import LRUCache, TTLCache
+from sqlalchemy import Connection
+
+from surefoot.activities.network import Network
+from surefoot.exceptions import FlowError
+from surefoot.flow import limits
+from surefoot.flow.errors import Code, StepError
+from surefoot.flow.loading import LoadedFlow, load_flow
+from surefoot.flow.steps import Catalog
+from surefoot.flow.values import Json
+from surefoot.settings import Settings
+from surefoot.store import flows
+from surefoot.store.database import Database
+
+_WORTH_CACHING_BYTES = 4_096
+
+
+class Services:
+    def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
+        self.settings, self.database, self.catalog = settings, database, catalog
+        self.network = Network(settings.allow_hosts)
+        self.attempts_in_flight: set[asyncio.Task[Any]] = set()
+        self._lock = threading.Lock()
+        self._flows: LRUCache[str, LoadedFlow] = LRUCache(256)
+        self._values: TTLCache[Hashable, tuple[Json, int]] = TTLCache(limits.VALUE_BYTES, 60, getsizeof=lambda kept: kept[1])
+
+    def flow(self, connection: Connection, digest: str) -> LoadedFlow:
+        with self._lock:
+            if digest not in self._flows:
+                try:
+                    self._flows[digest] = load_flow(flows.get_definition(connection, digest), self.catalog)
+                except FlowError as error:
+                    hint = "Start the worker with the flow's plugins (--plugin), and with this version of Surefoot."
+                    raise StepError(Code.CONFIG_ERROR, f"The worker cannot load the flow: {error}", hint) from None
+            return self._flows[digest]
+
+    def recall(self, key: Hashable, load: Callable[[], tuple[Json, int]]) -> Json:
+        """A value that never changes, from a loader that also gives its size. A loop then decodes a large one once."""
+        with self._lock:
+            kept = self._values.get(key)
+        if kept is None:
+            kept = load()
+            if _WORTH_CACHING_BYTES <= kept[1] <= self._values.maxsize:
+                with self._lock:
+                    self._values[key] = kept
+        return kept[0]
+
+    def abort_attempts(self) -> None:
+        for attempt in self.attempts_in_flight:
+            attempt.cancel()

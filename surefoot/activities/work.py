@@ -1,0 +1,135 @@
+"""One step in one iteration of one run, as its activity sees it."""
+
+import hashlib
+import time
+from typing import Generic, TypeVar, cast
+
+from sqlalchemy import Connection
+
+from surefoot.activities.failures import report, step_failure
+from surefoot.activities.masking import Mask
+from surefoot.activities.names import NameLoader, Names, scope_of
+from surefoot.activities.services import Services
+from surefoot.flow import limits, values
+from surefoot.flow.errors import Code, StepError
+from surefoot.flow.expressions import Piece, Template, compile_template, has_expression, render
+from surefoot.flow.plan import RunStatus, StepStatus
+from surefoot.flow.steps import Step
+from surefoot.flow.values import Json
+from surefoot.protocol import RunRef, Signalled, StepCall
+from surefoot.store import iterations, runs, steps
+from surefoot.store.places import Place, place_of
+from surefoot.store.runs import Run
+from surefoot.store.steps import StepRow
+
+S = TypeVar("S", bound=Step, covariant=True)
+
+
+def place_of_call(call: StepCall) -> Place:
+    return scope_of(call.run.id, call.scope).step(call.step)
+
+
+def find_run(connection: Connection, ref: RunRef) -> Run:
+    run = runs.get(connection, ref.id)
+    if run is None or run.key != ref.key:
+        hint = "Give the workers and the command the same SUREFOOT_HOME or SUREFOOT_DATABASE_URL."
+        raise StepError(Code.CONFIG_ERROR, f"The run {ref.id} is not in the worker's database", hint)
+    return run
+
+
+def require_going(run: Run, *, in_on_failure: bool = False) -> None:
+    """Temporal can hand out a task before the workflow has heard of a cancellation or its limit."""
+    if run.status == RunStatus.CANCELLED or (run.cancel_requested and not in_on_failure):
+        raise report(Signalled.RUN_CANCELLED, "The run is cancelled")
+    if not run.is_running or time.time() > run.deadline or (run.error and not in_on_failure):
+        raise report(Signalled.RUN_OVERDUE, "The run is past its limit")
+
+
+def encode(value: Json) -> bytes:
+    data = values.dump(value)
+    require_storable(len(data))
+    return data
+
+
+def require_storable(size: int) -> None:
+    if size > limits.VALUE_BYTES:
+        message = f"The value is larger than the limit of {limits.VALUE_BYTES // limits.MB} MB"
+        raise StepError(Code.TOO_LARGE, message, maybe_applied=True)  # if it is a write's output
+
+
+def digest(*parts: str | bytes) -> str:
+    return hashlib.sha256(b"\0".join(part.encode() if isinstance(part, str) else part for part in parts)).hexdigest()[:32]
+
+
+class Work(Generic[S]):
+    """Built inside a transaction. Only `evaluate` and `pieces` may be used after it."""
+
+    def __init__(self, services: Services, connection: Connection, call: StepCall) -> None:
+        self.services, self.connection, self.call = services, connection, call
+        self.run = find_run(connection, call.run)
+        self.loaded = services.flow(connection, self.run.definition)
+        self.vertex = self.loaded.graph.vertices[call.step]
+        self.step = cast(S, self.vertex.step)
+        self.place = place_of_call(call)
+        # Each failed run tells of its own failure, so `on_failure` shares no work with a resumed run.
+        self.lineage = f"{self.run.key}/on_failure" if self.vertex.in_on_failure else self.run.lineage
+        self.item_identity = iterations.identity(connection, self.place.scope) if call.scope else ""
+        self.key = digest(self.lineage, call.step, self.item_identity)
+        self.loader = NameLoader(services, connection, self.run, self.loaded.graph)
+        self.now = time.time()
+        self.names: Names = {}
+        self.mask = Mask({})
+
+    def begin(self, attempt_count: int = 1) -> StepRow | None:
+        """Records that the step has begun. If it had before, returns its row, or raises the error that it ended with."""
+        row = None
+        if not steps.begin(self.connection, self.place, self.key, self.now, attempt_count):
+            row = steps.get(self.connection, self.place)
+            assert row
+            self.now = row.started_at
+            if row.status == StepStatus.SUCCEEDED:
+                return row
+        require_going(self.run, in_on_failure=self.vertex.in_on_failure)
+        if row and row.status != StepStatus.RUNNING:
+            raise step_failure(row.error or StepError(Code.INTERNAL_ERROR, "The step has already ended").to_json())
+        return row
+
+    def in_earlier_runs(self) -> list[StepRow]:
+        return list(steps.in_earlier_runs(self.connection, self.key, self.run.id)) if self.run.resumed_from else []
+
+    def earlier_output(self) -> bytes | None:
+        """The output with which this work succeeded in a run that this one resumes."""
+        rows = [row for row in self.in_earlier_runs() if row.status == StepStatus.SUCCEEDED]
+        return steps.output_of(self.connection, place_of(rows[-1])) if rows else None
+
+    def reuse(self, output: bytes) -> None:
+        steps.update(self.connection, self.place, status=StepStatus.SUCCEEDED, output=output, reused=True, attempts=0)
+
+    def load_names(self) -> None:
+        references = (reference for reference in self.vertex.references if not reference.part.after_inner_steps)
+        self.names = self.loader.load(references, self.call.scope, self.now)
+
+    def load_secrets(self) -> None:
+        self.names["secrets"] = self.loader.secrets()
+        self.mask = Mask(self.names["secrets"])
+
+    def evaluate(self, field: Json, **more: Json) -> Json:
+        return render(field, lambda template: template.combine(self._pieces(template, more)))
+
+    def evaluate_list(self, key: str, field: Json) -> list[Json]:
+        value = self.evaluate(field)
+        if not isinstance(value, list):
+            hint = "Point it at the list itself. For JSON text use `| from_json`, and for a mapping `| items`."
+            raise StepError(Code.EXPRESSION_ERROR, f"`{key}` must be a list, not {values.kind_of(value)}", hint)
+        return value
+
+    def pieces(self, text: str) -> list[Piece]:
+        """For a field whose values must be escaped for where they go."""
+        return self._pieces(compile_template(text), {}) if has_expression(text) else [Piece(text, True, False)]
+
+    def _pieces(self, template: Template, more: Names) -> list[Piece]:
+        pieces = template.pieces(self.names | more)
+        for piece in pieces:
+            if piece.secret:
+                self.mask.learn(piece.value)
+        return pieces

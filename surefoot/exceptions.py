@@ -1,0 +1,51 @@
+"""What Surefoot raises to its callers. A failed step is data instead: see `surefoot.flow.errors`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class SurefootError(Exception):
+    """Base of every error whose message is meant for the user."""
+
+
+class BadInputError(SurefootError):
+    """A flow, input, plugin or setting is wrong. Nothing was started."""
+
+
+class RefusedError(SurefootError):
+    """The request is well formed, but cannot be carried out as things stand."""
+
+
+class NotFoundError(RefusedError):
+    """No run, flow or secret has that name."""
+
+
+class UnavailableError(SurefootError):
+    """The Temporal server or the database cannot be reached."""
+
+
+class NoWorkerError(UnavailableError):
+    """No worker has taken the run."""
+
+
+class TransientError(Exception):
+    """Raised by a plugin to ask for a retry, which a write does not get."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong or risky in a flow. `place` is `FILE:LINE`, or a key path when there is no file."""
+
+    place: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+class FlowError(BadInputError):
+    """A flow was refused, for the reasons in `problems`."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        super().__init__("\n".join(map(str, self.problems)))

@@ -1,0 +1,188 @@
+"""Reads a flow file's YAML into JSON values, and remembers the line of each.
+
+It works from the parser's events, so that the limits stop a file before it is built, and so that only what YAML 1.2
+calls a number or a boolean becomes one.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from surefoot.exceptions import FlowError, Problem
+from surefoot.flow import limits
+from surefoot.flow.values import Json, KeyPath, read_float, spell_path
+
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,999})")
+_DECIMAL = re.compile(r"(-?)(0|[1-9][0-9]*|(?=\.))(\.[0-9]+|(?=[eE]))([eE][-+]?[0-9]+)?")
+_TEXT_TAGS = ("tag:yaml.org,2002:str", "!")
+_QUOTE_IT = 'Put a value that holds an expression in quotes: "{{ … }}"'
+
+
+@dataclass
+class Document:
+    """A flow as plain data. One that came from Python has no file and no lines."""
+
+    data: Json
+    file: str | None = None
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+
+    def problem(self, path: KeyPath, message: str) -> Problem:
+        if self.file is None:
+            return Problem(spell_path(path) or "flow", message)
+        return Problem(f"{self.file}:{self.line_of(path)}", f"{spell_path(path)}: {message}" if path else message)
+
+    def line_of(self, path: KeyPath) -> int:
+        return next((self.lines[path[:end]] for end in range(len(path), -1, -1) if path[:end] in self.lines), 1)
+
+
+def read_document(file: Path) -> Document:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise FlowError([Problem(str(file), f"cannot be read: {error.strerror}")]) from None
+    if len(content) > limits.FILE_BYTES:
+        raise _refusal(str(file), 1, f"the file is larger than the limit of {limits.FILE_BYTES // limits.MB} MB")
+    try:
+        return parse_document(content.decode("utf-8-sig"), str(file))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise _refusal(str(file), line, "the file is not UTF-8. Save it as UTF-8") from None
+
+
+def parse_document(text: str, file: str) -> Document:
+    try:
+        return _Builder(iter(YAML().parse(text)), file).build()
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise _refusal(file, line, f"the character U+{error.character:04X} cannot be in a UTF-8 YAML file") from None
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        cause = f"this is not valid YAML: {error.problem}"
+        if error.context_mark and error.context_mark.line + 1 != line:
+            cause += f" ({error.context}, from line {error.context_mark.line + 1})"
+        if "'\\t'" in cause:
+            cause += ". Indent with spaces, not tabs"
+        elif "{{" in "".join(text.split("\n")[line - 1 : line]):
+            cause += f". {_QUOTE_IT}"
+        raise _refusal(file, line, cause) from None
+    except (AssertionError, OverflowError, ValueError) as error:  # a bad %YAML directive or \U escape
+        raise _refusal(file, 1, f"this is not valid YAML: {error}") from None
+
+
+def _refusal(file: str, line: int, message: str) -> FlowError:
+    return FlowError([Problem(f"{file}:{line}", message)])
+
+
+@dataclass
+class _Anchor:
+    value: Json
+    values: int
+    characters: int
+    depth: int
+
+
+class _Builder:
+    def __init__(self, stream: Iterator[events.Event], file: str) -> None:
+        self._events, self._file = stream, file
+        self._lines: dict[KeyPath, int] = {}
+        self._anchors: dict[str, _Anchor] = {}
+        self._values = self._characters = self._deepest = 0
+
+    def build(self) -> Document:
+        data = None
+        for event in self._events:
+            if isinstance(event, events.NodeEvent):
+                value = self._node(event, ())
+                if data is not None and value is not None:
+                    raise self._refuse(event, "a second YAML document starts here. A file holds one flow")
+                data = data if value is None else value
+        return Document(data, self._file, self._lines)
+
+    def _node(self, event: events.NodeEvent, path: KeyPath) -> Json:
+        self._lines.setdefault(path, event.start_mark.line + 1)
+        if isinstance(event, events.AliasEvent):
+            if (anchor := self._anchors.get(event.anchor)) is None:
+                raise self._refuse(event, f"the alias *{event.anchor} has no finished anchor above it")
+            self._count(event, anchor.values, anchor.characters, len(path) + anchor.depth)
+            return anchor.value
+        values, characters, deepest, self._deepest = self._values, self._characters, self._deepest, 0
+        self._count(event, 1, len(getattr(event, "value", "")), len(path))
+        value = self._content(event, path)
+        if event.anchor:
+            size = (self._values - values, self._characters - characters, self._deepest - len(path))
+            self._anchors[event.anchor] = _Anchor(value, *size)
+        self._deepest = max(self._deepest, deepest)
+        return value
+
+    def _count(self, event: events.Event, values: int, characters: int, depth: int) -> None:
+        self._values += values
+        self._characters += characters
+        self._deepest = max(self._deepest, depth)
+        if depth > limits.FILE_DEPTH:
+            raise self._refuse(event, f"the file is nested deeper than the limit of {limits.FILE_DEPTH} levels")
+        if self._values > limits.FILE_VALUES or self._characters > limits.EXPANDED_FILE_BYTES:
+            limit = f"{limits.FILE_VALUES:,} values or {limits.EXPANDED_FILE_BYTES // limits.MB} MB"
+            raise self._refuse(event, f"with its aliases expanded, the file is past the limit of {limit}")
+
+    def _content(self, event: events.NodeEvent, path: KeyPath) -> Json:
+        tag = getattr(event, "tag", None)
+        if tag and tag not in _TEXT_TAGS:
+            raise self._refuse(event, f"the tag {tag} is not supported. Put text that starts with ! in quotes")
+        if isinstance(event, events.ScalarEvent):
+            return self._text(event) if event.style or tag else _plain(event.value)
+        if isinstance(event, events.SequenceStartEvent):
+            return [self._node(member, (*path, index)) for index, member in enumerate(self._members())]
+        return self._mapping(path)
+
+    def _members(self) -> Iterator[events.NodeEvent]:
+        while isinstance(event := next(self._events), events.NodeEvent):
+            yield event
+
+    def _mapping(self, path: KeyPath) -> dict[str, Json]:
+        own: dict[str, Json] = {}
+        merged: dict[str, Json] = {}
+        for event in self._members():
+            if not isinstance(event, events.ScalarEvent):
+                raise self._refuse(event, f"a key must be text. {_QUOTE_IT}")
+            key = self._text(event)
+            if key in own:
+                raise self._refuse(event, f"the key `{key}` is repeated. It is also on line {self._lines[*path, key]}")
+            self._lines[*path, key] = event.start_mark.line + 1
+            value = self._node(next(self._members()), (*path, key))
+            if key != "<<" or event.style:
+                own[key] = value
+                continue
+            for source in value if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise self._refuse(event, "`<<` merges mappings only")
+                merged |= {name: inner for name, inner in source.items() if name not in merged}
+        return merged | own
+
+    def _text(self, event: events.ScalarEvent) -> str:
+        try:  # JSON spells a character past U+FFFF as two escapes, which the parser leaves apart
+            return str(event.value.encode("utf-16", "surrogatepass").decode("utf-16"))
+        except UnicodeDecodeError:
+            raise self._refuse(event, "a \\u escape is only half of a character") from None
+
+    def _refuse(self, event: events.Event, message: str) -> FlowError:
+        return _refusal(self._file, event.start_mark.line + 1, message)
+
+
+def _plain(text: str) -> Json:
+    """Only JSON's spellings are numbers, so that `01234`, `+4930123` and `0x1F` keep every character."""
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if (parts := _DECIMAL.fullmatch(text)) and (parts[3] or parts[4]):
+        return read_float(f"{parts[1]}{parts[2] or 0}{parts[3]}{parts[4] or ''}")
+    return _WORDS.get(text, text)

@@ -1,0 +1,198 @@
+"""The filters, tests and functions that expressions may call."""
+
+import base64
+import functools
+import html
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal, InvalidOperation
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, defaults, filters, pass_environment
+
+from surefoot.flow import limits, values
+from surefoot.flow.expressions.runtime import (
+    Escaped,
+    calculate,
+    from_decimal,
+    metered,
+    spend,
+    text_of,
+    to_decimal,
+    to_json,
+)
+from surefoot.flow.times import parse_duration, spell_time
+
+Function = Callable[..., Any]
+_UNSET: Any = object()
+
+
+def _borrowed(name: str, *, on_text: bool = False, sized_by: str = "") -> Function:
+    """One of Jinja's own filters, metered. `sized_by` names an argument that multiplies the size of the result."""
+    original: Function = defaults.DEFAULT_FILTERS[name]
+    subject = 1 if hasattr(original, "jinja_pass_arg") else 0
+
+    @functools.wraps(original)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        value = text_of(arguments[subject]) if on_text else metered(arguments[subject])
+        rest = arguments[subject + 1 :]
+        if sized_by:
+            size = rest[0] if rest else keywords.get(sized_by, 0)
+            size = len(size) if isinstance(size, str) else size
+            spend(characters=size * (value.count("\n") + 1)) if on_text else spend(items=size)
+        result = original(*arguments[:subject], value, *rest, **keywords)
+        return list(result) if isinstance(result, Iterator) else result
+
+    return call
+
+
+def _number(value: Any) -> Decimal:
+    try:
+        number = to_decimal(value) if isinstance(value, int | float) else Decimal(text_of(value))
+    except InvalidOperation:
+        number = Decimal("NaN")
+    if not number.is_finite() or number.adjusted() > limits.NUMBER_BITS // 4:
+        raise ValueError(f"{values.dump_text(to_json(value))} is not a number")
+    return number
+
+
+def _converter(convert: Callable[[Decimal], float]) -> Function:
+    """Jinja's own `int` and `float` turn anything unreadable into 0, which could then be sent as an amount."""
+
+    def call(value: Any, default: Any = _UNSET) -> Any:
+        try:
+            return convert(_number(value))
+        except ValueError:
+            if default is _UNSET:
+                raise
+            return default
+
+    return call
+
+
+def _round(value: Any, precision: int = 0, method: str = "common") -> float:
+    modes = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
+    if not isinstance(value, int | float) or method not in modes:
+        raise TypeError("`round` takes a number, and the method common, ceil or floor")
+    rounded = _number(value).quantize(Decimal(1).scaleb(-precision), modes[method], Context(prec=100))
+    return int(rounded) if isinstance(value, int) else from_decimal(rounded)
+
+
+def _picked(environment: Environment, items: Any, attribute: Any) -> Iterator[Any]:
+    return map(filters.make_attrgetter(environment, attribute), metered(items))
+
+
+@pass_environment
+def _sum(environment: Environment, items: Any, attribute: Any = None, start: Any = 0) -> Any:
+    return functools.reduce(lambda total, item: calculate(total, "+", item), _picked(environment, items, attribute), start)
+
+
+@pass_environment
+def _join(environment: Environment, items: Any, d: Any = "", attribute: Any = None) -> str:
+    texts, separator = [text_of(item) for item in _picked(environment, items, attribute)], text_of(d)
+    spend(characters=len(separator) * len(texts))
+    return separator.join(texts)
+
+
+def _replace(value: Any, old: Any, new: Any, count: int = -1) -> str:
+    text, old, new = text_of(value), text_of(old), text_of(new)
+    spend(characters=text.count(old) * len(new))
+    return text.replace(old, new, count)
+
+
+def _split(value: Any, separator: str | None = None, count: int = -1) -> list[str]:
+    text = text_of(value)
+    spend(items=text.count(separator or " "))
+    return text.split(separator, count)
+
+
+def _format(pattern: Any, *arguments: Any, **keywords: Any) -> str:
+    text = text_of(pattern)
+    for sizes in re.findall(r"%(?:\([^)]*\))?([-+ #\d.*]*)", text):
+        if "*" in sizes:
+            raise ValueError("`format` takes no `*` width")
+        spend(characters=sum(map(int, re.findall(r"\d+", sizes))))
+    return filters.do_format(text, *to_json(arguments), **to_json(keywords))
+
+
+def _tojson(value: Any, indent: int | None = None) -> Escaped:
+    return Escaped(values.dump_text(to_json(value), indent and min(indent, 8)), "json")
+
+
+def _urlencode(value: Any) -> Escaped:
+    if isinstance(value, dict):
+        return Escaped(urlencode({key: text_of(inner) for key, inner in value.items()}), "url")
+    return Escaped(quote(text_of(value), safe=""), "url")
+
+
+def _escape(value: Any) -> Escaped:
+    return Escaped(html.escape(text_of(value)), "xml")
+
+
+def _moment(value: Any) -> datetime:
+    if isinstance(value, int | float):
+        return datetime.fromtimestamp(value, UTC)
+    moment = datetime.fromisoformat(text_of(value))
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _date_add(value: Any, amount: Any) -> str:
+    text = text_of(amount).strip()
+    seconds = parse_duration(text.lstrip("+-"), longest=1_000 * limits.DURATION_SECONDS)
+    return spell_time(_moment(value) + timedelta(seconds=-seconds if text.startswith("-") else seconds))
+
+
+def _date_format(value: Any, pattern: str = "%Y-%m-%d") -> str:
+    moment = _moment(value)
+    # The C library's %s takes the moment for local time.
+    return moment.strftime(re.sub("%[%s]", lambda code: "%%" if code[0] == "%%" else f"{moment.timestamp() // 1:.0f}", pattern))
+
+
+def _range(*bounds: int) -> list[int]:
+    numbers = range(*bounds)
+    spend(len(numbers))
+    return list(numbers)
+
+
+_ON_DATA = "abs dictsort first groupby items last list map max min reject rejectattr reverse select selectattr sort unique"
+_ON_TEXT = "capitalize lower striptags title trim truncate upper wordcount"
+
+FILTERS: dict[str, Function] = {
+    **{name: defaults.DEFAULT_FILTERS[name] for name in ("count", "d", "default", "filesizeformat", "length")},
+    **{name: _borrowed(name) for name in _ON_DATA.split()},
+    **{name: _borrowed(name, on_text=True) for name in _ON_TEXT.split()},
+    "batch": _borrowed("batch", sized_by="linecount"),
+    "slice": _borrowed("slice", sized_by="slices"),
+    "center": _borrowed("center", on_text=True, sized_by="width"),
+    "indent": _borrowed("indent", on_text=True, sized_by="width"),
+    "wordwrap": _borrowed("wordwrap", on_text=True),
+    "base64": lambda value: base64.b64encode(text_of(value).encode()).decode(),
+    "date_add": _date_add,
+    "date_format": _date_format,
+    "e": _escape,
+    "escape": _escape,
+    "float": _converter(from_decimal),
+    "format": _format,
+    "from_json": lambda value: values.parse(text_of(value)),
+    "int": _converter(int),
+    "join": _join,
+    "replace": _replace,
+    "round": _round,
+    "safe": lambda value: Escaped(text_of(value), "any"),
+    "split": _split,
+    "string": text_of,
+    "sum": _sum,
+    "tojson": _tojson,
+    "urlencode": _urlencode,
+}
+
+TESTS: dict[str, Function] = {
+    **{name: test for name, test in defaults.DEFAULT_TESTS.items() if name not in ("callable", "filter", "test")},
+    "empty": lambda value: value in (None, "", [], {}),
+    "endingwith": lambda value, end: text_of(value).endswith(end),
+    "startingwith": lambda value, start: text_of(value).startswith(start),
+}
+
+FUNCTIONS: dict[str, Function] = {"dict": dict, "range": _range}

@@ -1,0 +1,120 @@
+"""A field's text, compiled once and rendered many times."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined, TemplateSyntaxError, nodes
+
+from surefoot.flow.errors import Code, StepError
+from surefoot.flow.expressions.functions import FILTERS, FUNCTIONS, TESTS
+from surefoot.flow.expressions.references import find_reads
+from surefoot.flow.expressions.rewriting import INTERNALS, Rewriter
+from surefoot.flow.expressions.runtime import Evaluation, Piece, UndefinedValueError, evaluation, member
+from surefoot.flow.values import Json, as_text
+
+_NAMED_LITERALLY = {"steps": "steps.ID", "secrets": "secrets.NAME"}
+
+
+class _DataEnvironment(Environment):
+    """Filters with an `attribute` argument look it up through these two methods."""
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        try:
+            return member(obj, argument)
+        except LookupError:
+            return StrictUndefined(hint=str(argument), exc=UndefinedValueError)  # type: ignore[arg-type]
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        return self.getitem(obj, attribute)
+
+
+# Comments are switched off, because `{#` is ordinary text in a flow. Constant folding would run unmetered.
+_jinja = _DataEnvironment(
+    undefined=StrictUndefined, keep_trailing_newline=True, optimized=False, comment_start_string="\0{#"
+)
+_jinja.filters, _jinja.tests, _jinja.globals = FILTERS | INTERNALS, TESTS, {}
+
+
+class Template:
+    """Raises ValueError for text that does not parse."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        # Jinja gives every line break one spelling, so keep the one that the author used.
+        jinja = _jinja.overlay(newline_sequence="\r\n") if "\r\n" in source else _jinja
+        try:
+            tree = jinja.parse(source)
+            self.is_one_expression = _is_one_expression(tree)
+            self.reads = tuple(dict.fromkeys(find_reads(tree)))
+            assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+            self.own_names = assigned | {"loop", "null", *FUNCTIONS}
+            self._require_literal_names(assigned)
+            secret_names = {"secrets", *assigned} if any(read.secret for read in self.reads) else set()
+            self._compiled = jinja.from_string(Rewriter(secret_names).visit(tree).set_lineno(1).set_environment(jinja))
+        except TemplateSyntaxError as error:
+            raise ValueError(error.message) from None
+        except (RecursionError, SyntaxError):
+            raise ValueError("it is nested too deeply") from None
+
+    def _require_literal_names(self, assigned: set[str]) -> None:
+        for root, spelling in _NAMED_LITERALLY.items():
+            keys = [read.path[1:2] or (None,) for read in self.reads if read.path[0] == root]
+            if root in assigned or (None,) in keys:
+                raise ValueError(f"{root} must be named literally, as in `{spelling}`")
+
+    def pieces(self, names: Mapping[str, Json]) -> list[Piece]:
+        state = Evaluation()
+        token = evaluation.set(state)
+        try:
+            self._compiled.render(names)
+        except UndefinedValueError as error:
+            raise self._undefined(str(error)) from error
+        except Exception as error:
+            raise StepError(Code.EXPRESSION_ERROR, f"{self._quoted} failed: {error}") from None
+        finally:
+            evaluation.reset(token)
+        return state.pieces
+
+    def combine(self, pieces: list[Piece]) -> Json:
+        """Exactly one expression keeps its type. Anything else is text."""
+        return pieces[0].value if self.is_one_expression else "".join([as_text(piece.value) for piece in pieces])
+
+    def evaluate(self, names: Mapping[str, Json]) -> Json:
+        return self.combine(self.pieces(names))
+
+    def _undefined(self, path: str) -> StepError:
+        if not path.startswith("secrets."):
+            return StepError(Code.EXPRESSION_ERROR, f"`{path}` is undefined in {self._quoted}")
+        name = path.removeprefix("secrets.")
+        hint = f"Store it with `surefoot secrets set {name}`, or give the worker SUREFOOT_SECRET_{name}."
+        return StepError(Code.CREDENTIAL_ERROR, f"The secret {name} is not set", hint)
+
+    @property
+    def _quoted(self) -> str:
+        line = " ".join(self.source.split())
+        return f'"{line[:200]}…"' if len(line) > 200 else f'"{line}"'
+
+
+def _is_one_expression(tree: nodes.Template) -> bool:
+    """The line break that ends a YAML block scalar does not count as text."""
+    match tree.body:
+        case [nodes.Output(nodes=[expression] | [expression, nodes.TemplateData(data="\n")])]:
+            return not isinstance(expression, nodes.TemplateData)
+    return False
+
+
+compile_template: Callable[[str], Template] = functools.lru_cache(maxsize=8192)(Template)
+
+
+def has_expression(value: Json) -> bool:
+    return isinstance(value, str) and ("{{" in value or "{%" in value)
+
+
+def render(field: Json, evaluate: Callable[[Template], Json]) -> Json:
+    """Replaces the expressions in an author's structure, keys included. What they yield is never looked into."""
+    if isinstance(field, dict):
+        return {as_text(render(key, evaluate)): render(inner, evaluate) for key, inner in field.items()}
+    if isinstance(field, list):
+        return [render(inner, evaluate) for inner in field]
+    return evaluate(compile_template(field)) if has_expression(field) else field

@@ -1,0 +1,129 @@
+"""The base model and the kinds of field that flows are made of."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
+from pydantic_core import PydanticCustomError
+
+from surefoot.flow.errors import suggest
+from surefoot.flow.expressions import compile_template, has_expression
+from surefoot.flow.times import parse_duration
+from surefoot.flow.values import Json, KeyPath, as_text, kind_of, leaves
+
+
+def refusal(message: str, *at: str | int) -> PydanticCustomError:
+    """A validation error that points `at` a key below the value being validated."""
+    return PydanticCustomError("flow", "{message}", {"at": at, "message": message})
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            keys = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in data:
+                if key not in keys:
+                    raise refusal(f"unknown key `{key}`. {suggest(str(key), keys)}", key)
+        return data
+
+
+def expressions_in(value: Json, path: KeyPath = ()) -> Iterable[tuple[KeyPath, str]]:
+    """Every text with an expression in a structure, keys included."""
+    for at, leaf in leaves(value, path):
+        yield from ((at, text) for text in (*at[len(path) :], leaf) if has_expression(text))  # type: ignore[misc]
+
+
+def _parses(value: Json) -> Json:
+    for path, text in expressions_in(value):
+        try:
+            compile_template(text)
+        except ValueError as error:
+            raise refusal(f"the expression does not parse: {error}", *path) from None
+    return value
+
+
+def _text(value: Json) -> str:
+    if value is None or isinstance(value, dict | list):
+        raise ValueError(f"must be text, not {kind_of(value)}")
+    return as_text(value)
+
+
+def is_one_expression(value: Json) -> bool:
+    return has_expression(_parses(value)) and compile_template(value).is_one_expression
+
+
+def _condition(value: Json) -> Json:
+    condition = value.strip() if isinstance(value, str) else value
+    if not isinstance(condition, bool) and not is_one_expression(condition):
+        raise ValueError('must be exactly one expression, such as "{{ item.total > 0 }}". Text would always be true')
+    return condition
+
+
+def _items(value: Json) -> Json:
+    if not isinstance(value, list) and not is_one_expression(value):
+        raise ValueError(f'must be a list, or one expression such as "{{{{ input.orders }}}}", not {kind_of(value)}')
+    return _parses(value)
+
+
+def _mapping(value: Json) -> Json:
+    if not isinstance(value, dict) and not is_one_expression(value):
+        raise ValueError(f"must be a mapping, or one expression that gives one, not {kind_of(value)}")
+    return _parses(value)
+
+
+def _identifier(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,63}", name):
+        raise ValueError(f"`{name}` cannot be a name. Use up to 64 letters, digits, _ and -")
+    return name
+
+
+def _positive(seconds: float) -> float:
+    if seconds < 0.001:
+        raise ValueError("must be at least 1ms")
+    return seconds
+
+
+def _whole_number(value: Json) -> Json:
+    if isinstance(value, bool):
+        raise ValueError("must be a whole number")
+    return value
+
+
+def _body_path(text: str) -> str:
+    if not re.fullmatch(r"([^.\[\]{}]+|\[-?\d+\])(\.[^.\[\]{}]+|\[-?\d+\])*", text):
+        raise ValueError("must be a path in the reply's body, such as data.orders or links[0].next")
+    return text
+
+
+def split_body_path(text: str) -> KeyPath:
+    return tuple(key or int(index) for key, index in re.findall(r"([^.\[\]]+)|\[(-?\d+)\]", text))
+
+
+def word(*choices: str) -> BeforeValidator:
+    """One of some fixed words, in any letter case."""
+
+    def choose(value: Json) -> str:
+        spellings = {choice.lower(): choice for choice in choices}
+        if (chosen := spellings.get(str(value).lower())) is None:
+            raise ValueError(f"`{as_text(value)}` is not allowed here. {suggest(str(value), spellings)}")
+        return chosen
+
+    return BeforeValidator(choose)
+
+
+Structure: TypeAlias = Annotated[Any, AfterValidator(_parses)]
+PlainText: TypeAlias = Annotated[str, BeforeValidator(_text), WithJsonSchema({"type": ["string", "number"]})]
+Text: TypeAlias = Annotated[PlainText, AfterValidator(_parses)]
+Condition: TypeAlias = Annotated[Any, AfterValidator(_condition), WithJsonSchema({"type": ["string", "boolean"]})]
+Items: TypeAlias = Annotated[Any, AfterValidator(_items), WithJsonSchema({"type": ["array", "string"]})]
+Pairs: TypeAlias = Annotated[Any, AfterValidator(_mapping), WithJsonSchema({"type": ["object", "string"]})]
+Identifier: TypeAlias = Annotated[PlainText, AfterValidator(_identifier)]
+BodyPath: TypeAlias = Annotated[str, AfterValidator(_body_path)]
+Count: TypeAlias = Annotated[int, BeforeValidator(_whole_number)]
+Duration: TypeAlias = Annotated[float, BeforeValidator(parse_duration), WithJsonSchema({"type": ["string", "number"]})]
+PositiveDuration: TypeAlias = Annotated[Duration, AfterValidator(_positive)]

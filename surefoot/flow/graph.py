@@ -1,0 +1,171 @@
+"""Works out what each step waits for and depends on, and refuses a flow that cannot be ordered."""
+
+import graphlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+from surefoot.flow import limits
+from surefoot.flow.errors import suggest
+from surefoot.flow.expressions import Read, compile_template
+from surefoot.flow.fields import expressions_in
+from surefoot.flow.model import Flow
+from surefoot.flow.steps import HttpStep, LoopStep, Step
+from surefoot.flow.steps.base import Expressions
+from surefoot.flow.steps.http import may_be_absolute
+from surefoot.flow.values import KeyPath
+
+
+@dataclass(frozen=True)
+class Reference:
+    """One read, and where in the flow it is written."""
+
+    read: Read
+    path: KeyPath
+    part: Expressions
+    is_own_name: bool  # the template itself defines the name
+
+
+@dataclass(eq=False)
+class Vertex:
+    id: str
+    step: Step
+    path: KeyPath
+    containers: "tuple[Vertex, ...]"  # outermost first
+    above: "Vertex | None"
+    references: list[Reference] = field(default_factory=list)
+    waits_for: dict[str, KeyPath] = field(default_factory=dict)  # steps of its own block, and where that is written
+    depends_on: dict[str, KeyPath] = field(default_factory=dict)
+
+    @property
+    def loops(self) -> "list[Vertex]":
+        return [container for container in self.containers if isinstance(container.step, LoopStep)]
+
+    @property
+    def in_on_failure(self) -> bool:
+        return self.path[0] == "on_failure"
+
+
+class Graph:
+    """A flow's steps, nested ones too, in the order in which they are written. Usable only without `problems`."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self.vertices: dict[str, Vertex] = {}
+        self.problems: list[tuple[KeyPath, str]] = []
+        self._add(flow.steps, ("steps",), ())
+        self._add(flow.on_failure, ("on_failure",), ())
+        self.output_references = list(_references([Expressions(("output",), flow.output)], ()))
+        if len(self.vertices) > limits.STEPS:
+            self.problems.append((("steps",), f"the flow has more than the limit of {limits.STEPS} steps"))
+        if self.problems:
+            return
+        for vertex in self.vertices.values():
+            self._connect(vertex)
+        self._check_references(self.output_references, None)
+        self._check_order()
+
+    @cached_property
+    def secret_names(self) -> list[str]:
+        reads = (reference.read for vertex in self.vertices.values() for reference in vertex.references)
+        return sorted({read.secret for read in reads if read.secret})
+
+    def dependants(self, step_id: str) -> list[str]:
+        """Every step that is skipped when this one is."""
+        found = {step_id}
+        while more := {v.id for v in self.vertices.values() if not found.isdisjoint(v.depends_on)} - found:
+            found |= more
+        return [other for other in self.vertices if other in found and other != step_id]
+
+    def _add(self, steps: Mapping[str, Step], path: KeyPath, containers: tuple[Vertex, ...]) -> None:
+        if len(containers) > limits.STEP_NESTING:
+            self.problems.append((path, f"steps are nested deeper than the limit of {limits.STEP_NESTING}"))
+            return
+        above = None
+        for step_id, step in steps.items():
+            if step_id in self.vertices:
+                self.problems.append(((*path, step_id), f"the step id `{step_id}` is used twice. Ids are unique in a flow"))
+            above = self.vertices[step_id] = Vertex(step_id, step, (*path, step_id), containers, above)
+            for inner in step.inner_steps():
+                self._add(inner.steps, (*above.path, *inner.path), (*containers, above))
+
+    def _connect(self, vertex: Vertex) -> None:
+        step = vertex.step
+        vertex.references = [*_references(step.expressions(), vertex.path), *self._connection_references(vertex)]
+        if step.needs is None and vertex.above:
+            vertex.waits_for[vertex.above.id] = vertex.path
+        for index, needed in enumerate(step.needs or ()):
+            path = (*vertex.path, "needs", index)
+            if target := self._find(needed, path, vertex):
+                self._link(vertex, target, path, depends=True)
+        self._check_references(vertex.references, vertex)
+
+    def _connection_references(self, vertex: Vertex) -> Iterable[Reference]:
+        name, connections = vertex.step.connection_name(), self.flow.connections
+        if name is not None and name not in connections:
+            self.problems.append(((*vertex.path, "connection"), f"unknown connection `{name}`. {suggest(name, connections)}"))
+            return ()
+        connection = connections[name] if name else None
+        if isinstance(vertex.step, HttpStep) and not (connection and connection.base_url):
+            for path, url in vertex.step.urls().items():
+                if not may_be_absolute(url):
+                    message = "must start with http:// or https://, unless the step's `connection` has a `base_url`"
+                    self.problems.append(((*vertex.path, *path), message))
+        if not name or not connection:
+            return ()
+        return _references([Expressions((name,), connection.model_dump(), is_sent=True)], ("connections",))
+
+    def _check_references(self, references: list[Reference], reader: Vertex | None) -> None:
+        for reference in references:
+            read, path = reference.read, reference.path
+            if read.secret and not reference.part.is_sent:
+                self.problems.append((path, f"the secret {read.secret} cannot be used here. Secrets belong in what is sent"))
+            if read.step and (target := self._find(read.step, path, reader)) and reader:
+                if not reference.part.after_inner_steps:
+                    self._link(reader, target, path, depends=read.needs_output)
+                elif reader not in target.containers:
+                    self._link(reader, target, path, depends=False)
+
+    def _find(self, step_id: str, path: KeyPath, reader: Vertex | None) -> Vertex | None:
+        target = self.vertices.get(step_id)
+        if target is None:
+            message = f"unknown step `{step_id}`. {suggest(step_id, self.vertices)}"
+            if hyphenated := next((other for other in self.vertices if other.startswith(f"{step_id}-")), None):
+                message += f" An id with a hyphen is read as steps['{hyphenated}']."
+            self.problems.append((path, message))
+        elif target.in_on_failure and not (reader and reader.in_on_failure):
+            self.problems.append((path, f"`{step_id}` is in `on_failure`, which runs only after everything else"))
+        return target
+
+    def _link(self, reader: Vertex, target: Vertex, path: KeyPath, *, depends: bool) -> None:
+        if depends:
+            reader.depends_on.setdefault(target.id, path)
+        for ours, theirs in zip((*reader.containers, reader), (*target.containers, target), strict=False):
+            if ours is not theirs:
+                # In different branches, or in `steps` and `on_failure`, the two never run side by side.
+                if ours.path[:-1] == theirs.path[:-1]:
+                    ours.waits_for.setdefault(theirs.id, path)
+                return
+        other = "itself" if reader is target else f"`{target.id}`, and one is inside the other"
+        self.problems.append((path, f"a cycle: `{reader.id}` waits for {other}"))
+
+    def _check_order(self) -> None:
+        if sum(len(v.waits_for) + len(v.depends_on) for v in self.vertices.values()) > limits.STEP_LINKS:
+            self.problems.append((("steps",), f"the steps have more than the limit of {limits.STEP_LINKS:,} links"))
+        try:
+            graphlib.TopologicalSorter({v.id: v.waits_for for v in self.vertices.values()}).prepare()
+        except graphlib.CycleError as error:
+            cycle, order = error.args[1][::-1], list(self.vertices)
+            waiter, awaited = next(pair for pair in pairwise(cycle) if order.index(pair[0]) < order.index(pair[1]))
+            message = f"a cycle: {' waits for '.join(f'`{step}`' for step in cycle)}."
+            if any(self.vertices[step].step.needs is None for step in cycle):
+                message += " A step without `needs` waits for the one above it."
+            self.problems.append((self.vertices[waiter].waits_for[awaited], message))
+
+
+def _references(parts: Iterable[Expressions], within: KeyPath) -> Iterator[Reference]:
+    for part in parts:
+        for path, text in expressions_in(part.value, (*within, *part.path)):
+            template = compile_template(text)
+            yield from (Reference(read, path, part, read.path[0] in template.own_names) for read in template.reads)

@@ -1,0 +1,116 @@
+"""Turns a file, a dict or a model into a checked flow, or says where it is wrong and why."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from surefoot.exceptions import BadInputError, FlowError, Problem
+from surefoot.flow import values
+from surefoot.flow.document import Document, read_document
+from surefoot.flow.graph import Graph
+from surefoot.flow.model import Flow
+from surefoot.flow.plan import Node, Plan
+from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, LoopStep, Step
+from surefoot.flow.values import Json, KeyPath
+
+FlowSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Flow
+_MOST_PROBLEMS = 20
+
+
+@dataclass(frozen=True)
+class LoadedFlow:
+    document: Document
+    flow: Flow
+    graph: Graph
+
+    def complete_input(self, given: Mapping[str, Json]) -> dict[str, Json]:
+        """The input with its defaults filled in."""
+        declared = self.flow.inputs
+        complete = {name: spec.default for name, spec in declared.items() if spec.has_default} | dict(given)
+        missing = [name for name, spec in declared.items() if spec.required and complete.get(name) is None]
+        if missing:
+            problems = (self.document.problem(("inputs", name), "this input is required, and was not given") for name in missing)
+            raise BadInputError("\n".join(map(str, problems)))
+        return complete
+
+    @cached_property
+    def addresses(self) -> list[str]:
+        """The texts in the flow that can name a host, each as a URL."""
+        leaves = values.leaves(self.document.data)
+        texts = [(path, text) for path, text in leaves if isinstance(text, str) and path[-1] != "description"]
+        defaults = [text for path, text in texts if path[0] == "inputs" and re.fullmatch(r"(localhost|\S+\.\S+)(:\d+)?", text)]
+        return [text for _, text in texts if "://" in text] + [f"http://{text}" for text in defaults if "://" not in text]
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(self.flow.timeout, self._block(self.flow.steps), self._block(self.flow.on_failure))
+
+    def _block(self, steps: Mapping[str, Step]) -> list[Node]:
+        return [self._node(step_id, step) for step_id, step in steps.items()]
+
+    def _node(self, step_id: str, step: Step) -> Node:
+        vertex = self.graph.vertices[step_id]
+        own: dict[str, Any] = {}
+        if isinstance(step, EffectStep):
+            own = {"effect": step.actual_effect, "backoff": step.retry.timing}
+            own |= {"can_verify": step.can_verify, "has_pages": step.has_pages}
+        elif isinstance(step, LoopStep):
+            own = {"concurrency": step.concurrency, "has_result": step.has_result}
+        blocks = {inner.name: self._block(inner.steps) for inner in step.inner_steps()}
+        links = list(vertex.waits_for), list(vertex.depends_on)
+        return Node(step_id, step.type, step.on_error, step.disabled, *links, blocks=blocks, **own)
+
+
+def load_flow(source: FlowSource, catalog: Catalog = BUILT_IN) -> LoadedFlow:
+    """Raises FlowError."""
+    document = _document_of(source)
+    if not isinstance(document.data, dict):
+        found = "it is empty" if document.data is None else f"this is {values.kind_of(document.data)}"
+        raise FlowError([document.problem((), f"a flow is a mapping with `name` and `steps`, but {found}")])
+    try:
+        flow = Flow.model_validate(document.data, context=catalog)
+    except ValidationError as error:
+        raise _refusal(document, [explain(details) for details in error.errors(include_url=False)]) from None
+    graph = Graph(flow)
+    if graph.problems:
+        raise _refusal(document, graph.problems)
+    return LoadedFlow(document, flow, graph)
+
+
+def _document_of(source: FlowSource) -> Document:
+    if not isinstance(source, Flow | Mapping):
+        return read_document(Path(source))
+    data = source.model_dump(by_alias=True, exclude_unset=True) if isinstance(source, Flow) else dict(source)
+    try:
+        return Document(values.from_python(data))
+    except ValueError as error:
+        raise FlowError([Problem("flow", str(error))]) from None
+
+
+def _refusal(document: Document, problems: list[tuple[KeyPath, str]]) -> FlowError:
+    from_the_top = sorted(dict.fromkeys(problems), key=lambda problem: document.line_of(problem[0]))
+    return FlowError(document.problem(*problem) for problem in from_the_top[:_MOST_PROBLEMS])
+
+
+def explain(details: ErrorDetails) -> tuple[KeyPath, str]:
+    """Where a pydantic error is, and its cause in a flow author's words."""
+    path, context = tuple(key for key in details["loc"] if key != "[key]"), details.get("ctx", {})
+    match details["type"]:
+        case "flow":
+            return (*path, *context["at"]), context["message"]
+        case "value_error":
+            return path, str(context["error"])
+        case "missing":
+            return path[:-1], f"the key `{path[-1]}` is required"
+        case "model_type" | "dict_type":
+            return path, f"must be a mapping, not {values.kind_of(details['input'])}"
+        case "too_short" if context["actual_length"] == 0:
+            return path, "must not be empty"
+    return path, details["msg"].replace("Input should", "must", 1)

@@ -1,0 +1,30 @@
+"""The steps of a stored definition, for showing a run where the flow's plugins are not loaded."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from surefoot.flow.values import Json
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    type: str
+    parent: str | None  # the path or loop that it is in
+    group: str | None  # its branch, or "on_failure"
+
+
+def outline(definition: Json) -> list[Entry]:
+    on_failure = definition.get("on_failure") or {}
+    return [*_entries(definition["steps"], None, None), *_entries(on_failure, None, "on_failure")]
+
+
+def _entries(steps: Json, parent: str | None, group: str | None) -> Iterator[Entry]:
+    for step_id, step in steps.items():
+        step_type = step["type"].lower()
+        yield Entry(step_id, step_type, parent, group)
+        if step_type == "loop":
+            yield from _entries(step["steps"], step_id, None)
+        elif step_type == "path":
+            for name, branch in step["branches"].items():
+                yield from _entries(branch.get("steps", {}), step_id, name)

@@ -1,0 +1,114 @@
+"""What workflow code is told of a flow: its shape and its rules, but no expression and no data.
+
+Plans are in Temporal's histories, so a new field needs a default.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from surefoot.flow.errors import Recourse
+
+
+class StepStatus(StrEnum):
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+    NOT_RUN = "not_run"
+
+
+class RunStatus(StrEnum):
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Effect(StrEnum):
+    READ = "read"
+    IDEMPOTENT = "idempotent"
+    WRITE = "write"
+
+
+def may_retry(effect: Effect, recourse: Recourse | None) -> bool:
+    """A write is repeated only on proof that it was not applied."""
+    return recourse is Recourse.NOT_APPLIED or (recourse is Recourse.TRANSIENT and effect is not Effect.WRITE)
+
+
+@dataclass(frozen=True)
+class Backoff:
+    """The timing of a step's attempts."""
+
+    max_attempts: int
+    initial_interval: float
+    multiplier: float
+    max_interval: float
+    max_elapsed: float
+    shape: str
+
+    def wait_after(self, attempt: int) -> float:
+        if self.shape == "fixed":
+            return self.initial_interval
+        if self.shape == "quadratic":
+            return self.initial_interval * attempt**2
+        try:
+            return min(self.initial_interval * self.multiplier ** (attempt - 1), self.max_interval)
+        except OverflowError:
+            return self.max_interval
+
+    def waits(self) -> list[float]:
+        """The waits between attempts that take no time themselves."""
+        waits: list[float] = []
+        elapsed = 0.0
+        for attempt in range(1, self.max_attempts):
+            elapsed += (wait := self.wait_after(attempt))
+            if elapsed > self.max_elapsed:
+                break
+            waits.append(wait)
+        return waits
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    type: str
+    on_error: str = "stop"
+    disabled: bool = False
+    waits_for: list[str] = field(default_factory=list)
+    depends_on: list[str] = field(default_factory=list)
+    effect: Effect | None = None  # None for a step that touches nothing outside Surefoot
+    backoff: Backoff | None = None
+    can_verify: bool = False
+    has_pages: bool = False
+    blocks: "dict[str, list[Node]]" = field(default_factory=dict)  # a path's branches, or a loop's steps under ""
+    concurrency: int = 1
+    has_result: bool = False
+
+    def inner(self) -> "Iterator[Node]":
+        for name in sorted(self.blocks):
+            yield from flatten(self.blocks[name])
+
+
+@dataclass(frozen=True)
+class Plan:
+    timeout: float
+    steps: list[Node]
+    on_failure: list[Node]
+
+
+def flatten(block: Iterable[Node]) -> Iterator[Node]:
+    for node in block:
+        yield node
+        yield from node.inner()
+
+
+def gave_nothing(status: str) -> bool:
+    """Whether a step's dependants are left with nothing to work on. One that failed with `continue` has an output."""
+    return status not in (StepStatus.SUCCEEDED, StepStatus.FAILED)
+
+
+def cause_of_skip(node: Node, statuses: Mapping[str, StepStatus]) -> str | None:
+    """The step for want of which this one is skipped."""
+    return next((other for other in node.depends_on if gave_nothing(statuses.get(other, StepStatus.NOT_RUN))), None)

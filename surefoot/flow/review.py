@@ -1,0 +1,101 @@
+"""What `check` shows of a valid flow: how each step behaves when things go wrong, and what is risky."""
+
+from collections.abc import Iterable, Iterator
+
+from surefoot.exceptions import Problem
+from surefoot.flow.errors import suggest
+from surefoot.flow.graph import Reference, Vertex
+from surefoot.flow.loading import LoadedFlow
+from surefoot.flow.plan import Effect
+from surefoot.flow.steps import EffectStep, HttpStep, LoopStep, SetValueStep, WaitStep
+from surefoot.flow.steps.control import RUN_NAMES
+from surefoot.flow.steps.http import READ_METHODS
+from surefoot.flow.expressions import has_expression
+from surefoot.flow.times import parse_duration, spell_duration
+from surefoot.flow.values import Json, KeyPath
+
+_Warnings = Iterator[tuple[KeyPath, str]]
+_STEP_FIELDS = ("output", "status", "error")
+
+
+def describe(loaded: LoadedFlow) -> dict[str, Json]:
+    steps = {}
+    for vertex in loaded.graph.vertices.values():
+        step = vertex.step
+        steps[vertex.id] = {
+            "type": step.type,
+            "effect": step.actual_effect if isinstance(step, EffectStep) else None,
+            "retryWaits": step.retry.timing.waits() if isinstance(step, EffectStep) else [],
+            "onError": step.on_error,
+            "dependsOn": list(vertex.depends_on),
+            "dependants": loaded.graph.dependants(vertex.id),
+            "depth": len(vertex.containers),
+        }
+    return {"flow": loaded.flow.name, "steps": steps, "warnings": [str(warning) for warning in find_risks(loaded)]}
+
+
+def find_risks(loaded: LoadedFlow) -> list[Problem]:
+    found = list(_unknown_names(loaded.graph.output_references, ()))
+    for vertex in loaded.graph.vertices.values():
+        found += _unknown_names(vertex.references, _names_around(vertex))
+        found += _follows_a_skip(vertex, loaded)
+        found += _outlasts_the_run(vertex, loaded.flow.timeout)
+        found += _may_repeat(vertex)
+    return [loaded.document.problem(*warning) for warning in dict.fromkeys(found)]
+
+
+def _names_around(vertex: Vertex) -> Iterator[str]:
+    for loop in vertex.loops:
+        assert isinstance(loop.step, LoopStep)
+        yield from (loop.step.item_name, "index")
+    if vertex.in_on_failure:
+        yield "error"
+
+
+def _unknown_names(references: list[Reference], around: Iterable[str]) -> _Warnings:
+    names = (*RUN_NAMES, *around)
+    for reference in references:
+        path, known = reference.read.path, (*names, *reference.part.adds)
+        if path[0] not in known and not reference.is_own_name:
+            yield reference.path, f"`{path[0]}` is not defined here. {suggest(str(path[0]), known)}"
+        elif reference.read.step and len(path) > 2 and path[2] not in (*_STEP_FIELDS, None):
+            yield reference.path, f"a step has no `{path[2]}`. {suggest(str(path[2]), _STEP_FIELDS)}"
+
+
+def _follows_a_skip(vertex: Vertex, loaded: LoadedFlow) -> _Warnings:
+    step = vertex.step
+    changes = isinstance(step, SetValueStep) or (isinstance(step, EffectStep) and step.actual_effect is not Effect.READ)
+    if not changes:
+        return
+    chain = (*vertex.containers, vertex)
+    for follower in chain:
+        while follower.step.needs is None and follower.above:
+            follower = follower.above
+            if follower.step.on_error == "skip" and not any(
+                link.id in loaded.graph.dependants(follower.id) for link in chain
+            ):
+                message = f"`{vertex.id}` only follows `{follower.id}`, so it runs even when `{follower.id}` is skipped"
+                yield vertex.path, f"{message}. If it should not, add `needs: [{follower.id}]`"
+
+
+def _outlasts_the_run(vertex: Vertex, timeout: float) -> _Warnings:
+    step = vertex.step
+    if isinstance(step, WaitStep) and not has_expression(step.duration):
+        key, seconds = "duration", parse_duration(step.duration)
+    elif isinstance(step, EffectStep) and "retry" in step.model_fields_set:
+        key, seconds = "retry", sum(step.retry.timing.waits())
+    else:
+        return
+    if seconds >= timeout:
+        yield (*vertex.path, key), f"it waits {spell_duration(seconds)}, but the run's `timeout` is {spell_duration(timeout)}"
+
+
+def _may_repeat(vertex: Vertex) -> _Warnings:
+    step = vertex.step
+    if not isinstance(step, HttpStep):
+        return
+    if step.actual_effect is Effect.WRITE and any(status[0] == "5" for status in step.retry.statuses or ()):
+        message = "a 5xx can come after a write was applied. Listing it states that this API never does that"
+        yield (*vertex.path, "retry", "statuses"), message
+    elif step.effect in (Effect.READ, Effect.IDEMPOTENT) and step.method not in READ_METHODS and not step.idempotency_key:
+        yield (*vertex.path, "effect"), f"this {step.method} is sent again after an unclear failure. Be sure that is harmless"

@@ -1,0 +1,36 @@
+"""The models of the built-in step types."""
+
+from surefoot.flow.steps.base import AnyStep, Catalog, EffectStep, Step, Steps
+from surefoot.flow.steps.control import LoopStep, PathStep, StopStep, WaitStep
+from surefoot.flow.steps.data import FilterStep, GetValueStep, SetStep, SetValueStep
+from surefoot.flow.steps.http import HttpStep
+
+BUILT_IN: Catalog = {
+    "http": HttpStep,
+    "set": SetStep,
+    "filter": FilterStep,
+    "get_value": GetValueStep,
+    "set_value": SetValueStep,
+    "path": PathStep,
+    "loop": LoopStep,
+    "wait": WaitStep,
+    "stop": StopStep,
+}
+
+__all__ = [
+    "BUILT_IN",
+    "AnyStep",
+    "Catalog",
+    "EffectStep",
+    "FilterStep",
+    "GetValueStep",
+    "HttpStep",
+    "LoopStep",
+    "PathStep",
+    "SetStep",
+    "SetValueStep",
+    "Step",
+    "Steps",
+    "StopStep",
+    "WaitStep",
+]

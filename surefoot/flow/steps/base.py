@@ -1,0 +1,122 @@
+"""What all step types share, and how a step's `type` picks its model."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+
+from surefoot.flow.errors import suggest
+from surefoot.flow.fields import Identifier, Model, PlainText, refusal, word
+from surefoot.flow.plan import Effect
+from surefoot.flow.retry import EffectField, Retry, RetryField
+from surefoot.flow.values import Json, KeyPath, kind_of
+
+OnError: TypeAlias = Literal["stop", "skip", "continue"]
+STEP_PLACEHOLDER = {"$comment": "any step"}  # schema.py puts the catalog's types in its place
+
+
+@dataclass(frozen=True)
+class Expressions:
+    """A part of a step that may hold expressions."""
+
+    path: KeyPath
+    value: Json
+    adds: tuple[str, ...] = ()  # the names that only this part can read
+    is_sent: bool = False  # only what is sent may read secrets
+    after_inner_steps: bool = False
+
+
+@dataclass(frozen=True)
+class InnerSteps:
+    name: str
+    path: KeyPath
+    steps: "Mapping[str, Step]"
+
+
+class Step(Model):
+    takes_on_error: ClassVar[bool] = True
+
+    type: str
+    description: PlainText | None = None
+    needs: Annotated[list[Identifier] | None, BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)] = None
+    """The steps that this one depends on. Without it, the step starts after the one above."""
+    on_error: Annotated[OnError, word("stop", "skip", "continue")] = "stop"
+    """What happens when the step has failed and its retries are used up."""
+    disabled: bool = False
+    """Skips the step and its dependants."""
+
+    @model_validator(mode="after")
+    def _refuse_on_error(self) -> Self:
+        if not self.takes_on_error and "on_error" in self.model_fields_set:
+            raise refusal(f"a `{self.type}` step does not take `on_error`", "on_error")
+        return self
+
+    def expressions(self) -> Iterable[Expressions]:
+        return ()
+
+    def inner_steps(self) -> Iterable[InnerSteps]:
+        return ()
+
+    def connection_name(self) -> str | None:
+        return None
+
+
+class EffectStep(Step):
+    """A step that reaches outside Surefoot, and so has an effect and retries."""
+
+    effect: EffectField | None = None
+    """Decides which failures are tried again."""
+    retry: RetryField = Field(default_factory=Retry)
+
+    def default_effect(self) -> Effect:
+        raise NotImplementedError
+
+    @property
+    def actual_effect(self) -> Effect:
+        return self.effect or self.default_effect()
+
+    @property
+    def can_verify(self) -> bool:
+        return False
+
+    @property
+    def has_pages(self) -> bool:
+        return False
+
+
+Catalog: TypeAlias = Mapping[str, type[Step]]
+
+
+def _validate_step(value: Any, info: ValidationInfo) -> Step:
+    from surefoot.flow.steps import BUILT_IN  # the built-in types contain steps themselves
+
+    if isinstance(value, Step):
+        return value
+    if not isinstance(value, dict):
+        raise ValueError(f"a step must be a mapping with a `type`, not {kind_of(value)}")
+    catalog: Catalog = info.context or BUILT_IN
+    if "type" not in value:
+        raise ValueError(f"the step needs a `type`. {suggest('', catalog)}")
+    name = str(value["type"]).lower()
+    if name not in catalog:
+        raise refusal(f"unknown step type `{value['type']}`. {suggest(name, catalog)} Plugins add more.", "type")
+    return catalog[name].model_validate(value | {"type": name}, context=info.context)
+
+
+def _dump_step(step: Step) -> dict[str, Any]:
+    return {"type": step.type} | step.model_dump(by_alias=True, exclude_unset=True)
+
+
+AnyStep: TypeAlias = Annotated[
+    Step, PlainValidator(_validate_step), PlainSerializer(_dump_step), WithJsonSchema(STEP_PLACEHOLDER)
+]
+Steps: TypeAlias = dict[Identifier, AnyStep]

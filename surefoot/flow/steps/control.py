@@ -1,0 +1,130 @@
+"""The steps that steer a run: `path`, `loop`, `wait` and `stop`."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
+
+from surefoot.flow import limits
+from surefoot.flow.fields import Condition, Count, Identifier, Items, Model, Structure, Text, is_one_expression, refusal
+from surefoot.flow.expressions import has_expression
+from surefoot.flow.steps.base import Expressions, InnerSteps, Step, Steps
+from surefoot.flow.times import parse_duration
+
+RUN_NAMES = ("input", "trigger", "steps", "run", "now", "secrets")
+_TAKEN_NAMES = (*RUN_NAMES, "index", "error", "response", "loop", "true", "false", "none", "null")
+
+
+class Branch(Model):
+    when: Condition | None = None
+    """The first branch for which this is true runs. The last may leave it out."""
+    steps: Steps = Field(default_factory=dict)
+
+
+class PathStep(Step):
+    """Runs the first branch whose condition holds."""
+
+    takes_on_error: ClassVar[bool] = False
+    type: Literal["path"] = "path"
+    branches: dict[Identifier, Branch] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _require_conditions(self) -> Self:
+        for name, branch in list(self.branches.items())[:-1]:
+            if branch.when is None:
+                raise refusal("only the last branch may leave out `when`", "branches", name)
+        return self
+
+    def expressions(self) -> Iterable[Expressions]:
+        return [Expressions(("branches", name, "when"), branch.when) for name, branch in self.branches.items()]
+
+    def inner_steps(self) -> Iterable[InnerSteps]:
+        return [InnerSteps(name, ("branches", name, "steps"), branch.steps) for name, branch in self.branches.items()]
+
+
+class LoopStep(Step):
+    """Runs its steps once for each item."""
+
+    type: Literal["loop"] = "loop"
+    items: Items | None = None
+    range: Items | None = None
+    """`[first, last]`, both included."""
+    item_name: str = Field("item", alias="as")
+    """The name by which the steps read the item."""
+    concurrency: Count = Field(1, ge=1, le=limits.LOOP_CONCURRENCY)
+    """How many iterations may be under way at once."""
+    steps: Steps = Field(min_length=1)
+    result: Structure = None
+    """What an iteration adds to `results`. The default is its last step's output."""
+
+    @field_validator("item_name")
+    @classmethod
+    def _require_free_name(cls, name: str) -> str:
+        if not name.isidentifier() or name in _TAKEN_NAMES:
+            raise ValueError(f"`{name}` cannot name the item. Choose a word that expressions do not already use")
+        return name
+
+    @field_validator("range")
+    @classmethod
+    def _require_two_bounds(cls, bounds: Any) -> Any:
+        if isinstance(bounds, list):
+            if len(bounds) != 2 or not all(type(bound) is int or is_one_expression(bound) for bound in bounds):
+                raise ValueError("must be two whole numbers, such as [1, 3]")
+            if all(type(bound) is int for bound in bounds) and bounds[1] - bounds[0] >= limits.LOOP_ITEMS:
+                raise ValueError(f"is past the limit of {limits.LOOP_ITEMS:,} items in a loop")
+        return bounds
+
+    @model_validator(mode="after")
+    def _require_one_source(self) -> Self:
+        if (self.items is None) == (self.range is None):
+            raise ValueError("a loop takes either `items` or `range`")
+        return self
+
+    @property
+    def has_result(self) -> bool:
+        return "result" in self.model_fields_set
+
+    def expressions(self) -> Iterable[Expressions]:
+        yield Expressions(("items",), self.items)
+        yield Expressions(("range",), self.range)
+        yield Expressions(("result",), self.result, adds=(self.item_name, "index"), after_inner_steps=True)
+
+    def inner_steps(self) -> Iterable[InnerSteps]:
+        return [InnerSteps("", ("steps",), self.steps)]
+
+
+def _duration_or_expression(value: Any) -> Any:
+    if not has_expression(value):
+        parse_duration(value)
+    return value
+
+
+class WaitStep(Step):
+    """Pauses, on a durable timer."""
+
+    type: Literal["wait"] = "wait"
+    duration: Annotated[
+        Structure, AfterValidator(_duration_or_expression), WithJsonSchema({"type": ["string", "number"]})
+    ]
+
+    def expressions(self) -> Iterable[Expressions]:
+        return [Expressions(("duration",), self.duration)]
+
+
+class StopStep(Step):
+    """Leaves the innermost loop, or ends the run."""
+
+    takes_on_error: ClassVar[bool] = False
+    type: Literal["stop"] = "stop"
+    fail: Text | None = None
+    """Fails with this message instead."""
+
+    @field_validator("fail", mode="before")
+    @classmethod
+    def _require_message(cls, message: Any) -> Any:
+        if isinstance(message, bool):
+            raise ValueError("must be a message. Leave `fail` out to stop without failing")
+        return message
+
+    def expressions(self) -> Iterable[Expressions]:
+        return [Expressions(("fail",), self.fail)]

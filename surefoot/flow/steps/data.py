@@ -1,0 +1,53 @@
+"""The steps that shape and keep values: `set`, `filter`, `get_value` and `set_value`."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from surefoot.flow.fields import Condition, Items, Structure, Text
+from surefoot.flow.steps.base import Expressions, Step
+
+
+class SetStep(Step):
+    """Gives a value a name."""
+
+    type: Literal["set"] = "set"
+    value: Structure
+
+    def expressions(self) -> Iterable[Expressions]:
+        return [Expressions(("value",), self.value)]
+
+
+class FilterStep(Step):
+    """Keeps the items for which a condition holds."""
+
+    type: Literal["filter"] = "filter"
+    items: Items
+    where: Condition = True
+    """A condition over `item`."""
+    continue_on_empty: bool = False
+    """Without it, an empty result ends the iteration, or the run."""
+
+    def expressions(self) -> Iterable[Expressions]:
+        return [Expressions(("items",), self.items), Expressions(("where",), self.where, adds=("item",))]
+
+
+class GetValueStep(Step):
+    """Reads a value that the flow keeps across runs."""
+
+    type: Literal["get_value"] = "get_value"
+    key: Text
+    default: Structure = None
+
+    def expressions(self) -> Iterable[Expressions]:
+        return [Expressions(("key",), self.key), Expressions(("default",), self.default)]
+
+
+class SetValueStep(Step):
+    """Keeps a value for later runs of the flow."""
+
+    type: Literal["set_value"] = "set_value"
+    key: Text
+    value: Structure
+
+    def expressions(self) -> Iterable[Expressions]:
+        return [Expressions(("key",), self.key), Expressions(("value",), self.value)]

@@ -1,0 +1,218 @@
+"""The `http` step, and the connections that requests share."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from surefoot.flow import limits
+from surefoot.flow.expressions import has_expression
+from surefoot.flow.fields import (
+    BodyPath,
+    Condition,
+    Count,
+    Duration,
+    Identifier,
+    Model,
+    Pairs,
+    PlainText,
+    PositiveDuration,
+    Structure,
+    Text,
+    refusal,
+    word,
+)
+from surefoot.flow.plan import Effect
+from surefoot.flow.steps.base import EffectStep, Expressions
+from surefoot.flow.values import KeyPath
+
+READ_METHODS = ("GET", "HEAD", "OPTIONS")
+Method: TypeAlias = Annotated[
+    Literal["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"],
+    word(*READ_METHODS, "POST", "PUT", "PATCH", "DELETE"),
+]
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+
+
+def is_absolute(url: str) -> bool:
+    return _SCHEME.match(url) is not None
+
+
+def _web_address(url: str) -> str:
+    url = url.strip()
+    if is_absolute(url) and not url.lower().startswith(("http://", "https://")):
+        raise ValueError("only http:// and https:// addresses can be called")
+    return url
+
+
+def _header_name(name: str) -> str:
+    if not HEADER_NAME.fullmatch(name):
+        raise ValueError(f"`{name}` is not a valid header name")
+    return name
+
+
+Url: TypeAlias = Annotated[Text, AfterValidator(_web_address)]
+
+
+def may_be_absolute(url: str) -> bool:
+    return is_absolute(url) or has_expression(url.partition("/")[0])
+
+
+class BasicAuth(Model):
+    username: Text
+    password: Text = ""
+
+
+class Auth(Model):
+    bearer: Text | None = None
+    basic: BasicAuth | None = None
+
+    @model_validator(mode="after")
+    def _require_one(self) -> Self:
+        if (self.bearer is None) == (self.basic is None):
+            raise ValueError("`auth` takes either `bearer` or `basic`")
+        return self
+
+
+class Connection(Model):
+    base_url: Url | None = None
+    """What a step's relative `url` is added to. The headers and `auth` go to this origin only."""
+    headers: Pairs = Field(default_factory=dict)
+    auth: Auth | None = None
+    concurrency: Count = Field(8, ge=1, le=1_000)
+    """How many requests a worker has in flight on this connection."""
+
+    @model_validator(mode="after")
+    def _require_absolute_base(self) -> Self:
+        if self.base_url is not None and not may_be_absolute(self.base_url):
+            raise refusal("must start with http:// or https://", "base_url")
+        return self
+
+
+class Request(Model):
+    url: Url = ""
+    method: Method = "GET"
+    query: Pairs = Field(default_factory=dict)
+    """Added to the query in `url`. A list repeats the name, and null leaves it out."""
+    headers: Pairs = Field(default_factory=dict)
+    json_body: Structure = Field(None, alias="json")
+    form: Pairs | None = None
+    body: Text | None = None
+    timeout: PositiveDuration = 30.0
+    """Bounds the whole exchange, redirects included."""
+
+    @property
+    def has_json(self) -> bool:
+        return "json_body" in self.model_fields_set
+
+    @model_validator(mode="after")
+    def _require_one_body(self) -> Self:
+        if self.has_json + (self.form is not None) + (self.body is not None) > 1:
+            raise ValueError("a request takes only one of `json`, `form` and `body`")
+        return self
+
+    def request_expressions(self, *path: str) -> Iterable[Expressions]:
+        parts = {"url": self.url, "query": self.query, "headers": self.headers}
+        parts |= {"json": self.json_body, "form": self.form, "body": self.body}
+        return [Expressions((*path, key), value, is_sent=True) for key, value in parts.items()]
+
+
+class Verify(Request):
+    """A read that settles whether a write arrived. It states that absence is proof."""
+
+    found: Condition
+    """A condition over `response`, put to a 2xx or 404 reply."""
+    after: Duration = 2.0
+    """The pause before asking."""
+
+
+class IdempotencyKey(Model):
+    header: Annotated[str, AfterValidator(_header_name)] = "Idempotency-Key"
+    value: Text | None = None
+    """The default is unique to the run, the step and the item."""
+    window: PositiveDuration = 24 * 3600.0
+    """How long the API remembers a key."""
+
+
+def _key_shorthand(value: Any) -> Any:
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
+class Paginate(Model):
+    items: BodyPath | None = None
+    """Where a page's list is. The default is the body itself."""
+    max_pages: Count = Field(10_000, ge=1, le=limits.PAGES)
+    ignore_errors: bool = False
+    """Keeps the pages so far when a later one ends in a 5xx."""
+    next_token: BodyPath | None = None
+    """Where the next page's link or token is."""
+    param: PlainText | None = None
+    """The query name under which a token is sent."""
+    link_header: bool = False
+    page_param: PlainText | None = None
+    """The query name that counts pages from 1."""
+
+    @model_validator(mode="after")
+    def _require_one_way(self) -> Self:
+        if bool(self.next_token) + self.link_header + bool(self.page_param) != 1:
+            raise ValueError("`paginate` takes exactly one of `next_token`, `link_header: true` and `page_param`")
+        if self.param and not self.next_token:
+            raise refusal("`param` goes with `next_token`", "param")
+        return self
+
+
+class HttpStep(Request, EffectStep):
+    """Makes an HTTP request."""
+
+    type: Literal["http"] = "http"
+    connection: Identifier | None = None
+    fail_when: Condition | None = None
+    """A 2xx reply is an error when this is true of `response`."""
+    paginate: Paginate | None = None
+    idempotency_key: Annotated[
+        IdempotencyKey | None, BeforeValidator(_key_shorthand, json_schema_input_type=IdempotencyKey | bool)
+    ] = None
+    verify: Verify | None = None
+
+    @model_validator(mode="after")
+    def _require_fitting_effect(self) -> Self:
+        if not self.url and self.connection is None:
+            raise ValueError("the key `url` is required")
+        if self.paginate and self.actual_effect is not Effect.READ:
+            raise refusal("only a read can be paginated. If this request changes nothing, add `effect: read`", "paginate")
+        if self.retry.until is not None and self.actual_effect is Effect.WRITE:
+            raise refusal("a write cannot be polled. If it changes nothing, add `effect: read`", "retry", "until")
+        if self.verify and self.actual_effect is Effect.READ:
+            raise refusal("`verify` settles a write, and this step is a read", "verify")
+        return self
+
+    def default_effect(self) -> Effect:
+        if self.idempotency_key:
+            return Effect.IDEMPOTENT
+        return Effect.READ if self.method in READ_METHODS else Effect.WRITE
+
+    @property
+    def can_verify(self) -> bool:
+        return self.verify is not None
+
+    @property
+    def has_pages(self) -> bool:
+        return self.paginate is not None
+
+    def connection_name(self) -> str | None:
+        return self.connection
+
+    def urls(self) -> dict[KeyPath, str]:
+        return {("url",): self.url} | ({("verify", "url"): self.verify.url} if self.verify else {})
+
+    def expressions(self) -> Iterable[Expressions]:
+        yield from self.request_expressions()
+        yield Expressions(("fail_when",), self.fail_when, adds=("response",))
+        yield Expressions(("retry", "until"), self.retry.until, adds=("response",))
+        if self.idempotency_key:
+            yield Expressions(("idempotency_key", "value"), self.idempotency_key.value, is_sent=True)
+        if self.verify:
+            yield from self.verify.request_expressions("verify")
+            yield Expressions(("verify", "found"), self.verify.found, adds=("response",))

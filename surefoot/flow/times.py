@@ -1,0 +1,41 @@
+"""Durations and timestamps, as flows and reports spell them."""
+
+import re
+from datetime import UTC, datetime
+
+from surefoot.flow import limits
+
+_UNITS = {"d": 86_400, "h": 3_600, "ms": 0.001, "m": 60, "s": 1}
+_PART = rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNITS)}) ?"
+
+
+def parse_duration(value: object, *, longest: float = limits.DURATION_SECONDS) -> float:
+    """Seconds, from a number or text such as `1h30m`. Raises ValueError."""
+    text = str(value).strip().lower()
+    if isinstance(value, int | float) and not isinstance(value, bool) and value >= 0:
+        seconds = value
+    elif re.fullmatch(r"\d+(\.\d+)?", text):
+        seconds = float(text)
+    elif re.fullmatch(f"(?:{_PART})+", text):
+        seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_PART, text))
+    else:
+        raise ValueError(f"`{value}` is not a duration. Write seconds, or text such as 250ms, 2s, 10m, 1h30m or 30d")
+    if seconds > longest:
+        raise ValueError(f"`{value}` is too long. The limit is {spell_duration(longest)}")
+    return float(seconds)
+
+
+def spell_duration(seconds: float) -> str:
+    if 0 < seconds < 1:
+        return f"{seconds * 1000:.0f}ms"
+    rest, text = round(seconds, 1), ""
+    for unit in "dhm":
+        amount, rest = divmod(rest, _UNITS[unit])
+        text += f"{amount:.0f}{unit}" if amount else ""
+    return text + (f"{round(rest, 1):g}s" if rest or not text else "")
+
+
+def spell_time(moment: datetime | float) -> str:
+    """ISO 8601 in UTC, from a datetime or seconds since the epoch."""
+    utc = moment.astimezone(UTC) if isinstance(moment, datetime) else datetime.fromtimestamp(moment, UTC)
+    return utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,34 @@
+"""One log on standard error, for Surefoot and for the libraries under it."""
+
+import logging
+import sys
+
+import structlog
+
+from surefoot.settings import Settings
+
+
+def get_logger(name: str) -> structlog.stdlib.BoundLogger:
+    """Writes through `logging`, so that a program that embeds Surefoot decides where the lines go."""
+    processors = [structlog.stdlib.filter_by_level, structlog.stdlib.render_to_log_kwargs]
+    return structlog.stdlib.BoundLogger(logging.getLogger(name), processors, {})  # type: ignore[arg-type]
+
+
+def configure_logging(settings: Settings, *, level: str | None = None) -> None:
+    as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            processors=[
+                structlog.stdlib.ExtraAdder(),
+                structlog.stdlib.add_log_level,
+                structlog.processors.TimeStamper(fmt="iso"),
+                # Formatted here, because the console's own tracebacks would print local variables, and so secrets.
+                structlog.processors.format_exc_info,
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty()) if as_text else structlog.processors.JSONRenderer(),
+            ]
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("surefoot").setLevel((level or settings.log_level).upper())

@@ -1,0 +1,142 @@
+"""Plugins: typed Python functions that become step types."""
+
+import hashlib
+import importlib.util
+import inspect
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar, get_type_hints, overload
+
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model, model_validator
+
+from surefoot.exceptions import BadInputError
+from surefoot.flow.fields import Structure, expressions_in, refusal
+from surefoot.flow.loading import explain
+from surefoot.flow.plan import Effect
+from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep
+from surefoot.flow.steps.base import Expressions
+from surefoot.flow.values import Json
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+PluginSource: TypeAlias = str | os.PathLike[str] | Callable[..., Any]
+_MARK = "__surefoot_step__"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    function: Callable[..., Any]
+    effect: Effect
+    parameters: type[BaseModel]
+
+    def bind(self, arguments: dict[str, Json]) -> dict[str, Any]:
+        """The arguments as their annotations ask for them. Raises ValidationError."""
+        bound = self.parameters.model_validate(arguments)
+        return {str(field.alias): getattr(bound, name) for name, field in self.parameters.model_fields.items()}
+
+
+class PluginStep(EffectStep):
+    plugin: ClassVar[Plugin]
+
+    @property
+    def arguments(self) -> dict[str, Json]:
+        fields = self.plugin.parameters.model_fields
+        return {str(field.alias): getattr(self, name) for name, field in fields.items() if name in self.model_fields_set}
+
+    @model_validator(mode="after")
+    def _check_literal_arguments(self) -> Self:
+        if self.retry.until is not None or self.retry.statuses is not None:
+            raise refusal("a plugin has no reply for `until` or `statuses` to look at", "retry")
+        try:
+            self.plugin.bind(self.arguments)
+        except ValidationError as error:
+            for path, cause in map(explain, error.errors()):
+                if path and not any(expressions_in(self.arguments.get(str(path[0])))):
+                    raise refusal(cause, *path) from None
+        return self
+
+    def default_effect(self) -> Effect:
+        return self.plugin.effect
+
+    def expressions(self) -> Iterable[Expressions]:
+        return [Expressions((key,), value, is_sent=True) for key, value in self.arguments.items()]
+
+
+@overload
+def step(function: Function, /) -> Function: ...
+@overload
+def step(*, effect: Literal["read", "idempotent", "write"] = "write") -> Callable[[Function], Function]: ...
+def step(function: Callable[..., Any] | None = None, /, *, effect: str = "write") -> Any:
+    """Makes a function a step type of its name. Its parameters are the step's keys, and its result is the output."""
+    if effect not in tuple(Effect) or not (function is None or callable(function)):
+        raise BadInputError('write @surefoot.step(effect=…) with "read", "idempotent" or "write"')
+
+    def mark(function: Function) -> Function:
+        setattr(function, _MARK, Effect(effect))
+        return function
+
+    return mark if function is None else mark(function)
+
+
+def load_catalog(sources: Iterable[PluginSource]) -> Catalog:
+    """The built-in step types, and those of some plugin files or decorated functions."""
+    catalog = dict(BUILT_IN)
+    functions = (function for source in sources for function in ([source] if callable(source) else _import(Path(source))))
+    for function in dict.fromkeys(functions):
+        name = function.__name__.lower()
+        if name in catalog:
+            raise _refusal(function, f"there is already a step type `{name}`")
+        try:
+            catalog[name] = _step_model(name, function)
+        except (NameError, PydanticUserError) as error:
+            raise _refusal(function, f"its annotations cannot be read: {str(error).splitlines()[0]}") from None
+    return catalog
+
+
+def _import(file: Path) -> list[Callable[..., Any]]:
+    name = "surefoot_plugin_" + hashlib.sha256(bytes(file.resolve())).hexdigest()[:12]
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, file) if file.is_file() else None
+        if spec is None or spec.loader is None:
+            raise BadInputError(f"{file}: there is no such Python file to load as a plugin")
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except (Exception, SystemExit) as error:
+            del sys.modules[name]
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
+            line = lines[-1] if lines else getattr(error, "lineno", 1)
+            raise BadInputError(f"{file}:{line}: the plugin cannot be loaded: {type(error).__name__}: {error}") from None
+    return [value for value in vars(sys.modules[name]).values() if isinstance(getattr(value, _MARK, None), Effect)]
+
+
+def _step_model(name: str, function: Callable[..., Any]) -> type[PluginStep]:
+    if not hasattr(function, _MARK):
+        raise _refusal(function, "it is not decorated with @surefoot.step")
+    hints = get_type_hints(function, include_extras=True)
+    typed: dict[str, Any] = {}
+    written: dict[str, Any] = {}
+    for key, parameter in inspect.signature(function).parameters.items():
+        if key in EffectStep.model_fields:
+            raise _refusal(function, f"every step has the key `{key}`, so a parameter cannot have that name")
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise _refusal(function, f"the parameter `{key}` cannot be given by name")
+        is_required = parameter.default is parameter.empty
+        # Prefixed, so that a parameter such as `json` or `copy` does not hide a method of the model.
+        typed[f"key_{key}"] = (hints.get(key, Any), Field(... if is_required else parameter.default, alias=key))
+        written[f"key_{key}"] = (Structure, Field(... if is_required else None, alias=key))
+    parameters = create_model(name, __config__=ConfigDict(coerce_numbers_to_str=True), **typed)
+    model: type[PluginStep] = create_model(
+        f"plugin_{name}", __base__=PluginStep, __doc__=function.__doc__, type=(Literal[name], name), **written
+    )
+    model.plugin = Plugin(function, getattr(function, _MARK), parameters)
+    return model
+
+
+def _refusal(function: Callable[..., Any], cause: str) -> BadInputError:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    place = f"{code.co_filename}:{code.co_firstlineno}: " if code else ""
+    return BadInputError(f"{place}`{function.__name__}` cannot be a step type: {cause}")

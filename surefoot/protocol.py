@@ -1,0 +1,107 @@
+"""The names and messages that pass between the client, workflow code and activities.
+
+They hold decisions and references only, never a flow's data. They are in Temporal's histories, so a name never
+changes and a new field needs a default.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from surefoot.flow.errors import ErrorJson
+from surefoot.flow.plan import RunStatus, StepStatus
+
+RUN_WORKFLOW = "surefoot.run"
+
+WRITE_GRACE_SECONDS = 5
+ON_FAILURE_SECONDS = 60
+BACKSTOP_SECONDS = ON_FAILURE_SECONDS + 600  # past its limit by this much, a run is lost
+HEARTBEAT_SECONDS = 1
+HEARTBEAT_TIMEOUT_SECONDS = 6
+
+
+class Bookkeeping(StrEnum):
+    """The activities that are not step types. A step type's activity is named after the type."""
+
+    BEGIN_RUN = "surefoot.begin_run"
+    BEGIN_ON_FAILURE = "surefoot.begin_on_failure"
+    END_RUN = "surefoot.end_run"
+    END_STEP = "surefoot.end_step"
+    END_ITERATIONS = "surefoot.end_iterations"
+    END_LOOP = "surefoot.end_loop"
+    END_PAGES = "surefoot.end_pages"
+
+
+class Signalled(StrEnum):
+    """Error types with which an activity reports something other than a step's failure."""
+
+    RUN_CANCELLED = "RunCancelled"
+    RUN_OVERDUE = "RunOverdue"
+    INTERRUPTED = "Interrupted"  # by a fault of the worker or the database
+
+
+@dataclass(frozen=True)
+class RunRef:
+    id: str
+    key: str  # tells apart runs that share an id: in another database, or one that was deleted
+
+
+@dataclass(frozen=True)
+class Iteration:
+    loop: str
+    index: int
+
+
+@dataclass(frozen=True)
+class StepCall:
+    run: RunRef
+    step: str
+    scope: list[Iteration] = field(default_factory=list)  # outermost first
+    page: int = 1
+
+
+@dataclass(frozen=True)
+class StepResult:
+    """What workflow code needs to know of a step's work. Each field is for one step type."""
+
+    branch: str | None = None
+    seconds: float = 0
+    is_empty: bool = False
+    has_next_page: bool = False
+    count: int = 0
+    reused: int = 0  # leading iterations that an earlier run completed
+
+
+@dataclass(frozen=True)
+class StepEnd:
+    call: StepCall
+    status: StepStatus
+    error: ErrorJson | None = None
+    error_in_output: bool = False
+    skipped_for: str | None = None
+
+
+@dataclass(frozen=True)
+class IterationsEnd:
+    call: StepCall
+    reached_end: list[int]
+    flawless: list[int]  # a resumed run has nothing to redo in these
+
+
+@dataclass(frozen=True)
+class LoopEnd:
+    call: StepCall
+    shown: int | None
+    succeeded: bool
+
+
+@dataclass(frozen=True)
+class PagesEnd:
+    call: StepCall
+    error: ErrorJson | None
+
+
+@dataclass(frozen=True)
+class RunEnd:
+    run: RunRef
+    status: RunStatus
+    error: ErrorJson | None = None

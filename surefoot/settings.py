@@ -1,0 +1,71 @@
+"""Settings, from `SUREFOOT_*` variables. docs/settings.md describes them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from platformdirs import user_data_path
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from surefoot.exceptions import BadInputError
+from surefoot.flow.fields import Duration, word
+from surefoot.flow.loading import explain
+
+SECRET_PREFIX = "SUREFOOT_SECRET_"
+
+
+def _split_on(separators: str) -> BeforeValidator:
+    def split(value: Any) -> Any:
+        return [part.strip() for part in re.split(separators, value) if part.strip()] if isinstance(value, str) else value
+
+    return BeforeValidator(split)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SUREFOOT_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=lambda: user_data_path("surefoot"))
+    database_url: SecretStr | None = None
+    encryption_key: SecretStr | None = None
+    plugins: Annotated[list[Path], NoDecode, _split_on("[,:]")] = []
+    allow_hosts: Annotated[list[str], NoDecode, _split_on(r"[,\s]")] = []
+    public_url: str = "http://127.0.0.1:8080"
+    task_queue: str = "surefoot"
+    temporal_bin: Path | None = None
+    shutdown_grace: Duration = 60.0
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], word("debug", "info", "warning", "error")] = "info"
+    log_format: Annotated[Literal["auto", "json", "text"], word("auto", "json", "text")] = "auto"
+
+    @field_validator("home")
+    @classmethod
+    def _make_absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("allow_hosts")
+    @classmethod
+    def _require_hosts(cls, hosts: list[str]) -> list[str]:
+        for host in hosts:
+            if not re.fullmatch(r"(\*\.)?[\w.-]+(:\d+)?|\[?[\da-fA-F.:]+(\](:\d+)?|/\d+)?", host):
+                raise ValueError(f"`{host}` is not a host. Write a name, *.domain, an address or a network, with no scheme")
+        return hosts
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            problems = (explain(details) for details in error.errors())
+            raise BadInputError("\n".join(f"SUREFOOT_{str(at[0]).upper()}: {why}" for at, why in problems)) from None
+
+    def folder(self, *names: str) -> Path:
+        """A folder in the home, made if need be."""
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.home.joinpath(*names).mkdir(exist_ok=True)
+        except OSError as error:
+            raise BadInputError(f"SUREFOOT_HOME: {self.home} cannot be used as a folder: {error.strerror}") from None
+        return self.home.joinpath(*names)
+
+    def run_url(self, run_id: str) -> str:
+        return f"{self.public_url.rstrip('/')}/runs/{run_id}"

@@ -1,0 +1,1 @@
+"""The Python client that starts and manages runs, and the local Temporal server."""

@@ -1,0 +1,117 @@
+"""Records a new run, and decides whether a run may be resumed."""
+
+import re
+import secrets
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from sqlalchemy import Connection
+
+from surefoot.exceptions import BadInputError, RefusedError
+from surefoot.flow import limits, values
+from surefoot.flow.errors import lost_run
+from surefoot.flow.loading import LoadedFlow
+from surefoot.flow.plan import RunStatus
+from surefoot.protocol import BACKSTOP_SECONDS
+from surefoot.store import flows, ledger, runs, steps
+from surefoot.store.ledger import State
+from surefoot.store.places import place_of
+from surefoot.store.runs import Run
+
+Decision: TypeAlias = Literal["resend", "assume_done"]
+_MOST_NAMED = 20
+
+
+@dataclass(frozen=True)
+class NewRun:
+    id: str
+    loaded: LoadedFlow
+    input: bytes
+    task_queue: str
+
+
+def new_run_id(wanted: str | None = None) -> str:
+    if wanted is None:
+        return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+    if not re.fullmatch(r"\w[\w.:@+=-]{0,127}", wanted, re.ASCII):
+        raise BadInputError(f"`{wanted}` cannot be a run id. Use up to 128 letters, digits and _ . : @ + = -")
+    return wanted
+
+
+def encode_input(loaded: LoadedFlow, given: Mapping[str, Any]) -> bytes:
+    if not isinstance(given, Mapping):
+        raise BadInputError(f"The input must be a mapping of names to values, not {values.kind_of(given)}")
+    try:
+        data = values.dump(loaded.complete_input(values.from_python(dict(given))))
+    except ValueError as error:
+        raise BadInputError(f"The input is not JSON: {error}") from None
+    if len(data) > limits.INPUT_BYTES:
+        raise BadInputError(f"The input is larger than the limit of {limits.INPUT_BYTES // limits.MB} MB")
+    return data
+
+
+def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Run | None:
+    """Returns None when the id is taken."""
+    if runs.get(connection, new.id):
+        return None
+    flow, document, key, now = new.loaded.flow, new.loaded.document, uuid.uuid4().hex, time.time()
+    run = Run(
+        id=new.id,
+        key=key,
+        lineage=resumes.lineage if resumes else key,
+        resumed_from=resumes.id if resumes else None,
+        flow=flow.name,
+        definition=flows.save_definition(connection, flow.name, document.data),
+        file=document.file and str(Path(document.file).absolute()),
+        trigger="manual",
+        task_queue=new.task_queue,
+        started_at=now,
+        deadline=now + flow.timeout,
+    )
+    trigger = runs.get_value(connection, resumes.id, "trigger") if resumes else b"{}"
+    return run if runs.create(connection, run, {"input": new.input, "trigger": trigger}) else None
+
+
+def admit_successor(connection: Connection, new: NewRun, run_id: str, decision: Decision | None) -> Run:
+    previous = require_resumable(connection, run_id, decision)
+    if (run := admit(connection, new, previous)) is None:
+        raise RefusedError(f"The run {run_id} has just been resumed by someone else")
+    for entry in ledger.in_doubt(connection, previous.lineage):
+        if decision == "assume_done":
+            ledger.settle(connection, entry, State.APPLIED, output=values.dump({"assumedDone": True}))
+        elif decision == "resend":
+            ledger.settle(connection, entry, State.NOT_APPLIED)
+    return run
+
+
+def require_resumable(connection: Connection, run_id: str, decision: Decision | None) -> Run:
+    run = runs.require(connection, run_id)
+    if run.is_running:
+        raise RefusedError(f"The run {run_id} is still running. Join it with `surefoot run FLOW --run-id {run_id}`, or cancel it")
+    if successor := runs.successor(connection, run_id):
+        raise RefusedError(f"The run {run_id} has already been resumed, as {successor}. A run is resumed once")
+    if run.status == RunStatus.COMPLETED and not steps.any_has_error(connection, run_id):
+        raise RefusedError(f"The run {run_id} completed and no step failed, so there is nothing to resume")
+    unknown = [entry for entry in ledger.in_doubt(connection, run.lineage) if not entry.is_repeatable(time.time())]
+    if unknown and decision is None:
+        names = [place_of(entry).name for entry in unknown[:_MOST_NAMED]]
+        more = f" and {len(unknown) - len(names):,} more" if len(unknown) > len(names) else ""
+        raise RefusedError(
+            f"The outcome of these writes is unknown: {', '.join(names)}{more}. Check whether they arrived, then resume "
+            "with --assume-done if they did, or with --resend if they did not"
+        )
+    return run
+
+
+def overdue_runs(connection: Connection) -> list[str]:
+    """Runs so far past their limit that Temporal has closed them, such as a local run whose process was killed."""
+    return runs.overdue(connection, time.time() - BACKSTOP_SECONDS)
+
+
+def end_overdue_runs(connection: Connection) -> None:
+    for run_id in overdue_runs(connection):
+        runs.end(connection, run_id, RunStatus.FAILED, lost_run("The run passed its limit, and no worker ended it"))

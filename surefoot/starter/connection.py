@@ -1,0 +1,83 @@
+"""Connects to Temporal: the caller's own client, a configured server, or the home's local one."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Iterator
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.envconfig import ClientConfig, ClientConnectConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from surefoot.exceptions import BadInputError, UnavailableError
+from surefoot.settings import Settings
+from surefoot.starter.local_server import LocalServer
+
+RPC_TIMEOUT = timedelta(seconds=10)
+_CONNECT_SECONDS = 5
+
+
+class Connection:
+    def __init__(self, settings: Settings, client: Client | None) -> None:
+        self._client = client
+        self._config = None if client else _configured_server()
+        self._local = None if client or self._config else LocalServer(settings)
+        self._connecting = asyncio.Lock()
+
+    @property
+    def is_local(self) -> bool:
+        return self._local is not None
+
+    def close(self) -> None:
+        if self._local:
+            self._local.close()
+
+    async def warm_up(self) -> None:
+        if self._local and not self._client:
+            await self._local.ensure_started()
+
+    async def client(self) -> Client:
+        async with self._connecting:
+            self._client = self._client or await self._connect()
+        return self._client
+
+    async def _connect(self) -> Client:
+        config = ClientConnectConfig(target_host=await self._local.address()) if self._local else self._config
+        assert config
+        try:
+            async with asyncio.timeout(30 if self._local else _CONNECT_SECONDS):
+                return await Client.connect(**config)
+        except ValueError as error:
+            raise BadInputError(f"TEMPORAL_ADDRESS: `{config['target_host']}` is not host:port: {error}") from None
+        except (RuntimeError, TimeoutError) as error:
+            raise UnavailableError(
+                f"The Temporal server at {config['target_host']} cannot be reached: {_reason(error)}. "
+                "Check TEMPORAL_ADDRESS and its TLS settings, or unset it to use a local server."
+            ) from None
+
+
+def _configured_server() -> ClientConnectConfig | None:
+    try:
+        config = ClientConfig.load_client_connect_config()
+    except (RuntimeError, ValueError, OSError) as error:
+        raise BadInputError(f"The TEMPORAL_* settings or the Temporal profile cannot be read: {error}") from None
+    if os.environ.get("TEMPORAL_PROFILE"):
+        config.setdefault("target_host", "localhost:7233")
+    return config if config.get("target_host") else None
+
+
+def _reason(error: Exception) -> str:
+    """The SDK's text is a dump of nested Rust errors, of which the last quoted part says the most."""
+    parts = str(error).split('"')
+    return parts[-2] if len(parts) > 2 else str(error) or "it did not answer"
+
+
+@contextlib.contextmanager
+def plain_rpc_errors() -> Iterator[None]:
+    try:
+        yield
+    except RPCError as error:
+        if error.status is RPCStatusCode.NOT_FOUND and "namespace" in error.message.lower():
+            raise BadInputError(f"TEMPORAL_NAMESPACE: {error.message}") from None
+        raise UnavailableError(f"The Temporal server did not take the request: {error.message}") from None

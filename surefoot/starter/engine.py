@@ -1,0 +1,120 @@
+"""The part of the client that needs Temporal. It is imported on first use, since looking at runs does not."""
+
+import time
+
+from temporalio.client import Client as TemporalClient
+
+from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
+from surefoot.flow.errors import lost_run
+from surefoot.flow.loading import load_flow
+from surefoot.flow.plan import RunStatus
+from surefoot.flow.steps import Catalog
+from surefoot.logs import get_logger
+from surefoot.settings import Settings
+from surefoot.starter.connection import Connection
+from surefoot.starter.executions import Executions, NoExecutionError
+from surefoot.starter.hosting import Hosts, own_queue
+from surefoot.store import flows, runs
+from surefoot.store.database import Database
+from surefoot.store.runs import Run
+
+log = get_logger(__name__)
+_LOOK_EVERY_SECONDS = 2
+_WORKER_PATIENCE_SECONDS = 7
+_SERVER_PATIENCE_SECONDS = 30
+
+
+class Engine:
+    def __init__(self, settings: Settings, database: Database, catalog: Catalog, temporal: TemporalClient | None) -> None:
+        self._settings, self._database, self._catalog = settings, database, catalog
+        self._connection = Connection(settings, temporal)
+        self._launched: set[str] = set()
+        self._executions = Executions(self._connection)
+        self.hosts = Hosts(settings, database, catalog, self._connection)
+
+    async def close(self) -> None:
+        try:
+            await self.hosts.close()
+        finally:
+            self._connection.close()
+
+    def queue_for(self, run_id: str) -> str:
+        return own_queue(run_id) if self._connection.is_local else self._settings.task_queue
+
+    async def prepare(self, run_id: str) -> None:
+        """Makes sure of the server and of a local run's worker, so that a run is recorded only if it can start."""
+        await self.hosts.take(run_id, self.queue_for(run_id))
+        await self._connection.client()
+
+    async def launch(self, run: Run) -> None:
+        try:
+            if not await self._executions.start(run):
+                raise RefusedError(f"The id {run.id} is taken by another workflow in this Temporal namespace")
+        except Exception:
+            # Should the start have got through after all, a worker finds no such run, and does nothing.
+            if await self._database.write(runs.withdraw, run.id):
+                await self.hosts.release(run.id)
+                raise
+        self._launched.add(run.id)
+
+    async def cancel(self, run: Run) -> None:
+        await self._connection.client()
+        await self._database.write(runs.request_cancel, run.id)
+        await self._executions.cancel(run)
+
+    async def follow(self, run: Run, *, withdraw: bool) -> None:
+        """Returns when the run has ended. If no worker begins it, raises NoWorkerError."""
+        await self._join(run)
+        since = last_heard = time.monotonic()
+        has_warned = False
+        while run.is_running:
+            await self._take_up(run)
+            try:
+                unattended = await self._watch(run)
+                last_heard = time.monotonic()
+            except UnavailableError:
+                if time.monotonic() - last_heard > _SERVER_PATIENCE_SECONDS:
+                    raise
+                log.warning("the Temporal server does not answer", run=run.id)
+                unattended = 0
+            run = await self._database.read(runs.require, run.id)
+            if run.is_running and min(unattended, time.monotonic() - since) > _WORKER_PATIENCE_SECONDS:
+                if not run.has_begun:
+                    raise await self._give_up(run, withdraw=withdraw and run.id in self._launched)
+                if not has_warned:
+                    log.warning("no worker is taking the run's tasks", run=run.id, task_queue=run.task_queue)
+                has_warned = True
+        self._launched.discard(run.id)
+        await self.hosts.release(run.id)
+
+    async def _give_up(self, run: Run, *, withdraw: bool) -> NoWorkerError:
+        fate = f"The run {run.id} stays queued."
+        if withdraw and await self._database.write(runs.withdraw, run.id):
+            await self._executions.terminate(run, "No worker took the run")
+            fate = "Nothing was run."
+        return NoWorkerError(f"No worker is polling the task queue `{run.task_queue}`. Start one with `surefoot worker`. {fate}")
+
+    async def _take_up(self, run: Run) -> None:
+        """A local run whose process has died goes on in this one, if this one has its plugins."""
+        self.hosts.require_alive(run.id)
+        if self.hosts.is_unattended(run.id, run.task_queue):
+            if not run.cancel_requested:
+                load_flow(await self._database.read(flows.get_definition, run.definition), self._catalog)
+            await self.hosts.take(run.id, run.task_queue)
+
+    async def _watch(self, run: Run) -> float:
+        """Waits a little for the workflow to close. Returns how long the run has been without a worker."""
+        try:
+            error = await self._executions.wait_for_close(run, _LOOK_EVERY_SECONDS)
+            if error is None:
+                return await self._executions.seconds_unattended(run)
+        except NoExecutionError:
+            error = lost_run("Temporal does not know the run")
+        # Almost always the workflow has ended the run, and this changes nothing.
+        await self._database.write(runs.end, run.id, RunStatus.FAILED, error)
+        return 0
+
+    async def _join(self, run: Run) -> None:
+        """The process that recorded a run may have died before it told Temporal."""
+        if run.is_running and not run.has_begun and run.id not in self._launched:
+            await self._executions.start(run)

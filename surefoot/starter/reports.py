@@ -1,0 +1,135 @@
+"""What a run looks like from outside. As JSON, the names are in camelCase."""
+
+from datetime import UTC, datetime
+from typing import Any, overload
+
+from msgspec import Struct, structs
+from sqlalchemy import Connection
+
+from surefoot.flow import values
+from surefoot.flow.errors import ErrorJson
+from surefoot.flow.outline import Entry, outline
+from surefoot.flow.plan import RunStatus, StepStatus
+from surefoot.flow.values import Json
+from surefoot.store import attempts, flows, runs, steps
+from surefoot.store.attempts import AttemptRow
+from surefoot.store.places import Scope, place_of
+from surefoot.store.runs import Run
+from surefoot.store.steps import StepRow
+
+
+class StepReport(Struct, frozen=True, kw_only=True, rename="camel"):
+    status: StepStatus = StepStatus.NOT_RUN
+    attempts: int = 0
+    error: ErrorJson | None = None
+    output: Json = {}
+    type: str
+    parent: str | None
+    """The path or loop that the step is in."""
+    group: str | None
+    """Its branch, or "on_failure"."""
+    iteration: int | None = None
+    """For a step in a loop, which iteration this is."""
+    skipped_for: str | None = None
+    """The step for want of which this one was skipped."""
+    reused: bool = False
+    """Whether it was taken from the run that this one resumes."""
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+
+
+class RunSummary(Struct, frozen=True, kw_only=True, rename="camel"):
+    run_id: str
+    flow: str
+    trigger: str
+    status: RunStatus
+    error: ErrorJson | None
+    output: Json
+    started_at: datetime
+    ended_at: datetime | None
+    resumed_from: str | None
+
+
+class RunReport(RunSummary, frozen=True, kw_only=True, rename="camel"):
+    steps: dict[str, StepReport]
+
+
+def summarise(connection: Connection, run: Run) -> RunSummary:
+    has_output = run.status == RunStatus.COMPLETED
+    return RunSummary(
+        run_id=run.id,
+        flow=run.flow,
+        trigger=run.trigger,
+        status=RunStatus(run.status),
+        error=run.error,
+        output=values.load(runs.get_value(connection, run.id, "output")) if has_output else None,
+        started_at=moment(run.started_at),
+        ended_at=moment(run.ended_at),
+        resumed_from=run.resumed_from,
+    )
+
+
+def report(connection: Connection, run_id: str, *, with_outputs: bool) -> RunReport:
+    run = runs.require(connection, run_id)
+    rows = steps.in_scope(connection, Scope(run.id))
+    reports = {}
+    for entry in outline(flows.get_definition(connection, run.definition)):
+        row = rows.get(entry.id)
+        reports[entry.id] = _report_step(connection, entry, row, with_outputs)
+        if entry.type == "loop" and row:
+            rows |= steps.in_scope(connection, steps.shown_iteration(connection, place_of(row)))
+    return RunReport(**structs.asdict(summarise(connection, run)), steps=reports)
+
+
+def _report_step(connection: Connection, entry: Entry, row: StepRow | None, with_output: bool) -> StepReport:
+    if row is None:
+        return StepReport(type=entry.type, parent=entry.parent, group=entry.group)
+    return StepReport(
+        status=StepStatus(row.status),
+        attempts=row.attempts,
+        error=row.error,
+        output=values.load(steps.output_of(connection, place_of(row))) if with_output else {},
+        type=entry.type,
+        parent=entry.parent,
+        group=entry.group,
+        iteration=row.position if row.loop else None,
+        skipped_for=row.skipped_for,
+        reused=row.reused,
+        started_at=moment(row.started_at),
+        ended_at=moment(row.ended_at),
+    )
+
+
+def log_entries(connection: Connection, run_id: str) -> list[dict[str, Any]]:
+    """Every attempt, oldest first, and then how the run ended."""
+    run = runs.require(connection, run_id)
+    entries = [_attempt_entry(row) for row in attempts.of_run(connection, run_id)]
+    if not run.is_running:
+        summary = {"at": moment(run.ended_at), "step": None, "ok": run.status == RunStatus.COMPLETED, "event": "summary"}
+        entries.append(summary | {"status": run.status} | ({"error": run.error} if run.error else {}))
+    return entries
+
+
+def _attempt_entry(row: AttemptRow) -> dict[str, Any]:
+    entry = {"at": moment(row.started_at), "step": row.step, "ok": row.ended_at is not None and row.error is None}
+    details = {
+        "event": "attempt",
+        "attempt": row.attempt,
+        "waitedMs": row.waited_ms,
+        "tookMs": row.ended_at and round((row.ended_at - row.started_at) * 1000),
+        "iteration": f"{row.loop}[{row.position}]" if row.loop else None,
+        "page": row.page if row.page > 1 else None,
+        "request": row.request,
+        "statusCode": row.status_code,
+        "error": row.error,
+        "body": row.body,
+    }
+    return entry | {name: value for name, value in details.items() if value is not None}
+
+
+@overload
+def moment(seconds: float) -> datetime: ...
+@overload
+def moment(seconds: None) -> None: ...
+def moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,52 @@
+"""What flows keep between runs: secrets and values."""
+
+import re
+from typing import Any
+
+from surefoot.exceptions import BadInputError, NotFoundError
+from surefoot.flow import limits, values
+from surefoot.flow.values import Json
+from surefoot.settings import Settings
+from surefoot.starter.reports import moment
+from surefoot.store import flows, secrets
+from surefoot.store.database import Database
+
+
+class Secrets:
+    """The encrypted store. A secret can be set, but never read back."""
+
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings, self._database = settings, database
+
+    async def set(self, name: str, value: str) -> None:
+        if not re.fullmatch(r"[A-Za-z_]\w{0,127}", name, re.ASCII):
+            raise BadInputError(f"`{name}` cannot name a secret. Use letters, digits and _, as in SHOP_TOKEN")
+        if not 0 < len(value) <= limits.SECRET_CHARACTERS:
+            raise BadInputError(f"A secret's value must be 1 to {limits.SECRET_CHARACTERS:,} characters")
+        await self._database.write(secrets.save, self._settings, name, value)
+
+    async def list(self) -> list[dict[str, Any]]:
+        return [{"name": row.name, "updatedAt": moment(row.updated_at)} for row in await self._database.read(secrets.list_all)]
+
+    async def delete(self, name: str) -> None:
+        if not await self._database.write(secrets.delete, name):
+            raise NotFoundError(f"There is no stored secret {name}")
+
+
+class Values:
+    """What `get_value` and `set_value` steps read and write."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def get(self, flow: str, key: str) -> Json:
+        return await self._database.read(flows.get_value, flow, key)
+
+    async def set(self, flow: str, key: str, value: Json) -> None:
+        if not flows.is_value_key(key):
+            raise BadInputError(f"A key must be 1 to {limits.VALUE_KEY_CHARACTERS} printable characters")
+        try:
+            copy = values.from_python(value)
+        except ValueError as error:
+            raise BadInputError(f"The value is not JSON: {error}") from None
+        await self._database.write(flows.set_value, flow, key, copy)

@@ -1,0 +1,41 @@
+"""Every attempt of every step that calls out. Temporal's history keeps only the last."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, select
+
+from surefoot.flow.errors import ErrorJson
+from surefoot.store.database import insert_new
+from surefoot.store.places import Place, at, is_at
+from surefoot.store.tables import attempts
+
+AttemptRow = Row[*tuple[Any, ...]]
+
+_IS_OF_PAGE = is_at(attempts) & (attempts.c.page == bindparam("at_page"))
+_OF_PAGE = select(attempts).where(_IS_OF_PAGE).order_by(attempts.c.attempt)
+_END = attempts.update().where(_IS_OF_PAGE, attempts.c.attempt == bindparam("at_attempt"))
+_END_OPEN = attempts.update().where(is_at(attempts), attempts.c.ended_at.is_(None))
+
+
+def begin(connection: Connection, place: Place, page: int, attempt: int, waited_ms: int) -> None:
+    row = {"page": page, "attempt": attempt, "started_at": time.time(), "waited_ms": waited_ms}
+    insert_new(connection, attempts, place._asdict() | row)
+
+
+def end(connection: Connection, place: Place, page: int, attempt: int, **outcome: Any) -> None:
+    connection.execute(_END, at(place, at_page=page, at_attempt=attempt, ended_at=time.time(), **outcome))
+
+
+def end_open(connection: Connection, place: Place, error: ErrorJson, next_wait_ms: int | None = None) -> None:
+    """Ends an attempt that never reported."""
+    connection.execute(_END_OPEN, at(place, ended_at=time.time(), error=error, next_wait_ms=next_wait_ms))
+
+
+def of_page(connection: Connection, place: Place, page: int) -> Sequence[AttemptRow]:
+    return connection.execute(_OF_PAGE, at(place, at_page=page)).all()
+
+
+def of_run(connection: Connection, run_id: str) -> Sequence[AttemptRow]:
+    return connection.execute(select(attempts).where(attempts.c.run_id == run_id).order_by(attempts.c.started_at)).all()

@@ -1,0 +1,71 @@
+"""A loop's items and results. Workflow code knows an item only by its position."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, bindparam, func, select
+
+from surefoot.store.places import Place, Scope, at, is_at
+from surefoot.store.tables import iterations, steps
+
+
+class NewIteration(NamedTuple):
+    identity: str
+    item: bytes
+    flawless: bool = False
+    result: bytes | None = None
+
+
+_IS_OF_LOOP = (iterations.c.run_id == bindparam("run")) & (iterations.c.loop == bindparam("at_loop"))
+_IS_HERE = is_at(iterations, Scope)
+_IDENTITY = select(iterations.c.identity).where(_IS_HERE)
+_ITEM = select(iterations.c.item).where(_IS_HERE)
+_UPDATE = iterations.update().where(_IS_HERE)
+_COPY_OUTPUT = _UPDATE.values(result=func.coalesce(select(steps.c.output).where(is_at(steps)).scalar_subquery(), b"{}"))
+
+
+def _of(loop: Place) -> dict[str, str]:
+    return {"run": loop.run_id, "at_loop": loop.name}
+
+
+def create(connection: Connection, loop: Place, new: Sequence[NewIteration]) -> None:
+    if new:
+        rows = [loop.iteration(position)._asdict() | one._asdict() for position, one in enumerate(new)]
+        connection.execute(iterations.insert(), rows)
+
+
+def identity(connection: Connection, scope: Scope) -> str:
+    return str(connection.execute(_IDENTITY, at(scope)).scalar_one())
+
+
+def item(connection: Connection, scope: Scope) -> bytes:
+    return bytes(connection.execute(_ITEM, at(scope)).scalar_one())
+
+
+def save_result(connection: Connection, scope: Scope, result: bytes) -> None:
+    connection.execute(_UPDATE, at(scope, result=result))
+
+
+def copy_outputs(connection: Connection, places: Iterable[Place]) -> None:
+    """Makes each step's output the result of the iteration that it is in."""
+    if rows := [at(place) for place in places]:
+        connection.execute(_COPY_OUTPUT, rows)
+
+
+def mark_flawless(connection: Connection, scopes: Iterable[Scope]) -> None:
+    if rows := [at(scope, flawless=True) for scope in scopes]:
+        connection.execute(_UPDATE, rows)
+
+
+def flawless(connection: Connection, loop: Place) -> Sequence[Row[Any, Any]]:
+    query = select(iterations.c.identity, iterations.c.result).where(_IS_OF_LOOP, iterations.c.flawless)
+    return connection.execute(query, _of(loop)).all()
+
+
+def results_size(connection: Connection, loop: Place) -> int:
+    return connection.scalar(select(func.sum(func.length(iterations.c.result))).where(_IS_OF_LOOP), _of(loop)) or 0
+
+
+def results(connection: Connection, loop: Place) -> list[bytes]:
+    query = select(iterations.c.result).where(_IS_OF_LOOP, iterations.c.result.is_not(None))
+    return list(connection.scalars(query.order_by(iterations.c.position), _of(loop)))

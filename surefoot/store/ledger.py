@@ -1,0 +1,89 @@
+"""The ledger: one row for each write, which says `sending` before the request leaves and the outcome after."""
+
+from dataclasses import dataclass, fields
+from enum import StrEnum
+
+from sqlalchemy import Connection, bindparam, or_, select
+
+from surefoot.flow.errors import ErrorJson
+from surefoot.store.database import insert_new
+from surefoot.store.tables import ledger
+
+
+class State(StrEnum):
+    SENDING = "sending"
+    APPLIED = "applied"
+    NOT_APPLIED = "not_applied"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Entry:
+    work: str
+    lineage: str
+    run_id: str
+    loop: str
+    position: int
+    step: str
+    state: str
+    claim: str
+    deadline: float
+    work_time: float
+    repeat_key: str | None
+    repeatable_until: float | None
+    error: ErrorJson | None = None
+    output: bytes | None = None
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.state in (State.SENDING, State.UNKNOWN)
+
+    def is_repeatable(self, now: float) -> bool:
+        return self.repeatable_until is not None and now < self.repeatable_until
+
+
+_ENTRIES = select(*(ledger.c[field.name] for field in fields(Entry)))
+_IS_IN_DOUBT = or_(ledger.c.state == State.SENDING, ledger.c.state == State.UNKNOWN)
+_ONE = _ENTRIES.where(ledger.c.work == bindparam("at_work"))
+_UPDATE = ledger.update().where(ledger.c.work == bindparam("at_work"), ledger.c.claim == bindparam("at_claim"))
+_REPLACE = _UPDATE.where(ledger.c.state != State.APPLIED)
+_SETTLE = _UPDATE.where(_IS_IN_DOUBT)
+_GIVE_UP = ledger.update().where(ledger.c.run_id == bindparam("run"), ledger.c.state == State.SENDING)
+
+
+def get(connection: Connection, work: str) -> Entry | None:
+    row = connection.execute(_ONE, {"at_work": work}).first()
+    return Entry(*row) if row else None
+
+
+def claim(connection: Connection, entry: Entry, over: Entry | None) -> bool:
+    """Takes the right to send. Returns False when someone has claimed or applied the work since `over` was read."""
+    if over is None:
+        return insert_new(connection, ledger, vars(entry))
+    return connection.execute(_REPLACE, {"at_work": entry.work, "at_claim": over.claim, **vars(entry)}).rowcount == 1
+
+
+def settle(
+    connection: Connection, entry: Entry, state: State, *, error: ErrorJson | None = None, output: bytes | None = None
+) -> None:
+    """Records an outcome, unless the claim has been overtaken or is settled already."""
+    outcome = {"state": state, "error": error, "output": output}
+    connection.execute(_SETTLE, {"at_work": entry.work, "at_claim": entry.claim, **outcome})
+
+
+def give_up(connection: Connection, work: str | None) -> Entry | None:
+    """Stops waiting for a write's outcome. Returns its entry if that leaves it unknown."""
+    entry = get(connection, work) if work else None
+    if entry is None or not entry.in_doubt:
+        return None
+    settle(connection, entry, State.UNKNOWN, error=entry.error)
+    return entry
+
+
+def give_up_all(connection: Connection, run_id: str) -> None:
+    connection.execute(_GIVE_UP, {"run": run_id, "state": State.UNKNOWN})
+
+
+def in_doubt(connection: Connection, lineage: str) -> list[Entry]:
+    query = _ENTRIES.where(ledger.c.lineage == lineage, _IS_IN_DOUBT).order_by(ledger.c.work_time)
+    return [Entry(*row) for row in connection.execute(query)]

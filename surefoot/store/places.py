@@ -1,0 +1,47 @@
+"""Where a step is in a run."""
+
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Table, and_, bindparam
+
+
+class Scope(NamedTuple):
+    """A run's top level, or one iteration. `loop` is a path such as `orders[3]/lines`."""
+
+    run_id: str
+    loop: str = ""
+    position: int = 0
+
+    def step(self, step: str) -> "Place":
+        return Place(*self, step)
+
+
+class Place(NamedTuple):
+    run_id: str
+    loop: str
+    position: int
+    step: str
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(*self[:3])
+
+    @property
+    def name(self) -> str:
+        return f"{self.loop}[{self.position}]/{self.step}" if self.loop else self.step
+
+    def iteration(self, position: int) -> Scope:
+        return Scope(self.run_id, self.name, position)
+
+
+def place_of(row: Any) -> Place:
+    return Place(row.run_id, row.loop, row.position, row.step)
+
+
+def is_at(table: Table, kind: type[Place] | type[Scope] = Place) -> ColumnElement[bool]:
+    """A condition for a statement that is built once, and run with the parameters from `at`."""
+    return and_(*(table.c[name] == bindparam(f"at_{name}") for name in kind._fields))
+
+
+def at(where: Place | Scope, **more: Any) -> dict[str, Any]:
+    return {f"at_{name}": value for name, value in zip(where._fields, where, strict=True)} | more

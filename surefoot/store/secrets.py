@@ -1,0 +1,60 @@
+"""Secrets, encrypted with a key that the database never holds."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Collection
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken
+from sqlalchemy import Connection, Row, select
+
+from surefoot.exceptions import BadInputError
+from surefoot.settings import Settings
+from surefoot.store.database import upsert
+from surefoot.store.tables import secrets
+
+
+def save(connection: Connection, settings: Settings, name: str, value: str) -> None:
+    ciphertext = _cipher(settings).encrypt(value.encode()).decode()
+    upsert(connection, secrets, {"name": name, "ciphertext": ciphertext, "updated_at": time.time()})
+
+
+def reveal(connection: Connection, settings: Settings, names: Collection[str]) -> dict[str, str]:
+    """Those of the secrets that are stored. Raises BadInputError when the key is not the one they were stored with."""
+    revealed = {}
+    for row in connection.execute(select(secrets).where(secrets.c.name.in_(names))):
+        try:
+            revealed[row.name] = _cipher(settings).decrypt(row.ciphertext).decode()
+        except InvalidToken:
+            raise BadInputError(f"The secret {row.name} was stored with another encryption key") from None
+    return revealed
+
+
+def list_all(connection: Connection) -> list[Row[Any, Any]]:
+    return list(connection.execute(select(secrets.c.name, secrets.c.updated_at).order_by(secrets.c.name)))
+
+
+def delete(connection: Connection, name: str) -> bool:
+    return connection.execute(secrets.delete().where(secrets.c.name == name)).rowcount == 1
+
+
+def _cipher(settings: Settings) -> Fernet:
+    key = settings.encryption_key.get_secret_value() if settings.encryption_key else _key_in_home(settings)
+    try:
+        return Fernet(key)
+    except ValueError:
+        source = "SUREFOOT_ENCRYPTION_KEY" if settings.encryption_key else settings.home / "encryption.key"
+        raise BadInputError(f"{source}: a key is 32 bytes in base64, as from `openssl rand -base64 32`") from None
+
+
+def _key_in_home(settings: Settings) -> str:
+    file = settings.folder() / "encryption.key"
+    if not file.exists():
+        # Linked into place, so that of two processes one wins and neither reads half a key.
+        with tempfile.NamedTemporaryFile(dir=file.parent, buffering=0) as draft, contextlib.suppress(FileExistsError):
+            draft.write(Fernet.generate_key())
+            os.fsync(draft.fileno())
+            os.link(draft.name, file)
+    return file.read_text()

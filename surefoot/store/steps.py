@@ -1,0 +1,100 @@
+"""Steps: one row for each step in each iteration. A step without a row has not run."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, func, select
+
+from surefoot.flow.errors import unknown_outcome
+from surefoot.flow.plan import StepStatus
+from surefoot.store import attempts, ledger
+from surefoot.store.database import insert_new
+from surefoot.store.places import Place, Scope, at, is_at, place_of
+from surefoot.store.tables import steps
+
+StepRow = Row[*tuple[Any, ...]]
+
+_BRIEF = select(*(column for column in steps.c if column is not steps.c.output))
+_ONE = _BRIEF.where(is_at(steps))
+_IN_SCOPE = _BRIEF.where(is_at(steps, Scope))
+_OF_WORK = _BRIEF.where(steps.c.work == bindparam("work"), steps.c.run_id != bindparam("run")).order_by(steps.c.started_at)
+_RUNNING = _BRIEF.where(steps.c.run_id == bindparam("run"), steps.c.status == StepStatus.RUNNING)
+_WITH_OUTPUT = select(steps.c.status, steps.c.error, steps.c.output).where(is_at(steps))
+_LAST_POSITION = select(func.max(steps.c.position)).where(steps.c.run_id == bindparam("run"), steps.c.loop == bindparam("loop"))
+_UPDATE = steps.update().where(is_at(steps))
+_UPDATE_RUNNING = _UPDATE.where(steps.c.status == StepStatus.RUNNING)
+_UPDATE_IN_ATTEMPT = _UPDATE_RUNNING.where(steps.c.attempts == bindparam("attempt"))
+
+
+def begin(connection: Connection, place: Place, work: str | None, started_at: float, attempt_count: int = 1) -> bool:
+    """Returns False when the step has begun before."""
+    row = {"work": work, "status": StepStatus.RUNNING, "attempts": attempt_count, "reused": False, "started_at": started_at}
+    return insert_new(connection, steps, place._asdict() | row)
+
+
+def get(connection: Connection, place: Place) -> StepRow | None:
+    """The row without its output."""
+    return connection.execute(_ONE, at(place)).first()
+
+
+def get_with_output(connection: Connection, place: Place) -> StepRow | None:
+    return connection.execute(_WITH_OUTPUT, at(place)).first()
+
+
+def output_of(connection: Connection, place: Place) -> bytes:
+    row = get_with_output(connection, place)
+    return (row and row.output) or b"{}"
+
+
+def in_scope(connection: Connection, scope: Scope) -> dict[str, StepRow]:
+    return {row.step: row for row in connection.execute(_IN_SCOPE, at(scope))}
+
+
+def in_earlier_runs(connection: Connection, work: str, run_id: str) -> Sequence[StepRow]:
+    """The same piece of work in the runs that this one resumes, oldest first."""
+    return connection.execute(_OF_WORK, {"work": work, "run": run_id}).all()
+
+
+def any_has_error(connection: Connection, run_id: str) -> bool:
+    return connection.execute(_BRIEF.where(steps.c.run_id == run_id, steps.c.error.is_not(None))).first() is not None
+
+
+def shown_iteration(connection: Connection, loop: Place) -> Scope:
+    """The iteration that stands for a loop: the one that failed it, else the last."""
+    row = get(connection, loop)
+    if row is not None and row.shown is not None:
+        return loop.iteration(row.shown)
+    return loop.iteration(connection.scalar(_LAST_POSITION, {"run": loop.run_id, "loop": loop.name}) or 0)
+
+
+def update(connection: Connection, place: Place, *, in_attempt: int | None = None, **changes: Any) -> bool:
+    """Changes a running step. With `in_attempt`, only if no later attempt has begun, since a lost one may wake up."""
+    if changes.get("status", StepStatus.RUNNING) != StepStatus.RUNNING:
+        changes["ended_at"] = time.time()
+    if in_attempt is None:
+        return connection.execute(_UPDATE_RUNNING, at(place, **changes)).rowcount == 1
+    return connection.execute(_UPDATE_IN_ATTEMPT, at(place, attempt=in_attempt, **changes)).rowcount == 1
+
+
+def overrule(connection: Connection, place: Place, **changes: Any) -> None:
+    """Ends a step as workflow code has decided, even if a lost attempt has just reported otherwise."""
+    connection.execute(_UPDATE, at(place, ended_at=time.time(), **changes))
+
+
+def interrupt(connection: Connection, row: StepRow) -> None:
+    """Ends a step that was cut short. It is cancelled, unless its write may have left."""
+    place = place_of(row)
+    entry = ledger.give_up(connection, row.work)
+    if entry is None:
+        update(connection, place, status=StepStatus.CANCELLED, error=None)
+    else:
+        error = entry.error or unknown_outcome("The run ended before the reply came")
+        update(connection, place, status=StepStatus.FAILED, error=error)
+        attempts.end_open(connection, place, error)
+
+
+def interrupt_all(connection: Connection, run_id: str) -> None:
+    for row in connection.execute(_RUNNING, {"run": run_id}).all():
+        interrupt(connection, row)
+    ledger.give_up_all(connection, run_id)

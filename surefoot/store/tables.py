@@ -1,0 +1,175 @@
+"""The schema. A change here needs a revision in `migrations/versions`. Times are seconds since the epoch."""
+
+from typing import Any
+
+from sqlalchemy import Boolean, Column, Dialect, Double, Index, Integer, LargeBinary, MetaData, Table, Text, TypeDecorator
+
+from surefoot.flow import values
+
+metadata = MetaData()
+
+
+class Json(TypeDecorator[Any]):
+    """JSON as text. The databases' own JSON types would not keep a number's digits or the order of keys."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else values.dump_text(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else values.load(value)
+
+
+def _place(*, primary_key: bool = True) -> list[Column[Any]]:
+    """See `places.Place`."""
+    return [
+        Column("run_id", Text, primary_key=primary_key, nullable=False),
+        Column("loop", Text, primary_key=primary_key, nullable=False),
+        Column("position", Integer, primary_key=primary_key, nullable=False),
+        Column("step", Text, primary_key=primary_key, nullable=False),
+    ]
+
+
+# A LargeBinary column holds JSON that may be large. It comes last in its row, and is decoded only when it is needed.
+
+definitions = Table(
+    "definitions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("body", Json, nullable=False),
+)
+
+flows = Table(
+    "flows",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("definition", Text, nullable=False),
+    Column("updated_at", Double, nullable=False),
+)
+
+flow_values = Table(
+    "flow_values",
+    metadata,
+    Column("flow", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("ciphertext", Text, nullable=False),
+    Column("updated_at", Double, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("lineage", Text, nullable=False),  # the key of the first run in a chain of resumes
+    Column("resumed_from", Text),
+    Column("flow", Text, nullable=False),
+    Column("definition", Text, nullable=False),
+    Column("file", Text),
+    Column("trigger", Text, nullable=False),
+    Column("task_queue", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("error", Json),
+    Column("has_begun", Boolean, nullable=False),
+    Column("cancel_requested", Boolean, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("deadline", Double, nullable=False),
+    Column("ended_at", Double),
+    Index("runs_one_successor", "resumed_from", unique=True),
+    Index("runs_by_time", "started_at", "id"),
+    Index("runs_by_flow", "flow", "started_at", "id"),
+    Index("runs_by_status", "status", "started_at", "id"),
+)
+
+run_values = Table(
+    "run_values",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True),  # input, trigger or output
+    Column("value", LargeBinary, nullable=False),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    *_place(),
+    Column("work", Text),  # the same for this step and item in every run of a lineage
+    Column("status", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("error", Json),
+    Column("skipped_for", Text),
+    Column("reused", Boolean, nullable=False),
+    Column("shown", Integer),  # the iteration that stands for a loop once it has ended
+    Column("started_at", Double, nullable=False),
+    Column("ended_at", Double),
+    Column("output", LargeBinary),
+    Index("steps_by_work", "work"),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    *_place(),
+    Column("page", Integer, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("started_at", Double, nullable=False),
+    Column("ended_at", Double),
+    Column("waited_ms", Integer, nullable=False),
+    Column("next_wait_ms", Integer),  # null when no attempt is to follow
+    Column("status_code", Integer),
+    Column("error", Json),
+    Column("request", Text),
+    Column("body", Json),  # the start of an error reply
+)
+
+iterations = Table(
+    "iterations",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("loop", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("identity", Text, nullable=False),  # from the item's content, so that it survives a change of order
+    Column("flawless", Boolean, nullable=False),
+    Column("item", LargeBinary, nullable=False),
+    Column("result", LargeBinary),
+)
+
+pages = Table(
+    "pages",
+    metadata,
+    *_place(),
+    Column("page", Integer, primary_key=True),
+    Column("address", Text, nullable=False),  # a digest of the URL that was read
+    Column("next", Json),
+    Column("reason", Text),  # why there is no next page, when the API has more
+    Column("bytes_so_far", Integer, nullable=False),
+    Column("items", LargeBinary, nullable=False),
+    Index("pages_by_address", "address", "run_id"),
+)
+
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("work", Text, primary_key=True),
+    Column("lineage", Text, nullable=False),
+    *_place(primary_key=False),
+    Column("state", Text, nullable=False),
+    Column("claim", Text, nullable=False),
+    Column("deadline", Double, nullable=False),  # the request does not leave after this
+    Column("work_time", Double, nullable=False),  # the `now` that it was built with
+    Column("repeat_key", Text),  # a request with the same one may be sent again, until `repeatable_until`
+    Column("repeatable_until", Double),
+    Column("error", Json),
+    Column("output", LargeBinary),
+    Index("ledger_by_lineage", "lineage", "state"),
+    Index("ledger_by_run", "run_id", "state"),
+)

@@ -1,0 +1,72 @@
+"""Builds a Temporal worker with Surefoot's workflows, activities and plugins, and stops it gracefully."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from surefoot.activities import build_activities
+from surefoot.activities.failures import FailureInterceptor
+from surefoot.activities.services import Services
+from surefoot.exceptions import UnavailableError
+from surefoot.flow.steps import Catalog
+from surefoot.protocol import HEARTBEAT_SECONDS
+from surefoot.settings import Settings
+from surefoot.store.database import Database
+from surefoot.workflows import WORKFLOWS
+
+WORKFLOW_RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("surefoot"))
+
+
+class RunningWorker:
+    def __init__(self, polling: "asyncio.Task[None]", grace: float) -> None:
+        self.grace = grace  # how long attempts in flight get when the worker stops
+        self._polling = polling
+
+    def require_alive(self) -> None:
+        if self._polling.done() and (error := self._polling.exception()):
+            raise UnavailableError(f"The worker has stopped: {error.__cause__ or error}")
+
+    async def run_until(self, stop: asyncio.Event) -> None:
+        stopping = asyncio.create_task(stop.wait())
+        await asyncio.wait([stopping, self._polling], return_when=asyncio.FIRST_COMPLETED)
+        stopping.cancel()
+        self.require_alive()
+
+
+@contextlib.asynccontextmanager
+async def run_worker(
+    temporal: Client, task_queue: str, settings: Settings, database: Database, catalog: Catalog
+) -> AsyncIterator[RunningWorker]:
+    services = Services(settings, database, catalog)
+    worker = Worker(
+        temporal,
+        task_queue=task_queue,
+        workflows=WORKFLOWS,
+        activities=build_activities(services),
+        interceptors=[FailureInterceptor()],
+        workflow_runner=WORKFLOW_RUNNER,
+        max_concurrent_activities=1_000,
+        # A dead worker's runs wait this long for it before another may take them.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+        # Cancellation reaches an activity only in the answer to a heartbeat.
+        max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
+        graceful_shutdown_timeout=timedelta(seconds=settings.shutdown_grace),
+    )
+    polling = asyncio.create_task(worker.run())
+    running = RunningWorker(polling, settings.shutdown_grace)
+    try:
+        await asyncio.sleep(0)  # lets it start, since a worker that has not started cannot be shut down
+        yield running
+    finally:
+        stopping = asyncio.create_task(worker.shutdown())
+        await asyncio.wait([polling], timeout=running.grace)
+        while not polling.done():
+            services.abort_attempts()
+            await asyncio.wait([polling], timeout=0.1)
+        stopping.cancel()
+        await services.network.close()

@@ -1,0 +1,10 @@
+"""Temporal workflow code. It decides; it never sees a flow's data and never does I/O.
+
+Runs in flight replay this code. Change what it does only behind `workflow.patched`.
+"""
+
+from surefoot.workflows.loop import LoopWorkflow
+from surefoot.workflows.pages import PagesWorkflow
+from surefoot.workflows.run import RunWorkflow
+
+WORKFLOWS = [RunWorkflow, LoopWorkflow, PagesWorkflow]

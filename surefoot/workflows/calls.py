@@ -1,0 +1,139 @@
+"""How workflow code calls activities and child workflows, and reads their failures."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.exceptions import ActivityError, ApplicationError, ChildWorkflowError, FailureError
+
+from surefoot.flow import limits
+from surefoot.flow.errors import Code, error_json, unknown_outcome
+from surefoot.flow.plan import Effect, Node, StepStatus
+from surefoot.protocol import HEARTBEAT_TIMEOUT_SECONDS, Signalled, StepCall, StepResult
+from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Brake, Cause, EndedError, Ending, failure
+from surefoot.workflows.policy import DATABASE_POLICY, retry_policy
+
+T = TypeVar("T")
+LOOP_WORKFLOW = "surefoot.loop"
+PAGES_WORKFLOW = "surefoot.pages"
+_ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class ChildCall:
+    """A step that takes a workflow of its own, and how far it has come when that continues as new."""
+
+    call: StepCall
+    node: Node
+    next: int
+    count: int = 0
+    statuses: dict[str, StepStatus] = field(default_factory=dict)  # of the steps outside that its own depend on
+    flawless: bool = True
+
+
+@dataclass(frozen=True)
+class ChildResult:
+    ending: Ending | None = None
+    shown: int | None = None
+    statuses: dict[str, StepStatus] = field(default_factory=dict)  # of its own steps, in the iteration `shown`
+    flawless: bool = True
+
+
+class LocalActivities:
+    """Work on the database alone, one piece at a time: concurrent local activities have had replay bugs."""
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+
+    async def call(self, name: str, message: object, result_type: type[T] | None = None) -> T:
+        async with self._turn:
+            try:
+                result: T = await workflow.execute_local_activity(
+                    str(name),
+                    message,
+                    result_type=result_type,
+                    start_to_close_timeout=timedelta(minutes=2),
+                    retry_policy=DATABASE_POLICY,
+                )
+            except FailureError as error:
+                cause = error.cause if isinstance(error, ActivityError) else error
+                raise _verdict(cause) or failure(error_json(Code.INTERNAL_ERROR, _describe(cause))) from None
+        return result
+
+
+async def call_step_activity(node: Node, call: StepCall, brake: Brake) -> StepResult:
+    """Runs a step that calls out. Temporal does the retrying.
+
+    When the last attempt is lost, only the database knows what became of it. The next round looks there first: it
+    returns a stored result, asks `verify`, reports the outcome as unknown, or sends a write that never left.
+    """
+    assert node.effect
+    assert node.backoff
+    for _ in range(_ROUNDS):
+        brake.check()
+        activity = workflow.start_activity(
+            node.type,
+            call,
+            result_type=StepResult,
+            summary=node.id,
+            retry_policy=retry_policy(node.effect, node.backoff),
+            # The step bounds its own work, and heartbeats show a lost worker.
+            start_to_close_timeout=timedelta(seconds=limits.DURATION_SECONDS),
+            heartbeat_timeout=timedelta(seconds=HEARTBEAT_TIMEOUT_SECONDS),
+            cancellation_type=_CANCELLATION[node.effect is Effect.READ],
+        )
+        if not await brake.finishes_first(activity):
+            activity.cancel()
+        try:
+            result: StepResult = await activity
+        except ActivityError as error:
+            if verdict := _verdict(error.cause):
+                raise verdict from None
+            cause = _describe(error.cause)
+        else:
+            return result
+    brake.check()
+    raise failure(error_json(Code.INTERNAL_ERROR, cause) if node.effect is Effect.READ else unknown_outcome(cause))
+
+
+# A write that is running ignores the request, so this stops only its retries.
+_CANCELLATION = {
+    True: workflow.ActivityCancellationType.TRY_CANCEL,
+    False: workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+}
+
+
+async def call_child(name: str, child: ChildCall, brake: Brake) -> ChildResult:
+    call = child.call
+    brake.check()
+    handle: workflow.ChildWorkflowHandle[Any, ChildResult] = await workflow.start_child_workflow(
+        name,
+        child,
+        id="/".join([call.run.id, call.step, *(str(iteration.index) for iteration in call.scope)]),
+        result_type=ChildResult,
+    )
+    if not await brake.finishes_first(handle):
+        with contextlib.suppress(FailureError):  # it has just ended
+            await handle.signal(HALT_SIGNAL, INTERRUPTION)
+    try:
+        return await handle
+    except ChildWorkflowError as error:
+        raise failure(error_json(Code.RUN_LOST, f"Temporal ended the step's workflow: {error.cause}")) from None
+
+
+def _verdict(cause: BaseException | None) -> EndedError | None:
+    """What an activity said of its step. None when it was lost or interrupted before it could say."""
+    if not isinstance(cause, ApplicationError):
+        return None
+    if cause.type == Signalled.RUN_CANCELLED:
+        return EndedError(Ending(Cause.CANCELLATION))
+    if cause.type == Signalled.RUN_OVERDUE:
+        return EndedError(Ending(Cause.TIMEOUT))
+    return failure(cause.details[0]) if cause.details else None
+
+
+def _describe(cause: BaseException | None) -> str:
+    return f"The worker could not finish: {cause}"[: limits.MESSAGE_CHARACTERS]

@@ -1,0 +1,84 @@
+"""Why a pass over some steps ends early."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from temporalio import workflow
+
+from surefoot.flow.errors import Code, ErrorJson, error_json
+
+HALT_SIGNAL = "halt"
+
+
+class Cause(StrEnum):
+    INTERRUPTED = "interrupted"  # something around these steps is ending
+    EMPTY = "empty"
+    STOP = "stop"
+    FAILURE = "failure"
+    TIMEOUT = "timeout"
+    CANCELLATION = "cancellation"
+
+
+_WEIGHTS = {Cause.INTERRUPTED: 0, Cause.EMPTY: 1, Cause.STOP: 2, Cause.FAILURE: 3, Cause.TIMEOUT: 3, Cause.CANCELLATION: 3}
+
+
+@dataclass(frozen=True)
+class Ending:
+    cause: Cause
+    error: ErrorJson | None = None
+
+    @property
+    def is_abnormal(self) -> bool:
+        return self.cause in (Cause.FAILURE, Cause.TIMEOUT, Cause.CANCELLATION)
+
+
+INTERRUPTION = Ending(Cause.INTERRUPTED)
+
+
+class EndedError(Exception):
+    """A step did not succeed: it failed, or it was cut short."""
+
+    def __init__(self, ending: Ending) -> None:
+        super().__init__(ending.cause)
+        self.ending = ending
+
+
+def failure(error: ErrorJson) -> EndedError:
+    return EndedError(Ending(Cause.FAILURE, error))
+
+
+def ending_for(error: Exception) -> Ending:
+    """Any other exception in workflow code would leave the run going for ever, so it becomes a failure."""
+    if isinstance(error, EndedError):
+        return error.ending
+    workflow.logger.error("workflow code failed", exc_info=error)
+    return Ending(Cause.FAILURE, error_json(Code.INTERNAL_ERROR, f"Surefoot failed: {error.__cause__ or error!r}"))
+
+
+class Brake:
+    """Once it is pulled nothing new starts, reads and waits are cancelled, and writes in flight may finish."""
+
+    def __init__(self, on_pull: Callable[[Ending], None] | None = None) -> None:
+        self.ending: Ending | None = None  # the first of the gravest
+        self.is_urgent = False  # writes in flight have only a few seconds
+        self.pulled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._on_pull = on_pull
+
+    def pull(self, ending: Ending) -> None:
+        if self.ending is None:
+            self.pulled.set_result(None)
+        if self.ending is None or _WEIGHTS[ending.cause] > _WEIGHTS[self.ending.cause]:
+            self.ending = ending
+        self.is_urgent |= ending.cause in (Cause.TIMEOUT, Cause.CANCELLATION)
+        if self._on_pull:
+            self._on_pull(ending)
+
+    def check(self) -> None:
+        if self.ending:
+            raise EndedError(INTERRUPTION)
+
+    async def finishes_first(self, work: "asyncio.Task[object]") -> bool:
+        await workflow.wait([work, self.pulled], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
+        return work.done()

@@ -1,0 +1,107 @@
+"""The workflow of one `loop` step. It continues as new, so that no history grows with the number of items."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+
+from temporalio import workflow
+from temporalio.exceptions import FailureError
+
+from surefoot.protocol import Bookkeeping, Iteration, IterationsEnd
+from surefoot.workflows.calls import LOOP_WORKFLOW, ChildCall, ChildResult, LocalActivities
+from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Brake, Cause, Ending, ending_for
+from surefoot.workflows.walk import Walk
+
+# Temporal allows 2,000 pending activities and 51,200 events, and a step takes up to about 11.
+_MOST_STEPS_AT_ONCE = 1_000
+_USUAL_STEPS_PER_HISTORY = 400
+_MOST_STEPS_PER_HISTORY = 2_000
+
+
+@workflow.defn(name=LOOP_WORKFLOW)
+class LoopWorkflow:
+    @workflow.init
+    def __init__(self, loop: ChildCall) -> None:
+        self._loop = loop
+        self._local = LocalActivities()
+        self._brake = Brake(self._interrupt_iterations)
+        self._next = loop.next
+        self._is_leaving = False
+        self._under_way: dict[int, Walk] = {}
+        self._shown: tuple[int, Walk] | None = None
+        self._failed: tuple[int, Walk] | None = None
+        self._all_flawless = loop.flawless
+        self._unrecorded = IterationsEnd(loop.call, [], [])
+
+    @workflow.run
+    async def run(self, loop: ChildCall) -> ChildResult:
+        inner = [node.id for node in loop.node.inner()]
+        lanes = min(loop.node.concurrency, _MOST_STEPS_AT_ONCE // len(inner))
+        # The lanes drain before each new history, so a wide loop takes longer strides.
+        stride = max(_USUAL_STEPS_PER_HISTORY // len(inner), min(20 * lanes, _MOST_STEPS_PER_HISTORY // len(inner)))
+        until = min(loop.count, loop.next + stride)
+        alarm = asyncio.create_task(self._tell_parent_of_failure())
+        await asyncio.gather(*(self._run_lane(until) for _ in range(lanes)))
+        await self._record_iterations()
+        if self._brake.ending:
+            await alarm
+        elif self._next < loop.count and not self._is_leaving:
+            workflow.continue_as_new(replace(loop, next=self._next, flawless=self._all_flawless))
+        if (shown := self._failed or self._shown) is None:
+            return ChildResult(self._brake.ending, flawless=False)
+        statuses = {step: shown[1].statuses[step] for step in inner if step in shown[1].statuses}
+        return ChildResult(self._brake.ending, shown[0], statuses, self._all_flawless)
+
+    @workflow.signal(name=HALT_SIGNAL)
+    def halt(self, ending: Ending) -> None:
+        self._brake.pull(ending)
+
+    async def _run_lane(self, until: int) -> None:
+        while self._next < until and not self._is_leaving and self._brake.ending is None:
+            self._next += 1
+            await self._run_iteration(self._next - 1)
+
+    async def _run_iteration(self, index: int) -> None:
+        call, node = self._loop.call, self._loop.node
+        scope = [*call.scope, Iteration(node.id, index)]
+        walk = self._under_way[index] = Walk(call.run, scope, self._loop.statuses, Brake(self._hear), self._local)
+        self._shown = (index, walk)
+        await walk.run_block(node.blocks[""])
+        del self._under_way[index]
+        cause = walk.brake.ending.cause if walk.brake.ending else None
+        self._all_flawless &= walk.flawless
+        if cause is Cause.FAILURE:
+            self._failed = self._failed or (index, walk)
+        if walk.flawless and cause in (None, Cause.EMPTY):
+            self._unrecorded.flawless.append(index)
+        if cause is None:
+            self._unrecorded.reached_end.append(index)
+        if node.has_result:  # a bad `result` must fail the loop before more items are sent
+            await self._record_iterations()
+
+    async def _record_iterations(self) -> None:
+        ended, self._unrecorded = self._unrecorded, IterationsEnd(self._loop.call, [], [])
+        try:
+            if ended.reached_end or ended.flawless:
+                await self._local.call(Bookkeeping.END_ITERATIONS, ended)
+        except Exception as error:
+            ending = ending_for(error)
+            self._brake.pull(replace(ending, error=ending.error and {"step": self._loop.node.id} | ending.error))
+
+    def _hear(self, ending: Ending) -> None:
+        """Called the moment that an iteration's brake is pulled."""
+        self._is_leaving |= ending.cause is Cause.STOP
+        if ending.is_abnormal:
+            self._brake.pull(ending)
+
+    def _interrupt_iterations(self, _ending: Ending) -> None:
+        for walk in self._under_way.values():
+            walk.brake.pull(INTERRUPTION)
+
+    async def _tell_parent_of_failure(self) -> None:
+        """Steps beside the loop must not go on starting while it waits for its writes."""
+        await self._brake.pulled
+        ending, parent = self._brake.ending, workflow.info().parent
+        if ending and ending.error and parent and self._loop.node.on_error == "stop":
+            with contextlib.suppress(FailureError):
+                await workflow.get_external_workflow_handle(parent.workflow_id).signal(HALT_SIGNAL, ending)

@@ -1,0 +1,36 @@
+"""Turns a step's effect and `retry` into its Temporal RetryPolicy."""
+
+from datetime import timedelta
+
+from temporalio.common import RetryPolicy
+
+from surefoot.flow.errors import Code, Recourse
+from surefoot.flow.plan import Backoff, Effect, may_retry
+from surefoot.protocol import Signalled
+
+# Unless these are listed, Temporal runs an activity again when its worker dies.
+_LOST_WORKER = ("TemporalTimeout:Heartbeat", "TemporalTimeout:StartToClose", Signalled.INTERRUPTED.value)
+_NEVER_RETRIED = (*(code.value for code in Code), Signalled.RUN_CANCELLED.value, Signalled.RUN_OVERDUE.value)
+
+
+def retry_policy(effect: Effect, backoff: Backoff) -> RetryPolicy:
+    """A failure's type is its `Recourse` when it has one, else its error code.
+
+    An attempt that fails names its own wait, which is how Retry-After and quadratic backoff get in. The intervals here
+    serve an attempt that was lost.
+    """
+    refused = [*_NEVER_RETRIED, *(recourse.value for recourse in Recourse if not may_retry(effect, recourse))]
+    if effect is Effect.WRITE:
+        refused += _LOST_WORKER
+    first_wait = max(backoff.wait_after(1), 0.001)
+    return RetryPolicy(
+        initial_interval=timedelta(seconds=first_wait),
+        backoff_coefficient=1.0 if backoff.shape == "fixed" else backoff.multiplier,
+        maximum_interval=timedelta(seconds=max(backoff.max_interval, first_wait)),
+        maximum_attempts=backoff.max_attempts,
+        non_retryable_error_types=refused,
+    )
+
+
+# Work that touches only the database can always be repeated. This outlasts a database restart, but not for ever.
+DATABASE_POLICY = retry_policy(Effect.IDEMPOTENT, Backoff(20, 0.2, 2, 10, 600, "exponential"))

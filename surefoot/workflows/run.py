@@ -1,0 +1,96 @@
+"""The workflow of one run: its steps, its limit, cancellation and `on_failure`."""
+
+import asyncio
+import contextlib
+
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError
+
+from surefoot.flow.errors import Code, error_json
+from surefoot.flow.plan import Node, Plan, RunStatus, flatten
+from surefoot.flow.times import spell_duration
+from surefoot.protocol import ON_FAILURE_SECONDS, RUN_WORKFLOW, WRITE_GRACE_SECONDS, Bookkeeping, RunEnd, RunRef
+from surefoot.workflows.calls import LocalActivities
+from surefoot.workflows.endings import HALT_SIGNAL, Brake, Cause, Ending, ending_for
+from surefoot.workflows.walk import Walk
+
+
+@workflow.defn(name=RUN_WORKFLOW)
+class RunWorkflow:
+    @workflow.init
+    def __init__(self, run: RunRef) -> None:
+        self._run = run
+        self._local = LocalActivities()
+        self._plan = Plan(0, [], [])
+        self._steps = Walk(run, [], {}, Brake(), self._local)
+        self._on_failure_brake = Brake()
+
+    @workflow.run
+    async def run(self, run: RunRef) -> None:
+        # Temporal cancels this task, so the work is in another, which winds down in good order.
+        conducting = asyncio.create_task(self._conduct())
+        was_cancelled = False
+        while not conducting.done():
+            try:
+                await workflow.wait([conducting])
+            except asyncio.CancelledError:
+                was_cancelled = True
+                self._steps.brake.pull(Ending(Cause.CANCELLATION))
+        end = conducting.result()
+        if end.error:
+            raise ApplicationError(end.error["message"], end.error, type=end.error["errorCode"], non_retryable=True)
+        if end.status is RunStatus.CANCELLED and was_cancelled:
+            raise asyncio.CancelledError
+
+    @workflow.signal(name=HALT_SIGNAL)
+    def halt(self, ending: Ending) -> None:
+        """A loop says at once that it has failed, while it still waits for its writes."""
+        step = (ending.error or {}).get("step")
+        in_on_failure = any(node.id == step for node in flatten(self._plan.on_failure))
+        (self._on_failure_brake if in_on_failure else self._steps.brake).pull(ending)
+
+    async def _conduct(self) -> RunEnd:
+        try:
+            self._plan = await self._local.call(Bookkeeping.BEGIN_RUN, self._run, Plan)
+            elapsed = (workflow.now() - workflow.info().workflow_start_time).total_seconds()
+            await _supervise(self._steps, self._plan.steps, self._plan.timeout - elapsed)
+            ending = self._steps.brake.ending
+            if ending is None or not ending.is_abnormal:
+                end = RunEnd(self._run, RunStatus.COMPLETED)
+                await self._local.call(Bookkeeping.END_RUN, end)  # fails if `output` does
+                return end
+        except Exception as error:
+            ending = ending_for(error)
+        end = self._abnormal_end(ending)
+        # If even this fails, whoever next looks at the run finds its workflow closed, and ends it.
+        with contextlib.suppress(Exception):
+            if end.error and self._plan.on_failure:
+                await self._run_on_failure(end)
+            await self._local.call(Bookkeeping.END_RUN, end)
+        return end
+
+    def _abnormal_end(self, ending: Ending) -> RunEnd:
+        if ending.cause is Cause.CANCELLATION:
+            return RunEnd(self._run, RunStatus.CANCELLED)
+        error = ending.error or error_json(Code.RUN_TIMEOUT, f"The run reached its limit of {spell_duration(self._plan.timeout)}")
+        return RunEnd(self._run, RunStatus.FAILED, {"step": None} | error)
+
+    async def _run_on_failure(self, end: RunEnd) -> None:
+        await self._local.call(Bookkeeping.BEGIN_ON_FAILURE, end)
+        walk = Walk(self._run, [], self._steps.statuses, self._on_failure_brake, self._local)
+        await _supervise(walk, self._plan.on_failure, ON_FAILURE_SECONDS)
+
+
+async def _supervise(walk: Walk, block: list[Node], seconds: float) -> None:
+    """Holds a walk to its limit. What is still in flight after the grace is left, and recorded with the run's end."""
+    if seconds <= 0:
+        walk.brake.pull(Ending(Cause.TIMEOUT))
+        return
+    walking = asyncio.create_task(walk.run_block(block))
+    try:
+        await workflow.wait_condition(lambda: walking.done() or walk.brake.is_urgent, timeout=seconds, timeout_summary="limit")
+    except TimeoutError:
+        walk.brake.pull(Ending(Cause.TIMEOUT))
+    if not walking.done():
+        with contextlib.suppress(TimeoutError):
+            await workflow.wait_condition(walking.done, timeout=WRITE_GRACE_SECONDS, timeout_summary="grace for writes")

@@ -1,0 +1,144 @@
+"""One pass over a block of steps: the run's, `on_failure`'s, or one iteration's."""
+
+import asyncio
+from dataclasses import replace
+
+from temporalio import workflow
+
+from surefoot.flow.errors import ErrorJson
+from surefoot.flow.plan import Node, StepStatus, cause_of_skip, flatten
+from surefoot.protocol import Bookkeeping, Iteration, LoopEnd, PagesEnd, RunRef, StepCall, StepEnd, StepResult
+from surefoot.workflows.calls import (
+    LOOP_WORKFLOW,
+    PAGES_WORKFLOW,
+    ChildCall,
+    LocalActivities,
+    call_child,
+    call_step_activity,
+)
+from surefoot.workflows.endings import INTERRUPTION, Brake, Cause, EndedError, Ending, ending_for, failure
+
+
+class Walk:
+    def __init__(
+        self, run: RunRef, scope: list[Iteration], statuses: dict[str, StepStatus], brake: Brake, local: LocalActivities
+    ) -> None:
+        self.statuses = dict(statuses)
+        self.brake = brake
+        self.flawless = True  # nothing failed, was skipped or was cut short
+        self._run, self._scope, self._local = run, scope, local
+        self._fatal_errors: dict[str, ErrorJson] = {}
+        self._stopped_by: list[str] = []
+
+    async def run_block(self, block: list[Node]) -> None:
+        """Starts each step as soon as those that it waits for have ended. Never raises: the brake says how it went."""
+        ended = {node.id: asyncio.Event() for node in block}
+
+        async def visit(node: Node) -> None:
+            for other in node.waits_for:
+                await ended[other].wait()
+            try:
+                if self.brake.ending is None:
+                    await self._run_step(node, StepCall(self._run, node.id, self._scope))
+            except Exception as error:
+                self.brake.pull(ending_for(error))
+            ended[node.id].set()
+
+        await asyncio.gather(*map(visit, block))
+
+    async def _run_step(self, node: Node, call: StepCall) -> None:
+        skipped_for = cause_of_skip(node, self.statuses)
+        if node.disabled or skipped_for:
+            await self._end(StepEnd(call, StepStatus.SKIPPED, skipped_for=skipped_for))
+            return
+        try:
+            await self._perform(node, call)
+        except EndedError as ended:
+            await self._end(self._apply_on_error(node, call, ended.ending))
+        else:
+            self.statuses[node.id] = StepStatus.SUCCEEDED
+
+    def _apply_on_error(self, node: Node, call: StepCall, ending: Ending) -> StepEnd:
+        if ending.error is None:
+            self.brake.pull(ending)
+            return StepEnd(call, StepStatus.CANCELLED)
+        if node.on_error == "skip":
+            return StepEnd(call, StepStatus.SKIPPED, ending.error)
+        if node.on_error == "continue":
+            return StepEnd(call, StepStatus.FAILED, ending.error, error_in_output=True)
+        # An error that comes from inside a path or a loop already names its step.
+        self._fatal_errors[node.id] = {"step": node.id} | ending.error
+        self.brake.pull(replace(ending, error=self._fatal_errors[node.id]))
+        return StepEnd(call, StepStatus.FAILED, ending.error)
+
+    async def _end(self, end: StepEnd) -> None:
+        self.statuses[end.call.step] = end.status
+        self.flawless &= end.status is StepStatus.SUCCEEDED
+        await self._local.call(Bookkeeping.END_STEP, end)
+
+    async def _perform(self, node: Node, call: StepCall) -> None:
+        if node.has_pages:
+            return await self._read_pages(node, call)
+        if node.effect:
+            await call_step_activity(node, call, self.brake)
+            return None
+        result = await self._local.call(node.type, call, StepResult)
+        match node.type:
+            case "path":
+                await self._take_branch(node.blocks[result.branch] if result.branch else [], call)
+            case "loop":
+                await self._loop(node, call, result)
+            case "wait":
+                await self._wait(call, result.seconds)
+            case "stop":
+                self._stop(node, Cause.STOP)
+            case "filter" if result.is_empty:
+                self._stop(node, Cause.EMPTY)
+        return None
+
+    def _stop(self, node: Node, cause: Cause) -> None:
+        self._stopped_by.append(node.id)
+        self.brake.pull(Ending(cause))
+
+    async def _take_branch(self, block: list[Node], call: StepCall) -> None:
+        await self.run_block(block)
+        for node in block:
+            if node.id in self._fatal_errors:
+                raise failure(self._fatal_errors[node.id])
+        cut_short = any(self.statuses.get(node.id, StepStatus.CANCELLED) is StepStatus.CANCELLED for node in block)
+        if cut_short and not any(node.id in self._stopped_by for node in flatten(block)):
+            raise EndedError(INTERRUPTION)
+        await self._end(StepEnd(call, StepStatus.SUCCEEDED))
+
+    async def _wait(self, call: StepCall, seconds: float) -> None:
+        if seconds > 0:
+            self.brake.check()
+            timer = asyncio.create_task(workflow.sleep(seconds, summary=call.step))
+            if not await self.brake.finishes_first(timer):
+                timer.cancel()
+                raise EndedError(INTERRUPTION)
+        await self._end(StepEnd(call, StepStatus.SUCCEEDED))
+
+    async def _loop(self, node: Node, call: StepCall, items: StepResult) -> None:
+        ending, shown = None, None
+        if items.count:
+            needed = (other for inner in node.inner() for other in inner.depends_on)
+            statuses = {other: self.statuses[other] for other in needed if other in self.statuses}
+            child = await call_child(LOOP_WORKFLOW, ChildCall(call, node, items.reused, items.count, statuses), self.brake)
+            ending, shown = child.ending, child.shown
+            self.statuses |= child.statuses
+            self.flawless &= child.flawless
+        if ending and node.on_error == "stop":
+            self.brake.pull(ending)  # at once, since collecting the results takes a while
+        await self._local.call(Bookkeeping.END_LOOP, LoopEnd(call, shown, succeeded=ending is None))
+        if ending:
+            raise EndedError(ending)
+
+    async def _read_pages(self, node: Node, call: StepCall) -> None:
+        child = await call_child(PAGES_WORKFLOW, ChildCall(call, node, 1), self.brake)
+        if child.ending and child.ending.error is None:
+            raise EndedError(child.ending)
+        error = child.ending.error if child.ending else None
+        if not await self._local.call(Bookkeeping.END_PAGES, PagesEnd(call, error), bool):
+            assert error
+            raise failure(error)
