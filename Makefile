@@ -1,8 +1,9 @@
 # Every target installs what it needs into .venv and .tools.
 BIN := $(CURDIR)/.venv/bin
-UV := $(or $(shell command -v uv),$(CURDIR)/.tools/uv/bin/uv)
-CONDA := $(firstword $(shell command -v micromamba; command -v mamba; command -v conda))
-TEMPORAL := $(or $(SUREFOOT_TEMPORAL_BIN),$(shell command -v temporal))
+installed = $(firstword $(foreach program,$(1),$(shell command -v $(program) || true)))
+UV := $(or $(call installed,uv),$(CURDIR)/.tools/uv/bin/uv)
+CONDA := $(call installed,micromamba mamba conda)
+TEMPORAL := $(or $(SUREFOOT_TEMPORAL_BIN),$(call installed,temporal))
 export PATH := $(BIN):$(PATH)
 
 .PHONY: install demo test lint bench histories

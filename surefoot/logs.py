@@ -14,8 +14,11 @@ def get_logger(name: str) -> structlog.stdlib.BoundLogger:
     return structlog.stdlib.BoundLogger(logging.getLogger(name), processors, {})  # type: ignore[arg-type]
 
 
-def configure_logging(settings: Settings, *, level: str | None = None) -> None:
-    as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
+def configure_logging(settings: Settings, *, is_service: bool) -> None:
+    """A command that a person waits for logs only warnings, as text, unless the settings ask for more."""
+    as_text = settings.log_format == "text" or (
+        settings.log_format == "auto" and (sys.stderr.isatty() or not is_service)
+    )
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
@@ -26,9 +29,12 @@ def configure_logging(settings: Settings, *, level: str | None = None) -> None:
                 # Formatted here, because the console's own tracebacks would print local variables, and so secrets.
                 structlog.processors.format_exc_info,
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
-                structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty()) if as_text else structlog.processors.JSONRenderer(),
+                structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty())
+                if as_text
+                else structlog.processors.JSONRenderer(),
             ]
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("surefoot").setLevel((level or settings.log_level).upper())
+    is_quiet = not is_service and "log_level" not in settings.model_fields_set
+    logging.getLogger("surefoot").setLevel("WARNING" if is_quiet else settings.log_level.upper())

@@ -44,7 +44,9 @@ class PluginStep(EffectStep):
     @property
     def arguments(self) -> dict[str, Json]:
         fields = self.plugin.parameters.model_fields
-        return {str(field.alias): getattr(self, name) for name, field in fields.items() if name in self.model_fields_set}
+        return {
+            str(field.alias): getattr(self, name) for name, field in fields.items() if name in self.model_fields_set
+        }
 
     @model_validator(mode="after")
     def _check_literal_arguments(self) -> Self:
@@ -84,7 +86,9 @@ def step(function: Callable[..., Any] | None = None, /, *, effect: str = "write"
 def load_catalog(sources: Iterable[PluginSource]) -> Catalog:
     """The built-in step types, and those of some plugin files or decorated functions."""
     catalog = dict(BUILT_IN)
-    functions = (function for source in sources for function in ([source] if callable(source) else _import(Path(source))))
+    functions = (
+        function for source in sources for function in ([source] if callable(source) else _import(Path(source)))
+    )
     for function in dict.fromkeys(functions):
         name = function.__name__.lower()
         if name in catalog:
@@ -107,9 +111,13 @@ def _import(file: Path) -> list[Callable[..., Any]]:
             spec.loader.exec_module(sys.modules[name])
         except (Exception, SystemExit) as error:
             del sys.modules[name]
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
+            lines = [
+                frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin
+            ]
             line = lines[-1] if lines else getattr(error, "lineno", 1)
-            raise BadInputError(f"{file}:{line}: the plugin cannot be loaded: {type(error).__name__}: {error}") from None
+            raise BadInputError(
+                f"{file}:{line}: the plugin cannot be loaded: {type(error).__name__}: {error}"
+            ) from None
     return [value for value in vars(sys.modules[name]).values() if isinstance(getattr(value, _MARK, None), Effect)]
 
 

@@ -17,7 +17,9 @@ SECRET_PREFIX = "SUREFOOT_SECRET_"
 
 def _split_on(separators: str) -> BeforeValidator:
     def split(value: Any) -> Any:
-        return [part.strip() for part in re.split(separators, value) if part.strip()] if isinstance(value, str) else value
+        return (
+            [part.strip() for part in re.split(separators, value) if part.strip()] if isinstance(value, str) else value
+        )
 
     return BeforeValidator(split)
 
@@ -34,7 +36,9 @@ class Settings(BaseSettings):
     task_queue: str = "surefoot"
     temporal_bin: Path | None = None
     shutdown_grace: Duration = 60.0
-    log_level: Annotated[Literal["debug", "info", "warning", "error"], word("debug", "info", "warning", "error")] = "info"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], word("debug", "info", "warning", "error")] = (
+        "info"
+    )
     log_format: Annotated[Literal["auto", "json", "text"], word("auto", "json", "text")] = "auto"
 
     @field_validator("home")
@@ -47,7 +51,9 @@ class Settings(BaseSettings):
     def _require_hosts(cls, hosts: list[str]) -> list[str]:
         for host in hosts:
             if not re.fullmatch(r"(\*\.)?[\w.-]+(:\d+)?|\[?[\da-fA-F.:]+(\](:\d+)?|/\d+)?", host):
-                raise ValueError(f"`{host}` is not a host. Write a name, *.domain, an address or a network, with no scheme")
+                raise ValueError(
+                    f"`{host}` is not a host. Write a name, *.domain, an address or a network, with no scheme"
+                )
         return hosts
 
     @classmethod

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from datetime import timedelta
 
 from temporalio.client import Client
@@ -31,8 +31,9 @@ class RunningWorker:
         if self._polling.done() and (error := self._polling.exception()):
             raise UnavailableError(f"The worker has stopped: {error.__cause__ or error}")
 
-    async def run_until(self, stop: asyncio.Event) -> None:
-        stopping = asyncio.create_task(stop.wait())
+    async def run_until(self, stop: Awaitable[object]) -> None:
+        """Raises UnavailableError if the worker dies first."""
+        stopping = asyncio.ensure_future(stop)
         await asyncio.wait([stopping, self._polling], return_when=asyncio.FIRST_COMPLETED)
         stopping.cancel()
         self.require_alive()

@@ -64,7 +64,9 @@ async def _beating(work: Awaitable[Any], services: Services, is_writing: Callabl
     return task.result()
 
 
-def _begin(connection: Connection, services: Services, call: StepCall, prepare: Prepare) -> "Attempt | StepResult | ApplicationError":
+def _begin(
+    connection: Connection, services: Services, call: StepCall, prepare: Prepare
+) -> "Attempt | StepResult | ApplicationError":
     """A failure is returned, not raised, so that its record is committed."""
     work: Work[EffectStep] = Work(services, connection, call)
     row = work.begin()
@@ -125,7 +127,9 @@ class Attempt:
         if previous.error and previous.next_wait_ms is None:
             return dict(previous.error)
         step, in_doubt = self.work.step, self.write is not None and self.write.in_doubt
-        goes_on = (in_doubt and step.can_verify) or (self._may_send and not (in_doubt and step.actual_effect is Effect.WRITE))
+        goes_on = (in_doubt and step.can_verify) or (
+            self._may_send and not (in_doubt and step.actual_effect is Effect.WRITE)
+        )
         error = previous.error or error_json(Code.TIMEOUT, LOST_WORKER, "Look in the worker's log for why it stopped.")
         if self.write and not goes_on:
             error = self.write.settle_failure(connection, error)
@@ -155,7 +159,9 @@ class Attempt:
 
     def _succeed(self, connection: Connection, operation: Operation, output: Json) -> StepResult:
         self._record(connection)
-        result, stored = operation.save(connection, operation.with_attempts(output, self._list(None)), self.overall_number)
+        result, stored = operation.save(
+            connection, operation.with_attempts(output, self._list(None)), self.overall_number
+        )
         if self.write:
             self.write.settle_success(connection, stored)
         return result
@@ -173,7 +179,14 @@ class Attempt:
         if self._operation:
             output = self._operation.with_attempts(output, self._list(error))
         steps.update(connection, work.place, in_attempt=self.overall_number, error=error, output=values.dump(output))
-        log.info("attempt failed", run=work.run.id, step=work.place.name, attempt=self._number, error=error, retry_in_ms=next_wait_ms)
+        log.info(
+            "attempt failed",
+            run=work.run.id,
+            step=work.place.name,
+            attempt=self._number,
+            error=error,
+            retry_in_ms=next_wait_ms,
+        )
         return step_failure(error, failure.recourse, wait)
 
     def _plan_retry(self, failure: StepError) -> tuple[float | None, StepError]:
@@ -184,8 +197,8 @@ class Attempt:
             return None, failure
         if asked and asked > min(time_left, self.work.run.deadline - now):
             limit = "`retry.max_elapsed`" if asked > time_left else "the flow's `timeout`"
-            hint = f"The API asked for a wait of {spell_duration(asked)} (Retry-After: {asked:.0f}), which is more than {limit} leaves."
-            return None, replace(failure, hint=f"{hint} Raise it, or resume the run later.")
+            hint = f"The API asked for a wait of {spell_duration(asked)} (Retry-After: {asked:.0f}), which is more "
+            return None, replace(failure, hint=f"{hint}than {limit} leaves. Raise it, or resume the run later.")
         wait = max(self._timing.wait_after(self._number), asked)
         return (wait if wait <= time_left else None), failure
 

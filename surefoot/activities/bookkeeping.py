@@ -39,7 +39,9 @@ def end_run(connection: Connection, services: Services, end: RunEnd) -> None:
         return
     if end.status is RunStatus.COMPLETED:
         loaded = services.flow(connection, run.definition)
-        names = NameLoader(services, connection, run, loaded.graph).load(loaded.graph.output_references, [], time.time())
+        names = NameLoader(services, connection, run, loaded.graph).load(
+            loaded.graph.output_references, [], time.time()
+        )
         runs.save_value(connection, run.id, "output", encode(evaluate_result(loaded.flow.output, names)))
     runs.end(connection, run.id, end.status, end.error)
     log.info("run ended", run=run.id, flow=run.flow, status=end.status.value, error=end.error)

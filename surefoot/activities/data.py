@@ -17,7 +17,9 @@ def run_set(work: Work[SetStep]) -> StepResult:
 
 def run_filter(work: Work[FilterStep]) -> StepResult:
     def keep() -> Json:
-        items = [item for item in work.evaluate_list("items", work.step.items) if work.evaluate(work.step.where, item=item)]
+        items = [
+            item for item in work.evaluate_list("items", work.step.items) if work.evaluate(work.step.where, item=item)
+        ]
         return {"items": items, "count": len(items)}
 
     output = compute_once(work, keep)

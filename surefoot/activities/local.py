@@ -1,4 +1,4 @@
-"""Activities that are one transaction on the database. Temporal may run one twice, and the second time changes nothing."""
+"""Activities that are one transaction on the database. Running one a second time changes nothing."""
 
 import inspect
 from collections.abc import Awaitable, Callable

@@ -71,10 +71,14 @@ def end_iterations(connection: Connection, services: Services, ended: Iterations
         references = [reference for reference in work.vertex.references if reference.part.after_inner_steps]
         for index in ended.reached_end:
             names = work.loader.load(references, [*ended.call.scope, Iteration(ended.call.step, index)], work.now)
-            iterations.save_result(connection, work.place.iteration(index), encode(evaluate_result(work.step.result, names)))
+            iterations.save_result(
+                connection, work.place.iteration(index), encode(evaluate_result(work.step.result, names))
+            )
     else:
         last_step = list(work.step.steps)[-1]
-        iterations.copy_outputs(connection, (work.place.iteration(index).step(last_step) for index in ended.reached_end))
+        iterations.copy_outputs(
+            connection, (work.place.iteration(index).step(last_step) for index in ended.reached_end)
+        )
     iterations.mark_flawless(connection, map(work.place.iteration, ended.flawless))
 
 

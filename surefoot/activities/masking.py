@@ -80,11 +80,14 @@ def _patterns(secret: str) -> list[tuple[str, re.Pattern[str]]]:
 
 
 def _base64_forms(secret: str) -> Iterator[str]:
-    """Inside longer text, a secret's base64 depends on its offset, and its first and last characters on its neighbours."""
+    """Inside longer text, a secret's base64 depends on its offset, and at both ends on its neighbours."""
     data = secret.encode()
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
         forms = [encode(data).decode()]
-        forms += [encode(bytes(offset) + data).decode()[(0, 2, 3)[offset] : (offset + len(data)) * 4 // 3] for offset in range(3)]
+        forms += [
+            encode(bytes(offset) + data).decode()[(0, 2, 3)[offset] : (offset + len(data)) * 4 // 3]
+            for offset in range(3)
+        ]
         yield from (form for form in forms if len(form) >= _DISTINCTIVE)
 
 

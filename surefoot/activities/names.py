@@ -67,7 +67,9 @@ class NameLoader:
         return found
 
     def _run_value(self, name: str) -> Json:
-        return self._services.recall((self._run.key, name), lambda: _sized(runs.get_value(self._connection, self._run.id, name)))
+        return self._services.recall(
+            (self._run.key, name), lambda: _sized(runs.get_value(self._connection, self._run.id, name))
+        )
 
     def _item(self, scope: Scope) -> Json:
         return self._services.recall((self._run.key, scope), lambda: _sized(iterations.item(self._connection, scope)))
@@ -94,14 +96,16 @@ def _sized(data: bytes) -> tuple[Json, int]:
 
 
 def evaluate_result(field: Json, names: Names) -> Json:
-    """For a run's `output` and a loop's `result`, which cannot be skipped: what a skipped step would have given is null."""
+    """For a run's `output` and a loop's `result`, which cannot be skipped: a skipped step's output gives null."""
 
     def evaluate(template: Template) -> Json:
         try:
             return template.evaluate(names)
         except StepError as error:
             needed = (names["steps"][read.step] for read in template.reads if read.needs_output)
-            if isinstance(error.__cause__, UndefinedValueError) and any(gave_nothing(step["status"]) for step in needed):
+            if isinstance(error.__cause__, UndefinedValueError) and any(
+                gave_nothing(step["status"]) for step in needed
+            ):
                 return None
             raise
 

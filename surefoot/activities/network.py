@@ -54,7 +54,7 @@ class Network:
         return self._slots.setdefault((key, concurrency), asyncio.Semaphore(concurrency))
 
     async def send(self, request: httpx.Request, deadline: float, *, is_trusted: bool) -> tuple[httpx.Response, bytes]:
-        """The reply and its decompressed body. Raises StepError, whose `maybe_applied` says whether the request left."""
+        """The reply and its decompressed body. Raises StepError, whose `maybe_applied` says if the request left."""
         url = request.url
         transport = self._transport(is_trusted or self._allowed.has_host(url.host, port_of(url)), url.scheme)
         _flight.set(flight := _Flight(deadline))
@@ -73,7 +73,10 @@ class Network:
         if (is_trusted, scheme) not in self._transports:
             tls = _tls_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             connector = aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=tls, socket_factory=None if is_trusted else self._guarded_socket
+                limit=0,
+                keepalive_timeout=_IDLE_SECONDS,
+                ssl=tls,
+                socket_factory=None if is_trusted else self._guarded_socket,
             )
             trace = aiohttp.TraceConfig()
             trace.on_request_headers_sent.append(_before_first_byte)
@@ -110,10 +113,18 @@ async def _before_first_byte(*_: object) -> None:
 def _translate(error: Exception, flight: _Flight, address: str) -> StepError:
     timed_out = isinstance(error, TimeoutError | httpx.TimeoutException)
     if flight.has_left:
-        message = f"No complete reply from {address} in time" if timed_out else f"The connection to {address} was lost before a whole reply came"
-        return StepError(Code.TIMEOUT if timed_out else Code.NETWORK_ERROR, message, recourse=Recourse.TRANSIENT, maybe_applied=True)
+        message = (
+            f"No complete reply from {address} in time"
+            if timed_out
+            else f"The connection to {address} was lost before a whole reply came"
+        )
+        return StepError(
+            Code.TIMEOUT if timed_out else Code.NETWORK_ERROR, message, recourse=Recourse.TRANSIENT, maybe_applied=True
+        )
     if flight.blocked_address:
-        return StepError(Code.ADDRESS_BLOCKED, f"{address} came from data, and {flight.blocked_address} is not a public address")
+        return StepError(
+            Code.ADDRESS_BLOCKED, f"{address} came from data, and {flight.blocked_address} is not a public address"
+        )
     if isinstance(error, httpx.UnsupportedProtocol | aiohttp.InvalidURL | UnicodeError):
         return StepError(Code.CONFIG_ERROR, f"{address} is not a valid address")
     reason = "it did not answer in time" if timed_out else _reason(error.__cause__ or error)
@@ -146,5 +157,7 @@ async def _read_body(response: httpx.Response) -> bytes:
         if has_content and (not inflater.eof if inflater else encoding in ("br", "zstd", "compress")):
             raise zlib.error
     except zlib.error:
-        raise StepError(Code.PARSE_ERROR, f"The reply's {encoding} encoding cannot be read", maybe_applied=True) from None
+        raise StepError(
+            Code.PARSE_ERROR, f"The reply's {encoding} encoding cannot be read", maybe_applied=True
+        ) from None
     return bytes(body)

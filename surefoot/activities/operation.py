@@ -15,7 +15,7 @@ from surefoot.store import steps
 
 
 class Operation:
-    """Built for each attempt, with every expression already evaluated, so that a bad one fails before anything is sent."""
+    """Built for each attempt, with every expression evaluated, so that a bad one fails before anything is sent."""
 
     timeout: float
     description: str | None = None  # for the log, such as the method and URL
@@ -47,5 +47,7 @@ class Operation:
     def save(self, connection: Connection, output: Json, in_attempt: int) -> tuple[StepResult, bytes]:
         """Stores a success, in the transaction that ends the attempt. Returns the output as stored, for the ledger."""
         data = encode(self._work.mask.apply(output))
-        steps.update(connection, self._work.place, in_attempt=in_attempt, status=StepStatus.SUCCEEDED, error=None, output=data)
+        steps.update(
+            connection, self._work.place, in_attempt=in_attempt, status=StepStatus.SUCCEEDED, error=None, output=data
+        )
         return StepResult(), data

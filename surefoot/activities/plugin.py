@@ -46,7 +46,9 @@ class PluginCall(Operation):
             async with asyncio.timeout(deadline - time.time()):
                 result = await self._call()
         except TimeoutError:
-            raise StepError(Code.TIMEOUT, "The plugin did not return within the run's limit", maybe_applied=True) from None
+            raise StepError(
+                Code.TIMEOUT, "The plugin did not return within the run's limit", maybe_applied=True
+            ) from None
         try:
             return await asyncio.to_thread(values.from_python, result)
         except ValueError as error:
@@ -63,7 +65,12 @@ class PluginCall(Operation):
             raise StepError(Code.CODE_ERROR, _describe(error), hint, Recourse.TRANSIENT, maybe_applied=True) from None
         except (Exception, SystemExit) as error:
             work = self._work
-            log.warning("plugin raised", run=work.run.id, step=work.place.name, traceback=work.mask.apply(traceback.format_exc()))
+            log.warning(
+                "plugin raised",
+                run=work.run.id,
+                step=work.place.name,
+                traceback=work.mask.apply(traceback.format_exc()),
+            )
             raise StepError(Code.CODE_ERROR, _describe(error), maybe_applied=True) from None
 
 

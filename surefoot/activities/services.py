@@ -29,7 +29,9 @@ class Services:
         self.attempts_in_flight: set[asyncio.Task[Any]] = set()
         self._lock = threading.Lock()
         self._flows: LRUCache[str, LoadedFlow] = LRUCache(256)
-        self._values: TTLCache[Hashable, tuple[Json, int]] = TTLCache(limits.VALUE_BYTES, 60, getsizeof=lambda kept: kept[1])
+        self._values: TTLCache[Hashable, tuple[Json, int]] = TTLCache(
+            limits.VALUE_BYTES, 60, getsizeof=lambda kept: kept[1]
+        )
 
     def flow(self, connection: Connection, digest: str) -> LoadedFlow:
         with self._lock:

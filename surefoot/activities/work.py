@@ -58,7 +58,9 @@ def require_storable(size: int) -> None:
 
 
 def digest(*parts: str | bytes) -> str:
-    return hashlib.sha256(b"\0".join(part.encode() if isinstance(part, str) else part for part in parts)).hexdigest()[:32]
+    return hashlib.sha256(b"\0".join(part.encode() if isinstance(part, str) else part for part in parts)).hexdigest()[
+        :32
+    ]
 
 
 class Work(Generic[S]):
@@ -81,7 +83,7 @@ class Work(Generic[S]):
         self.mask = Mask({})
 
     def begin(self, attempt_count: int = 1) -> StepRow | None:
-        """Records that the step has begun. If it had before, returns its row, or raises the error that it ended with."""
+        """Records that the step has begun. If it had before, returns its row, or raises the error it ended with."""
         row = None
         if not steps.begin(self.connection, self.place, self.key, self.now, attempt_count):
             row = steps.get(self.connection, self.place)

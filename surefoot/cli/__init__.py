@@ -1,13 +1,13 @@
 """The `surefoot` command: a shell over `surefoot.starter`. Commands import what they need, so that it starts fast."""
 
-import contextlib
+import gc
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
-from surefoot.cli import flows, runs, stored, worker
+from surefoot.cli import flows, runs, stored, workers
 from surefoot.cli.output import Output
 from surefoot.exceptions import BadInputError, SurefootError
 
@@ -21,7 +21,7 @@ app = typer.Typer(
 app.command()(runs.run)
 app.command()(flows.check)
 app.command()(runs.demo)
-app.command()(worker.worker)
+app.command()(workers.worker)
 app.command()(flows.schema)
 app.add_typer(runs.app, name="runs")
 app.add_typer(stored.secrets_app, name="secrets")
@@ -32,24 +32,40 @@ def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        print(f"surefoot {version('surefoot')}", file=sys.__stdout__)
+        print(f"surefoot {version('surefoot')}")
         raise typer.Exit
 
 
 @app.callback()
-def _start(
-    context: typer.Context,
+def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
     pass
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    gc.set_threshold(50_000, 10, 10)  # with the default, collections take a fifth of the time spent on imports
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if words[:1] == ["--json"]:
+        words.append(words.pop(0))
     output = Output(as_json="--json" in words)
     try:
-        status = app(words or ["--help"], "surefoot", standalone_mode=False, obj=output)
+        _require_text(words)
+        status = app(words or ["--help"], "surefoot", standalone_mode=False)
     except SurefootError as error:
-        status = output.fail(error, 2 if isinstance(error, BadInputError) else 1)
+        status = output.fail(str(error), 2 if isinstance(error, BadInputError) else 1)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        status = output.fail(
+            f"{error.format_message()}\nSee `{context.command_path if context else 'surefoot'} --help`.", 2
+        )
+    gc.freeze()  # spares the interpreter a last collection
     sys.exit(status or 0)
+
+
+def _require_text(words: list[str]) -> None:
+    for word in words:
+        try:
+            word.encode()
+        except UnicodeEncodeError:
+            raise BadInputError(f"The argument {word!a} is not UTF-8 text") from None

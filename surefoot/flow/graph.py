@@ -85,7 +85,9 @@ class Graph:
         above = None
         for step_id, step in steps.items():
             if step_id in self.vertices:
-                self.problems.append(((*path, step_id), f"the step id `{step_id}` is used twice. Ids are unique in a flow"))
+                self.problems.append(
+                    ((*path, step_id), f"the step id `{step_id}` is used twice. Ids are unique in a flow")
+                )
             above = self.vertices[step_id] = Vertex(step_id, step, (*path, step_id), containers, above)
             for inner in step.inner_steps():
                 self._add(inner.steps, (*above.path, *inner.path), (*containers, above))
@@ -104,7 +106,9 @@ class Graph:
     def _connection_references(self, vertex: Vertex) -> Iterable[Reference]:
         name, connections = vertex.step.connection_name(), self.flow.connections
         if name is not None and name not in connections:
-            self.problems.append(((*vertex.path, "connection"), f"unknown connection `{name}`. {suggest(name, connections)}"))
+            self.problems.append(
+                ((*vertex.path, "connection"), f"unknown connection `{name}`. {suggest(name, connections)}")
+            )
             return ()
         connection = connections[name] if name else None
         if isinstance(vertex.step, HttpStep) and not (connection and connection.base_url):
@@ -120,7 +124,9 @@ class Graph:
         for reference in references:
             read, path = reference.read, reference.path
             if read.secret and not reference.part.is_sent:
-                self.problems.append((path, f"the secret {read.secret} cannot be used here. Secrets belong in what is sent"))
+                self.problems.append(
+                    (path, f"the secret {read.secret} cannot be used here. Secrets belong in what is sent")
+                )
             if read.step and (target := self._find(read.step, path, reader)) and reader:
                 if not reference.part.after_inner_steps:
                     self._link(reader, target, path, depends=read.needs_output)

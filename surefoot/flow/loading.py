@@ -36,7 +36,9 @@ class LoadedFlow:
         complete = {name: spec.default for name, spec in declared.items() if spec.has_default} | dict(given)
         missing = [name for name, spec in declared.items() if spec.required and complete.get(name) is None]
         if missing:
-            problems = (self.document.problem(("inputs", name), "this input is required, and was not given") for name in missing)
+            problems = (
+                self.document.problem(("inputs", name), "this input is required, and was not given") for name in missing
+            )
             raise BadInputError("\n".join(map(str, problems)))
         return complete
 
@@ -45,8 +47,12 @@ class LoadedFlow:
         """The texts in the flow that can name a host, each as a URL."""
         leaves = values.leaves(self.document.data)
         texts = [(path, text) for path, text in leaves if isinstance(text, str) and path[-1] != "description"]
-        defaults = [text for path, text in texts if path[0] == "inputs" and re.fullmatch(r"(localhost|\S+\.\S+)(:\d+)?", text)]
-        return [text for _, text in texts if "://" in text] + [f"http://{text}" for text in defaults if "://" not in text]
+        defaults = [
+            text for path, text in texts if path[0] == "inputs" and re.fullmatch(r"(localhost|\S+\.\S+)(:\d+)?", text)
+        ]
+        return [text for _, text in texts if "://" in text] + [
+            f"http://{text}" for text in defaults if "://" not in text
+        ]
 
     @cached_property
     def plan(self) -> Plan:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from surefoot.exceptions import Problem
 from surefoot.flow.errors import suggest
+from surefoot.flow.expressions import has_expression
 from surefoot.flow.graph import Reference, Vertex
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps import EffectStep, HttpStep, LoopStep, SetValueStep, WaitStep
 from surefoot.flow.steps.control import RUN_NAMES
 from surefoot.flow.steps.http import READ_METHODS
-from surefoot.flow.expressions import has_expression
 from surefoot.flow.times import parse_duration, spell_duration
 from surefoot.flow.values import Json, KeyPath
 
@@ -87,7 +87,10 @@ def _outlasts_the_run(vertex: Vertex, timeout: float) -> _Warnings:
     else:
         return
     if seconds >= timeout:
-        yield (*vertex.path, key), f"it waits {spell_duration(seconds)}, but the run's `timeout` is {spell_duration(timeout)}"
+        yield (
+            (*vertex.path, key),
+            f"it waits {spell_duration(seconds)}, but the run's `timeout` is {spell_duration(timeout)}",
+        )
 
 
 def _may_repeat(vertex: Vertex) -> _Warnings:
@@ -97,5 +100,10 @@ def _may_repeat(vertex: Vertex) -> _Warnings:
     if step.actual_effect is Effect.WRITE and any(status[0] == "5" for status in step.retry.statuses or ()):
         message = "a 5xx can come after a write was applied. Listing it states that this API never does that"
         yield (*vertex.path, "retry", "statuses"), message
-    elif step.effect in (Effect.READ, Effect.IDEMPOTENT) and step.method not in READ_METHODS and not step.idempotency_key:
-        yield (*vertex.path, "effect"), f"this {step.method} is sent again after an unclear failure. Be sure that is harmless"
+    elif (
+        step.effect in (Effect.READ, Effect.IDEMPOTENT) and step.method not in READ_METHODS and not step.idempotency_key
+    ):
+        yield (
+            (*vertex.path, "effect"),
+            f"this {step.method} is sent again after an unclear failure. Be sure that is harmless",
+        )

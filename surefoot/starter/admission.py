@@ -91,7 +91,9 @@ def admit_successor(connection: Connection, new: NewRun, run_id: str, decision: 
 def require_resumable(connection: Connection, run_id: str, decision: Decision | None) -> Run:
     run = runs.require(connection, run_id)
     if run.is_running:
-        raise RefusedError(f"The run {run_id} is still running. Join it with `surefoot run FLOW --run-id {run_id}`, or cancel it")
+        raise RefusedError(
+            f"The run {run_id} is still running. Join it with `surefoot run FLOW --run-id ID`, or cancel it"
+        )
     if successor := runs.successor(connection, run_id):
         raise RefusedError(f"The run {run_id} has already been resumed, as {successor}. A run is resumed once")
     if run.status == RunStatus.COMPLETED and not steps.any_has_error(connection, run_id):

@@ -5,15 +5,16 @@ from __future__ import annotations
 import builtins
 import contextlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from surefoot.exceptions import BadInputError, RefusedError
+from surefoot.exceptions import BadInputError, Problem, RefusedError
 from surefoot.flow import values
 from surefoot.flow.loading import FlowSource, LoadedFlow, load_flow
 from surefoot.flow.plan import RunStatus
+from surefoot.flow.review import find_risks
 from surefoot.flow.steps import Catalog
 from surefoot.plugins import PluginSource, load_catalog
 from surefoot.settings import Settings
@@ -40,7 +41,11 @@ class Client:
     """
 
     def __init__(
-        self, temporal: TemporalClient | None = None, *, settings: Settings | None = None, plugins: Iterable[PluginSource] = ()
+        self,
+        temporal: TemporalClient | None = None,
+        *,
+        settings: Settings | None = None,
+        plugins: Iterable[PluginSource] = (),
     ) -> None:
         self.settings = settings or Settings.from_environment()
         self._temporal, self._plugins = temporal, [*self.settings.plugins, *plugins]
@@ -57,16 +62,32 @@ class Client:
         self._open = None
         vars(self).pop("_engine", None)
 
-    async def run(self, flow: FlowSource, input: Mapping[str, Any] | None = None, *, run_id: str | None = None) -> RunReport:
+    async def run(
+        self, flow: FlowSource, input: Mapping[str, Any] | None = None, *, run_id: str | None = None
+    ) -> RunReport:
         """Starts a run and waits for it. If no worker takes it, nothing is left queued."""
         return await self.wait(await self.start(flow, input, run_id=run_id), withdraw=True)
 
-    async def start(self, flow: FlowSource, input: Mapping[str, Any] | None = None, *, run_id: str | None = None) -> str:
-        """Starts a file, a dict, a model, or a stored flow by name. Returns the run's id. An id that exists starts nothing."""
+    async def start(
+        self,
+        flow: FlowSource,
+        input: Mapping[str, Any] | None = None,
+        *,
+        run_id: str | None = None,
+        on_risk: Callable[[Problem], None] | None = None,
+    ) -> str:
+        """Starts a file, a dict, a model, or a stored flow by name, and returns the run's id.
+
+        An id that exists starts nothing. `on_risk` is told what `check` would warn of.
+        """
         new_id = admission.new_run_id(run_id)
         if run_id is not None and await self._database.read(runs.get, run_id):
             return run_id
-        new = await self._prepare(new_id, await self.load(flow), {} if input is None else input)
+        loaded = await self.load(flow)
+        if on_risk:
+            for risk in find_risks(loaded):
+                on_risk(risk)
+        new = await self._prepare(new_id, loaded, {} if input is None else input)
         if run := await self._database.write(admission.admit, new):
             await self._engine.launch(run)
         return new.id
@@ -87,7 +108,12 @@ class Client:
         return await self._database.read(reports.report, run_id, with_outputs=outputs)
 
     async def list(
-        self, *, flow: str | None = None, status: RunStatus | str | None = None, limit: int = 100, before: str | None = None
+        self,
+        *,
+        flow: str | None = None,
+        status: RunStatus | str | None = None,
+        limit: int = 100,
+        before: str | None = None,
     ) -> builtins.list[RunSummary]:
         """Newest first. For the next page, pass the last run's id as `before`."""
         if status is not None and status not in tuple(RunStatus):
@@ -95,7 +121,9 @@ class Client:
         await self._end_overdue_runs()
         last = None if before is None else await self._find(before)
         return await self._database.read(
-            lambda connection: [reports.summarise(connection, run) for run in runs.newest(connection, flow, status, limit, last)]
+            lambda connection: [
+                reports.summarise(connection, run) for run in runs.newest(connection, flow, status, limit, last)
+            ]
         )
 
     async def logs(self, run_id: str) -> builtins.list[dict[str, Any]]:
@@ -109,7 +137,7 @@ class Client:
         await self._engine.cancel(run)
 
     async def resume(self, run_id: str, *, resend: bool = False, assume_done: bool = False) -> str:
-        """Starts a new run that reuses what succeeded, and returns its id. The flags settle writes of unknown outcome."""
+        """Starts a run that reuses what succeeded, and returns its id. The flags settle unknown outcomes."""
         if resend and assume_done:
             raise BadInputError("Choose either --resend or --assume-done")
         decision: Decision | None = "resend" if resend else "assume_done" if assume_done else None

@@ -25,7 +25,9 @@ _SERVER_PATIENCE_SECONDS = 30
 
 
 class Engine:
-    def __init__(self, settings: Settings, database: Database, catalog: Catalog, temporal: TemporalClient | None) -> None:
+    def __init__(
+        self, settings: Settings, database: Database, catalog: Catalog, temporal: TemporalClient | None
+    ) -> None:
         self._settings, self._database, self._catalog = settings, database, catalog
         self._connection = Connection(settings, temporal)
         self._launched: set[str] = set()
@@ -50,7 +52,7 @@ class Engine:
         try:
             if not await self._executions.start(run):
                 raise RefusedError(f"The id {run.id} is taken by another workflow in this Temporal namespace")
-        except Exception:
+        except BaseException:
             # Should the start have got through after all, a worker finds no such run, and does nothing.
             if await self._database.write(runs.withdraw, run.id):
                 await self.hosts.release(run.id)
@@ -92,7 +94,9 @@ class Engine:
         if withdraw and await self._database.write(runs.withdraw, run.id):
             await self._executions.terminate(run, "No worker took the run")
             fate = "Nothing was run."
-        return NoWorkerError(f"No worker is polling the task queue `{run.task_queue}`. Start one with `surefoot worker`. {fate}")
+        return NoWorkerError(
+            f"No worker is polling the task queue `{run.task_queue}`. Start one with `surefoot worker`. {fate}"
+        )
 
     async def _take_up(self, run: Run) -> None:
         """A local run whose process has died goes on in this one, if this one has its plugins."""

@@ -58,7 +58,9 @@ class LocalServer:
                 stdout=output,
                 stderr=output,
                 cwd=self._folder,
-                env={name: value for name, value in os.environ.items() if not name.startswith(("SUREFOOT_", "TEMPORAL_"))},
+                env={
+                    name: value for name, value in os.environ.items() if not name.startswith(("SUREFOOT_", "TEMPORAL_"))
+                },
                 pass_fds=[lock],
                 start_new_session=True,
                 check=False,

@@ -105,7 +105,12 @@ def log_entries(connection: Connection, run_id: str) -> list[dict[str, Any]]:
     run = runs.require(connection, run_id)
     entries = [_attempt_entry(row) for row in attempts.of_run(connection, run_id)]
     if not run.is_running:
-        summary = {"at": moment(run.ended_at), "step": None, "ok": run.status == RunStatus.COMPLETED, "event": "summary"}
+        summary = {
+            "at": moment(run.ended_at),
+            "step": None,
+            "ok": run.status == RunStatus.COMPLETED,
+            "event": "summary",
+        }
         entries.append(summary | {"status": run.status} | ({"error": run.error} if run.error else {}))
     return entries
 

@@ -26,7 +26,10 @@ class Secrets:
         await self._database.write(secrets.save, self._settings, name, value)
 
     async def list(self) -> list[dict[str, Any]]:
-        return [{"name": row.name, "updatedAt": moment(row.updated_at)} for row in await self._database.read(secrets.list_all)]
+        return [
+            {"name": row.name, "updatedAt": moment(row.updated_at)}
+            for row in await self._database.read(secrets.list_all)
+        ]
 
     async def delete(self, name: str) -> None:
         if not await self._database.write(secrets.delete, name):

@@ -52,7 +52,9 @@ class Database:
 
     async def write(self, work: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Durable once it returns. `work` is run again if the database was busy."""
-        return await self._submit(self._writers, "BEGIN IMMEDIATE", lambda connection: work(connection, *args, **kwargs))
+        return await self._submit(
+            self._writers, "BEGIN IMMEDIATE", lambda connection: work(connection, *args, **kwargs)
+        )
 
     async def _submit(self, pool: ThreadPoolExecutor, begin: str, work: Callable[[Connection], T]) -> T:
         give_up = time.monotonic() + _PATIENCE_SECONDS
@@ -81,7 +83,9 @@ def _create_engine(settings: Settings) -> Engine:
         try:
             url = make_url(settings.database_url.get_secret_value())
         except (ArgumentError, ValueError):
-            raise BadInputError("SUREFOOT_DATABASE_URL: this is not a URL such as sqlite:////data/surefoot.db") from None
+            raise BadInputError(
+                "SUREFOOT_DATABASE_URL: this is not a URL such as sqlite:////data/surefoot.db"
+            ) from None
     if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
         raise BadInputError("SUREFOOT_DATABASE_URL: it must name a SQLite file, as in sqlite:////data/surefoot.db")
     engine = create_engine(url, hide_parameters=True, pool_size=_READERS + 1)

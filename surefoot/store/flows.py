@@ -10,7 +10,9 @@ from surefoot.flow.values import Json
 from surefoot.store.database import insert_new, upsert
 from surefoot.store.tables import definitions, flow_values, flows
 
-_VALUE = select(flow_values.c.value).where(flow_values.c.flow == bindparam("flow"), flow_values.c.key == bindparam("key"))
+_VALUE = select(flow_values.c.value).where(
+    flow_values.c.flow == bindparam("flow"), flow_values.c.key == bindparam("key")
+)
 
 
 def save_definition(connection: Connection, name: str, definition: Json) -> str:

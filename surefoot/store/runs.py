@@ -41,7 +41,9 @@ class Run:
 _RUNS = select(*(runs.c[field.name] for field in fields(Run)))
 _ONE = _RUNS.where(runs.c.id == bindparam("run"))
 _UPDATE = runs.update().where(runs.c.id == bindparam("run"), runs.c.status == RunStatus.RUNNING)
-_VALUE = select(run_values.c.value).where(run_values.c.run_id == bindparam("run"), run_values.c.name == bindparam("name"))
+_VALUE = select(run_values.c.value).where(
+    run_values.c.run_id == bindparam("run"), run_values.c.name == bindparam("name")
+)
 
 
 def create(connection: Connection, run: Run, named_values: dict[str, bytes]) -> bool:

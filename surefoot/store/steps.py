@@ -18,10 +18,14 @@ StepRow = Row[*tuple[Any, ...]]
 _BRIEF = select(*(column for column in steps.c if column is not steps.c.output))
 _ONE = _BRIEF.where(is_at(steps))
 _IN_SCOPE = _BRIEF.where(is_at(steps, Scope))
-_OF_WORK = _BRIEF.where(steps.c.work == bindparam("work"), steps.c.run_id != bindparam("run")).order_by(steps.c.started_at)
+_OF_WORK = _BRIEF.where(steps.c.work == bindparam("work"), steps.c.run_id != bindparam("run")).order_by(
+    steps.c.started_at
+)
 _RUNNING = _BRIEF.where(steps.c.run_id == bindparam("run"), steps.c.status == StepStatus.RUNNING)
 _WITH_OUTPUT = select(steps.c.status, steps.c.error, steps.c.output).where(is_at(steps))
-_LAST_POSITION = select(func.max(steps.c.position)).where(steps.c.run_id == bindparam("run"), steps.c.loop == bindparam("loop"))
+_LAST_POSITION = select(func.max(steps.c.position)).where(
+    steps.c.run_id == bindparam("run"), steps.c.loop == bindparam("loop")
+)
 _UPDATE = steps.update().where(is_at(steps))
 _UPDATE_RUNNING = _UPDATE.where(steps.c.status == StepStatus.RUNNING)
 _UPDATE_IN_ATTEMPT = _UPDATE_RUNNING.where(steps.c.attempts == bindparam("attempt"))
@@ -29,7 +33,13 @@ _UPDATE_IN_ATTEMPT = _UPDATE_RUNNING.where(steps.c.attempts == bindparam("attemp
 
 def begin(connection: Connection, place: Place, work: str | None, started_at: float, attempt_count: int = 1) -> bool:
     """Returns False when the step has begun before."""
-    row = {"work": work, "status": StepStatus.RUNNING, "attempts": attempt_count, "reused": False, "started_at": started_at}
+    row = {
+        "work": work,
+        "status": StepStatus.RUNNING,
+        "attempts": attempt_count,
+        "reused": False,
+        "started_at": started_at,
+    }
     return insert_new(connection, steps, place._asdict() | row)
 
 

@@ -21,7 +21,14 @@ class Cause(StrEnum):
     CANCELLATION = "cancellation"
 
 
-_WEIGHTS = {Cause.INTERRUPTED: 0, Cause.EMPTY: 1, Cause.STOP: 2, Cause.FAILURE: 3, Cause.TIMEOUT: 3, Cause.CANCELLATION: 3}
+_WEIGHTS = {
+    Cause.INTERRUPTED: 0,
+    Cause.EMPTY: 1,
+    Cause.STOP: 2,
+    Cause.FAILURE: 3,
+    Cause.TIMEOUT: 3,
+    Cause.CANCELLATION: 3,
+}
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class PagesWorkflow:
             self._brake.check()
         except Exception as error:
             return ChildResult(ending_for(error))
-        workflow.continue_as_new(replace(read, next=read.next + _PAGES_PER_HISTORY))
+        return workflow.continue_as_new(replace(read, next=read.next + _PAGES_PER_HISTORY))
 
     @workflow.signal(name=HALT_SIGNAL)
     def halt(self, ending: Ending) -> None:

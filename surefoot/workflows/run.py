@@ -72,7 +72,9 @@ class RunWorkflow:
     def _abnormal_end(self, ending: Ending) -> RunEnd:
         if ending.cause is Cause.CANCELLATION:
             return RunEnd(self._run, RunStatus.CANCELLED)
-        error = ending.error or error_json(Code.RUN_TIMEOUT, f"The run reached its limit of {spell_duration(self._plan.timeout)}")
+        error = ending.error or error_json(
+            Code.RUN_TIMEOUT, f"The run reached its limit of {spell_duration(self._plan.timeout)}"
+        )
         return RunEnd(self._run, RunStatus.FAILED, {"step": None} | error)
 
     async def _run_on_failure(self, end: RunEnd) -> None:
@@ -88,7 +90,9 @@ async def _supervise(walk: Walk, block: list[Node], seconds: float) -> None:
         return
     walking = asyncio.create_task(walk.run_block(block))
     try:
-        await workflow.wait_condition(lambda: walking.done() or walk.brake.is_urgent, timeout=seconds, timeout_summary="limit")
+        await workflow.wait_condition(
+            lambda: walking.done() or walk.brake.is_urgent, timeout=seconds, timeout_summary="limit"
+        )
     except TimeoutError:
         walk.brake.pull(Ending(Cause.TIMEOUT))
     if not walking.done():

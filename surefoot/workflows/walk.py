@@ -124,7 +124,9 @@ class Walk:
         if items.count:
             needed = (other for inner in node.inner() for other in inner.depends_on)
             statuses = {other: self.statuses[other] for other in needed if other in self.statuses}
-            child = await call_child(LOOP_WORKFLOW, ChildCall(call, node, items.reused, items.count, statuses), self.brake)
+            child = await call_child(
+                LOOP_WORKFLOW, ChildCall(call, node, items.reused, items.count, statuses), self.brake
+            )
             ending, shown = child.ending, child.shown
             self.statuses |= child.statuses
             self.flawless &= child.flawless

@@ -35,7 +35,9 @@ def url_text(pieces: Sequence[Piece], *, allow_empty_segments: bool) -> str:
         segment = re.split("[/?#]", url[url.rfind("/", 0, start) + 1 :], maxsplit=1)[0]
         # Servers resolve these however they are escaped, so the request would go to another resource.
         if segment in (".", "..") or not (segment or allow_empty_segments):
-            raise StepError(Code.CONFIG_ERROR, f'The value "{segment}" cannot be a segment of the URL\'s path', "Check the data.")
+            raise StepError(
+                Code.CONFIG_ERROR, f'The value "{segment}" cannot be a segment of the URL\'s path', "Check the data."
+            )
     return url
 
 
@@ -60,7 +62,8 @@ def is_json(media_type: str) -> bool:
 
 def _escaped_text(pieces: Sequence[Piece], target: str, escape: Callable[[str], str]) -> str:
     return "".join(
-        piece.value if piece.literal or _is_escaped(piece.value, target) else escape(as_text(piece.value)) for piece in pieces
+        piece.value if piece.literal or _is_escaped(piece.value, target) else escape(as_text(piece.value))
+        for piece in pieces
     )
 
 

@@ -31,7 +31,11 @@ async def exchange(work: Work[Any], outgoing: Outgoing, deadline: float, *, is_r
             )
         except StepError as error:
             # Only a failure of the first hop can prove that nothing was sent.
-            raise error if hops == 0 else replace(error, maybe_applied=True, recourse=error.recourse and Recourse.TRANSIENT) from None
+            raise (
+                error
+                if hops == 0
+                else replace(error, maybe_applied=True, recourse=error.recourse and Recourse.TRANSIENT)
+            ) from None
         reply = Reply(response, content, outgoing.url, after_see_other)
         if not response.has_redirect_location:
             return reply

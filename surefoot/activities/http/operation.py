@@ -46,14 +46,20 @@ class HttpOperation(Operation):
     def slot(self) -> contextlib.AbstractAsyncContextManager[Any]:
         if self._connection is None:
             return super().slot()
-        return self._work.services.network.slot((self._step.connection, self._outgoing.home), self._connection.concurrency)
+        return self._work.services.network.slot(
+            (self._step.connection, self._outgoing.home), self._connection.concurrency
+        )
 
     async def send(self, deadline: float) -> Json:
         self.description = f"{self._outgoing.method} {self._outgoing.url.copy_with(userinfo=b'')}"
         reply = await exchange(self._work, self._outgoing, deadline, is_read=self._step.actual_effect is Effect.READ)
         self.status_code = reply.response.status_code
         # Heartbeats must go on while a large reply is read.
-        return await asyncio.to_thread(self._judge, reply) if len(reply.content) > _SLOW_TO_READ_BYTES else self._judge(reply)
+        return (
+            await asyncio.to_thread(self._judge, reply)
+            if len(reply.content) > _SLOW_TO_READ_BYTES
+            else self._judge(reply)
+        )
 
     def _judge(self, reply: Reply) -> Json:
         step, output = self._step, read_output(reply)

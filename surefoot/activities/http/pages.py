@@ -39,7 +39,9 @@ class PageOperation(HttpOperation):
             self._outgoing = replace(self._outgoing, url=parse_url(work.mask.reveal(previous.next)))
             self._bytes_so_far = previous.bytes_so_far
             if origin_of(self._outgoing.url) != origin_of(self._first_url) and holds_secret(work, self._outgoing):
-                raise StepError(Code.CONFIG_ERROR, "The next page is on another origin, and the request's body holds a secret")
+                raise StepError(
+                    Code.CONFIG_ERROR, "The next page is on another origin, and the request's body holds a secret"
+                )
         elif self._paginate.page_param:
             self._outgoing = replace(self._outgoing, url=self._url_with(self._paginate.page_param, 1))
 
@@ -66,7 +68,9 @@ class PageOperation(HttpOperation):
             raise StepError(Code.PARSE_ERROR, f"Page {self._number} has nothing at `{path}`", hint) from None
         if not isinstance(items, list | None):
             where = f"`{path}`" if path else "The body"
-            raise StepError(Code.PARSE_ERROR, f"{where} of page {self._number} is {values.kind_of(items)}, not a list", hint)
+            raise StepError(
+                Code.PARSE_ERROR, f"{where} of page {self._number} is {values.kind_of(items)}, not a list", hint
+            )
         return items or []
 
     def _next_url(self, reply: Reply, body: Json, items: list[Json]) -> httpx.URL | None:
@@ -74,7 +78,9 @@ class PageOperation(HttpOperation):
         if paginate.page_param:
             return self._url_with(paginate.page_param, self._number + 1) if items else None
         if paginate.next_token is None:
-            links = (link["url"] for link in reply.response.links.values() if "next" in link.get("rel", "").lower().split())
+            links = (
+                link["url"] for link in reply.response.links.values() if "next" in link.get("rel", "").lower().split()
+            )
             return next((parse_url(link, reply.url) for link in links), None)
         try:
             token = dig(body, split_body_path(paginate.next_token))
@@ -98,12 +104,25 @@ class PageOperation(HttpOperation):
         place, mask = self._work.place, self._work.mask
         items = encode(mask.apply(output.items))
         require_storable(size := self._bytes_so_far + len(items))
-        address, following, reason = digest(mask.hide(str(self._outgoing.url))), output.next and mask.hide(str(output.next)), None
+        address, following, reason = (
+            digest(mask.hide(str(self._outgoing.url))),
+            output.next and mask.hide(str(output.next)),
+            None,
+        )
         if following and (digest(following) == address or pages.was_read(connection, place, digest(following))):
             following, reason = None, f"Page {self._number} repeated a next-page token that was seen before"
         elif following and self._number >= self._paginate.max_pages:
             following, reason = None, f"`max_pages` ({self._paginate.max_pages}) was reached"
-        pages.save(connection, place, self._number, address=address, next=following, reason=reason, bytes_so_far=size, items=items)
+        pages.save(
+            connection,
+            place,
+            self._number,
+            address=address,
+            next=following,
+            reason=reason,
+            bytes_so_far=size,
+            items=items,
+        )
         return StepResult(has_next_page=pages.get(connection, place, self._number).next is not None), items
 
 

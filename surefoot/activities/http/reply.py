@@ -42,7 +42,9 @@ def read_output(reply: Reply) -> dict[str, Json]:
     except (ValueError, LookupError) as error:
         output["body"] = reply.content.decode(errors="replace")
         if response.is_success:
-            raise StepError(Code.PARSE_ERROR, f"The reply cannot be read: {error}", maybe_applied=True, output=output) from None
+            raise StepError(
+                Code.PARSE_ERROR, f"The reply cannot be read: {error}", maybe_applied=True, output=output
+            ) from None
     return output
 
 

@@ -39,7 +39,9 @@ class Outgoing:
     def to_httpx(self) -> httpx.Request:
         origin = origin_of(self.url)
         headers = {name: value for name, (value, only_for) in self.headers.items() if only_for in (None, origin)}
-        return httpx.Request(self.method, self.url, headers=httpx.Headers(headers, encoding="utf-8"), content=self.content)
+        return httpx.Request(
+            self.method, self.url, headers=httpx.Headers(headers, encoding="utf-8"), content=self.content
+        )
 
 
 def origin_of(url: httpx.URL) -> Origin:
@@ -71,7 +73,9 @@ def build_request(work: Work[Any], spec: Request, connection: Connection | None)
     if connection:
         headers |= _headers(work, connection.headers, home)
         if connection.auth:
-            headers["authorization"] = Header(header_value("authorization", _authorization(work, connection.auth)), home)
+            headers["authorization"] = Header(
+                header_value("authorization", _authorization(work, connection.auth)), home
+            )
     headers |= _headers(work, spec.headers, origin_of(url))
     content, content_type = _content(work, spec, headers.get("content-type", Header("")).value)
     if content is not None:
@@ -85,7 +89,9 @@ def _join(base: httpx.URL | None, text: str) -> httpx.URL:
     path, _, query = text.partition("#")[0].partition("?")
     start = str(base.copy_with(query=None, fragment=None))
     queries = "&".join(filter(None, [base.query.decode(), query]))
-    return parse_url((f"{start.rstrip('/')}/{path.lstrip('/')}" if path else start) + (f"?{queries}" if queries else ""))
+    return parse_url(
+        (f"{start.rstrip('/')}/{path.lstrip('/')}" if path else start) + (f"?{queries}" if queries else "")
+    )
 
 
 def with_query(url: httpx.URL, pairs: list[tuple[str, str]], *, replace: bool = False) -> httpx.URL:
@@ -93,7 +99,9 @@ def with_query(url: httpx.URL, pairs: list[tuple[str, str]], *, replace: bool = 
     if not pairs:
         return url
     replaced = [name for name, _ in pairs] if replace else []
-    kept = [part for part in url.query.decode().split("&") if part and unquote_plus(part.partition("=")[0]) not in replaced]
+    kept = [
+        part for part in url.query.decode().split("&") if part and unquote_plus(part.partition("=")[0]) not in replaced
+    ]
     query = "&".join([*kept, urlencode(pairs, quote_via=quote)])
     return parse_url(f"{url.copy_with(query=None, fragment=None)}?{query}")
 

@@ -86,7 +86,9 @@ def _picked(environment: Environment, items: Any, attribute: Any) -> Iterator[An
 
 @pass_environment
 def _sum(environment: Environment, items: Any, attribute: Any = None, start: Any = 0) -> Any:
-    return functools.reduce(lambda total, item: calculate(total, "+", item), _picked(environment, items, attribute), start)
+    return functools.reduce(
+        lambda total, item: calculate(total, "+", item), _picked(environment, items, attribute), start
+    )
 
 
 @pass_environment
@@ -147,7 +149,9 @@ def _date_add(value: Any, amount: Any) -> str:
 def _date_format(value: Any, pattern: str = "%Y-%m-%d") -> str:
     moment = _moment(value)
     # The C library's %s takes the moment for local time.
-    return moment.strftime(re.sub("%[%s]", lambda code: "%%" if code[0] == "%%" else f"{moment.timestamp() // 1:.0f}", pattern))
+    return moment.strftime(
+        re.sub("%[%s]", lambda code: "%%" if code[0] == "%%" else f"{moment.timestamp() // 1:.0f}", pattern)
+    )
 
 
 def _range(*bounds: int) -> list[int]:
@@ -156,7 +160,9 @@ def _range(*bounds: int) -> list[int]:
     return list(numbers)
 
 
-_ON_DATA = "abs dictsort first groupby items last list map max min reject rejectattr reverse select selectattr sort unique"
+_ON_DATA = (
+    "abs dictsort first groupby items last list map max min reject rejectattr reverse select selectattr sort unique"
+)
 _ON_TEXT = "capitalize lower striptags title trim truncate upper wordcount"
 
 FILTERS: dict[str, Function] = {

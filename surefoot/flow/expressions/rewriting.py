@@ -53,7 +53,9 @@ class Rewriter(NodeTransformer):
         root, keys = unchain(part)
         # Data that is only passed on is JSON already, and walking it would cost as much as its size.
         passed_on = isinstance(root, nodes.Name) and keys and root.name != "loop"
-        return _internal("emit", self.visit(part) if passed_on else _internal("to_json", self.visit(part)), False, secret)
+        return _internal(
+            "emit", self.visit(part) if passed_on else _internal("to_json", self.visit(part)), False, secret
+        )
 
     def visit_Name(self, node: nodes.Name) -> nodes.Node:
         return self._look_up(node, lenient=False) if node.ctx == "load" else node
@@ -94,7 +96,9 @@ class Rewriter(NodeTransformer):
 
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
         if not isinstance(node.node, nodes.Name) or node.node.name not in FUNCTIONS or node.dyn_args or node.dyn_kwargs:
-            raise ValueError("values have no methods, and only `range` and `dict` can be called. Use a filter: `x | upper`")
+            raise ValueError(
+                "values have no methods, and only `range` and `dict` can be called. Use a filter: `x | upper`"
+            )
         call = _internal("call", nodes.Const(node.node.name), *map(self.visit, node.args))
         call.kwargs = [self.visit(keyword) for keyword in node.kwargs]
         return call

@@ -47,7 +47,9 @@ class Step(Model):
 
     type: str
     description: PlainText | None = None
-    needs: Annotated[list[Identifier] | None, BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)] = None
+    needs: Annotated[list[Identifier] | None, BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)] = (
+        None
+    )
     """The steps that this one depends on. Without it, the step starts after the one above."""
     on_error: Annotated[OnError, word("stop", "skip", "continue")] = "stop"
     """What happens when the step has failed and its retries are used up."""

@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
 
 from surefoot.flow import limits
-from surefoot.flow.fields import Condition, Count, Identifier, Items, Model, Structure, Text, is_one_expression, refusal
 from surefoot.flow.expressions import has_expression
+from surefoot.flow.fields import Condition, Count, Identifier, Items, Model, Structure, Text, is_one_expression, refusal
 from surefoot.flow.steps.base import Expressions, InnerSteps, Step, Steps
 from surefoot.flow.times import parse_duration
 

@@ -181,7 +181,9 @@ class HttpStep(Request, EffectStep):
         if not self.url and self.connection is None:
             raise ValueError("the key `url` is required")
         if self.paginate and self.actual_effect is not Effect.READ:
-            raise refusal("only a read can be paginated. If this request changes nothing, add `effect: read`", "paginate")
+            raise refusal(
+                "only a read can be paginated. If this request changes nothing, add `effect: read`", "paginate"
+            )
         if self.retry.until is not None and self.actual_effect is Effect.WRITE:
             raise refusal("a write cannot be polled. If it changes nothing, add `effect: read`", "retry", "until")
         if self.verify and self.actual_effect is Effect.READ:

@@ -1,0 +1,78 @@
+"""What the commands share: options, and a client."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+
+import typer
+
+from surefoot.cli.output import stdout_reserved
+from surefoot.exceptions import BadInputError
+
+if TYPE_CHECKING:
+    from surefoot.flow.steps import Catalog
+    from surefoot.starter.client import Client
+
+T = TypeVar("T")
+AsJson: TypeAlias = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Plugins: TypeAlias = Annotated[
+    list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python file that adds step types.")
+]
+
+
+def group(description: str) -> typer.Typer:
+    return typer.Typer(help=description, rich_markup_mode=None)
+
+
+def with_client(
+    work: Callable[[Client], Awaitable[T]],
+    plugins: Iterable[Path] | None = None,
+    *,
+    is_service: bool = False,
+    **changes: Any,
+) -> T:
+    """Only a service logs its ordinary work. `changes` override settings."""
+    import uvloop
+
+    from surefoot.logs import configure_logging
+    from surefoot.settings import Settings
+    from surefoot.starter.client import Client
+
+    settings = Settings.from_environment().model_copy(update=changes)
+    configure_logging(settings, is_service=is_service)
+
+    async def run() -> T:
+        async with Client(settings=settings, plugins=plugins or ()) as client:
+            return await work(client)
+
+    with stdout_reserved():
+        return uvloop.run(run())
+
+
+def catalog_with(plugins: Iterable[Path] | None) -> Catalog:
+    from surefoot.plugins import load_catalog
+    from surefoot.settings import Settings
+
+    with stdout_reserved():
+        return load_catalog([*Settings.from_environment().plugins, *(plugins or ())])
+
+
+def parse_json(text: str, source: str) -> Any:
+    from surefoot.flow import values
+
+    try:
+        return values.parse(text)
+    except ValueError as error:
+        raise BadInputError(f"{source}: {error}") from None
+
+
+def parse_pairs(pairs: Iterable[str] | None, option: str) -> dict[str, str]:
+    parsed = {}
+    for pair in pairs or ():
+        name, separator, value = pair.partition("=")
+        if not (name and separator):
+            raise BadInputError(f"{option}: `{pair}` is not NAME=VALUE")
+        parsed[name] = value
+    return parsed

@@ -1,0 +1,70 @@
+"""`check` and `schema`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from surefoot.cli.common import AsJson, Plugins, catalog_with
+from surefoot.cli.output import Output, printable, table
+from surefoot.exceptions import FlowError
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_SHOWN_WAITS = 8
+
+
+def check(
+    files: Annotated[list[Path], typer.Argument(metavar="FLOW...")], plugins: Plugins = None, as_json: AsJson = False
+) -> int:
+    """Validate flows, and show how each step behaves when things go wrong."""
+    from surefoot.flow.loading import load_flow
+    from surefoot.flow.review import describe
+
+    output, catalog = Output(as_json), catalog_with(plugins)
+    reviews: list[dict[str, Any]] = []
+    for file in files:
+        try:
+            reviews.append({"file": str(file), "valid": True, "errors": []} | describe(load_flow(file, catalog)))
+        except FlowError as error:
+            reviews.append({"file": str(file), "valid": False, "errors": list(map(str, error.problems))})
+            output.note(error)
+    output.result(reviews, lambda: _draw([review for review in reviews if review["valid"]]))
+    return 0 if all(review["valid"] for review in reviews) else 2
+
+
+def _draw(reviews: list[dict[str, Any]]) -> RenderableType:
+    from rich.console import Group
+    from rich.text import Text
+
+    parts: list[RenderableType] = []
+    for review in reviews:
+        rows = [
+            (
+                *("  " * step["depth"] + name, step["type"], step["effect"], _retries(step)),
+                *(step["onError"], ", ".join(step["dependants"])),
+            )
+            for name, step in review["steps"].items()
+        ]
+        parts.append(Text(printable(f"{review['file']}: {review['flow']} is valid"), "green"))
+        parts.append(table(("Step", "Type", "Effect", "Retry waits", "On error", "Dependants"), rows, ""))
+        parts += (Text(printable(f"warning: {warning}"), "yellow") for warning in review["warnings"])
+    return Group(*parts)
+
+
+def _retries(step: dict[str, Any]) -> str:
+    from surefoot.flow.times import spell_duration
+
+    waits = step["retryWaits"]
+    text = ", ".join(map(spell_duration, waits[:_SHOWN_WAITS])) + (", …" if len(waits) > _SHOWN_WAITS else "")
+    return f"{text} (if provably not applied)" if waits and step["effect"] == "write" else text
+
+
+def schema(plugins: Plugins = None, as_json: AsJson = False) -> None:
+    """Print the JSON Schema of a flow file."""
+    from surefoot.flow.schema import flow_schema
+
+    Output(as_json).result(flow_schema(catalog_with(plugins)))

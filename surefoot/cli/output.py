@@ -1,0 +1,90 @@
+"""Where a command's words go: its result to standard output, and all else to standard error."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: object) -> str:
+    """A reply or an input must not be able to steer the terminal."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", str(text))
+
+
+class Output:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+
+    def result(self, value: Any, describe: Callable[[], RenderableType] | str | None = None) -> None:
+        """Prints the value as JSON, or as it is described for people."""
+        if self.as_json or describe is None:
+            from surefoot.flow.values import dump_text
+
+            sys.stdout.buffer.write(f"{dump_text(value, indent=2)}\n".encode())
+            sys.stdout.flush()
+        elif isinstance(describe, str):
+            print(printable(describe), flush=True)
+        else:
+            _console(stderr=False).print(describe())
+
+    def note(self, text: object) -> None:
+        print(printable(text), file=sys.stderr, flush=True)
+
+    def warn(self, problem: object) -> None:
+        self.note(f"warning: {problem}")
+
+    def fail(self, message: str, status: int) -> int:
+        self.note(message)
+        if self.as_json:
+            print(json.dumps({"error": message}))
+        return status
+
+    @cached_property
+    def progress(self) -> Console:
+        return _console(stderr=True)
+
+
+def _console(*, stderr: bool) -> Console:
+    from rich.console import Console
+
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal and "COLUMNS" not in os.environ:
+        console.width = 200
+    return console
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]], when_empty: str) -> RenderableType:
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    if not rows:
+        return when_empty
+    grid = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    for row in rows:
+        grid.add_row(*(cell if isinstance(cell, Text) else printable("" if cell is None else cell) for cell in row))
+    return grid
+
+
+@contextlib.contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Sends whatever a plugin prints to standard error, so that standard output holds the result alone."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)

@@ -1,0 +1,135 @@
+"""`run`, `demo` and `runs`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, TypeAlias
+
+import typer
+
+from surefoot.cli.common import AsJson, Plugins, group, parse_json, parse_pairs, with_client
+from surefoot.cli.output import Output
+from surefoot.exceptions import BadInputError
+
+if TYPE_CHECKING:
+    from surefoot.starter.client import Client
+    from surefoot.starter.reports import RunReport
+
+app = group("Look at runs, cancel them and resume them.")
+RunId: TypeAlias = Annotated[str, typer.Argument(metavar="ID")]
+
+
+def run(
+    flow: Annotated[str, typer.Argument(metavar="FLOW", help="A flow file, or the name of a stored flow.")],
+    pairs: Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="An input, as text.")] = None,
+    input_json: Annotated[str | None, typer.Option(metavar="JSON", help="Inputs, as a JSON object.")] = None,
+    run_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="An id that exists is joined, not run again.")
+    ] = None,
+    plugins: Plugins = None,
+    as_json: AsJson = False,
+) -> int:
+    """Run a flow, with live progress. Ctrl-C cancels."""
+    from surefoot.cli.progress import follow
+
+    output = Output(as_json)
+    given = {} if input_json is None else parse_json(input_json, "--input-json")
+    if not isinstance(given, dict):
+        raise BadInputError('--input-json: it must be an object, such as {"order_id": 7}')
+    given |= parse_pairs(pairs, "--input")
+
+    async def work(client: Client) -> RunReport:
+        return await follow(client, await client.start(flow, given, run_id=run_id, on_risk=output.warn), output)
+
+    return _conclude(with_client(work, plugins), output)
+
+
+def demo(as_json: AsJson = False) -> int:
+    """Run an example against a flaky shop on this machine."""
+    from surefoot import demo
+    from surefoot.cli.progress import follow
+
+    output, shop = Output(as_json), demo.Shop()
+
+    async def work(client: Client) -> RunReport:
+        output.note(demo.INTRODUCTION)
+        async with shop.open() as port, client.worker():
+            return await follow(client, await client.start(demo.FLOW, {"port": port}), output)
+
+    report = with_client(work, task_queue=demo.task_queue())
+    status = _conclude(report, output)
+    output.note(demo.conclusion(report.run_id, shop))
+    return status
+
+
+@app.command("list")
+def list_runs(
+    flow: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    status: Annotated[str | None, typer.Option(help="running, completed, failed or cancelled.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1_000_000)] = 100,
+    before: Annotated[str | None, typer.Option(metavar="ID", help="Only runs older than this one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from surefoot.cli.views import runs_table
+
+    found = with_client(lambda client: client.list(flow=flow, status=status, limit=limit, before=before))
+    output = Output(as_json)
+    output.result(found, lambda: runs_table(found))
+    if len(found) == limit:
+        output.note(f"These are the newest {limit}. For more, raise --limit or add --before {found[-1].run_id}")
+
+
+@app.command()
+def show(run_id: RunId, as_json: AsJson = False) -> None:
+    """Show a run and its steps."""
+    _show(with_client(lambda client: client.get(run_id)), Output(as_json))
+
+
+@app.command()
+def logs(run_id: RunId, as_json: AsJson = False) -> None:
+    """Show every attempt of a run."""
+    from surefoot.cli.views import log_table
+
+    entries = with_client(lambda client: client.logs(run_id))
+    Output(as_json).result(entries, lambda: log_table(entries))
+
+
+@app.command()
+def cancel(run_id: RunId, as_json: AsJson = False) -> None:
+    """Cancel a run, and wait until it has stopped."""
+
+    async def work(client: Client) -> RunReport:
+        await client.cancel(run_id)
+        return await client.wait(run_id)
+
+    _show(with_client(work), Output(as_json))
+
+
+@app.command()
+def resume(
+    run_id: RunId,
+    resend: Annotated[bool, typer.Option("--resend", help="Writes of unknown outcome did not arrive.")] = False,
+    assume_done: Annotated[bool, typer.Option("--assume-done", help="Writes of unknown outcome arrived.")] = False,
+    plugins: Plugins = None,
+    as_json: AsJson = False,
+) -> int:
+    """Go on from where a run failed, reusing what succeeded."""
+    from surefoot.cli.progress import follow
+
+    output = Output(as_json)
+
+    async def work(client: Client) -> RunReport:
+        return await follow(client, await client.resume(run_id, resend=resend, assume_done=assume_done), output)
+
+    return _conclude(with_client(work, plugins), output)
+
+
+def _show(report: RunReport, output: Output) -> None:
+    from surefoot.cli.views import run_tree
+
+    output.result(report, lambda: run_tree(report))
+
+
+def _conclude(report: RunReport, output: Output) -> int:
+    _show(report, output)
+    return int(report.status != "completed")

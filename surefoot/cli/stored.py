@@ -1,0 +1,74 @@
+"""`secrets` and `values`."""
+
+import getpass
+import sys
+from typing import Annotated, TypeAlias
+
+import typer
+
+from surefoot.cli.common import AsJson, group, parse_json, with_client
+from surefoot.cli.output import Output, table
+from surefoot.exceptions import BadInputError
+
+secrets_app = group("Keep secrets in the encrypted store.")
+values_app = group("Read and change the values that a flow keeps across runs.")
+Name: TypeAlias = Annotated[str, typer.Argument(metavar="NAME")]
+Flow: TypeAlias = Annotated[str, typer.Argument(metavar="FLOW", help="The flow's name.")]
+Key: TypeAlias = Annotated[str, typer.Argument(metavar="KEY")]
+
+
+def _read_standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise BadInputError("Standard input is not UTF-8 text") from None
+
+
+@secrets_app.command("set")
+def set_secret(name: Name, as_json: AsJson = False) -> None:
+    """Store a secret. Its value comes on standard input."""
+    value = getpass.getpass(f"{name}: ") if sys.stdin.isatty() else _read_standard_input()
+    with_client(lambda client: client.secrets.set(name, value))
+    Output(as_json).result({"name": name}, f"Stored {name}.")
+
+
+@secrets_app.command("list")
+def list_secrets(as_json: AsJson = False) -> None:
+    """List the names of the stored secrets."""
+    from surefoot.flow.times import spell_time
+
+    stored = with_client(lambda client: client.secrets.list())
+    rows = [(secret["name"], spell_time(secret["updatedAt"])) for secret in stored]
+    Output(as_json).result(stored, lambda: table(("Name", "Updated"), rows, "No secrets are stored."))
+
+
+@secrets_app.command("delete")
+def delete_secret(name: Name, as_json: AsJson = False) -> None:
+    """Delete a stored secret."""
+    with_client(lambda client: client.secrets.delete(name))
+    Output(as_json).result({"name": name}, f"Deleted {name}.")
+
+
+@values_app.command("get")
+def get_value(flow: Flow, key: Key, as_json: AsJson = False) -> None:
+    """Print a value as JSON, or null if there is none."""
+    Output(as_json).result(with_client(lambda client: client.values.get(flow, key)))
+
+
+@values_app.command("set", context_settings={"ignore_unknown_options": True})  # so that a value may be -1
+def set_value(
+    flow: Flow,
+    key: Key,
+    text: Annotated[str | None, typer.Argument(metavar="[VALUE]", help="Text. The default is standard input.")] = None,
+    value_json: Annotated[str | None, typer.Option(metavar="JSON", help="The value as JSON instead.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a value."""
+    if value_json is not None and text is not None:
+        raise BadInputError("Give either VALUE or --value-json")
+    if value_json is not None:
+        value = parse_json(value_json, "--value-json")
+    elif (value := text) is None and (sys.stdin.isatty() or not (value := _read_standard_input())):
+        raise BadInputError("Give the value as VALUE, with --value-json, or on standard input")
+    with_client(lambda client: client.values.set(flow, key, value))
+    Output(as_json).result(value)

@@ -1,0 +1,113 @@
+"""Runs, drawn for a terminal."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from rich.tree import Tree
+
+from surefoot.cli.output import printable, table
+from surefoot.flow.errors import ErrorJson
+from surefoot.flow.times import spell_duration, spell_time
+from surefoot.flow.values import as_text, dump_text
+from surefoot.starter.reports import RunReport, RunSummary, StepReport
+
+_LOOKS = {
+    "running": ("…", "cyan"),
+    "succeeded": ("✓", "green"),
+    "completed": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "skipped": ("↷", "yellow"),
+    "cancelled": ("■", "magenta"),
+    "not_run": ("·", "dim"),
+}
+_SHOWN_CHARACTERS = 2_000
+
+
+def run_tree(report: RunReport) -> RenderableType:
+    mark, colour = _LOOKS[report.status]
+    title = Text.assemble((f"{mark} ", colour), (report.flow, "bold"), "  ", (report.status, colour))
+    tree = Tree(title.append(f"  {_took(report)}  run {report.run_id}", "dim"), guide_style="dim")
+    nodes: dict[tuple[str | None, str | None], Tree] = {(None, None): tree}
+    for name, step in report.steps.items():
+        if (step.parent, step.group) not in nodes:
+            nodes[step.parent, step.group] = nodes[step.parent, None].add(Text(f"{step.group}:", "dim"))
+        # An error from inside a path or a loop is shown where it happened.
+        own_error = step.error if step.error and step.error.get("step", name) == name else None
+        nodes[name, None] = nodes[step.parent, step.group].add(Group(step_line(name, step), *_explain(own_error)))
+    ending = _explain(report.error) if report.error and report.error.get("step") is None else []
+    if report.output is not None:
+        output = dump_text(report.output, indent=2)
+        cut = "… (--json prints it all)" if len(output) > _SHOWN_CHARACTERS else ""
+        ending.append(Text(printable(f"output: {output[:_SHOWN_CHARACTERS]}{cut}")))
+    return Group(tree, *ending)
+
+
+def step_line(name: str, step: StepReport) -> Text:
+    mark, colour = _LOOKS[step.status]
+    has_fields = isinstance(step.output, dict) and step.type == "http"
+    remarks = [
+        step.type,
+        step.iteration is not None and f"index {step.iteration}",
+        step.attempts > 1 and f"{step.attempts} attempts",
+        step.skipped_for and f"depends on {step.skipped_for}",
+        has_fields and step.output.get("verified") and "found by verify, so not sent again",
+        has_fields and step.output.get("partial") and f"partial: {step.output['reason']}",
+        "reused" if step.reused else step.attempts and _took(step),
+    ]
+    line = Text.assemble((f"{mark} ", colour), name, "  ", (step.status.replace("_", " "), colour))
+    return line.append("  " + printable(", ".join(map(str, filter(None, remarks)))), "dim")
+
+
+def _explain(error: ErrorJson | None) -> list[Text]:
+    if error is None:
+        return []
+    return [Text(f"  {_headline(error)}", "red"), Text(printable(f"  hint: {error['hint']}"), "dim")]
+
+
+def _headline(error: ErrorJson) -> str:
+    outcome = f" [outcome: {error['outcome']}]" if "outcome" in error else ""
+    return printable(f"{error['errorCode']}: {error['message']}{outcome}")
+
+
+def _took(span: RunSummary | StepReport) -> str:
+    if span.started_at is None:
+        return ""
+    return spell_duration(max(((span.ended_at or datetime.now(UTC)) - span.started_at).total_seconds(), 0.001))
+
+
+def runs_table(runs: list[RunSummary]) -> RenderableType:
+    rows = [
+        (
+            *(run.run_id, run.flow, Text(run.status, _LOOKS[run.status][1]), run.trigger),
+            *(spell_time(run.started_at), _took(run), run.error and run.error["errorCode"]),
+        )
+        for run in runs
+    ]
+    return table(("Run", "Flow", "Status", "Trigger", "Started", "Took", "Error"), rows, "There are no such runs.")
+
+
+def log_table(entries: list[dict[str, Any]]) -> RenderableType:
+    rows = [
+        (spell_time(entry["at"]), "/".join(filter(None, [entry.get("iteration"), entry["step"]])), _happening(entry))
+        for entry in entries
+    ]
+    return table(("At", "Step", "What happened"), rows, "Nothing has happened yet.")
+
+
+def _happening(entry: dict[str, Any]) -> Text:
+    facts = [
+        "page" in entry and f"page {entry['page']}",
+        "attempt" in entry and f"attempt {entry['attempt']}",
+        entry.get("waitedMs") and f"after {spell_duration(entry['waitedMs'] / 1000)}",
+        entry.get("request"),
+        entry.get("statusCode"),
+        "status" in entry and f"the run {entry['status']}",
+    ]
+    text = Text(printable(", ".join(map(str, filter(None, facts)))))
+    if "error" in entry:
+        text.append(f"\n{_headline(entry['error'])}", "red")
+    if "body" in entry:
+        text.append(printable(f"\n{as_text(entry['body'])}"), "dim")
+    return text

@@ -1,0 +1,53 @@
+"""A small shop API that fails in the ways real ones do."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+from aiohttp import web
+
+_ORDERS = [{"id": "A-17", "customer": "C-404", "total": 4250}]
+
+
+class Shop:
+    def __init__(self) -> None:
+        self.order_requests = 0
+        self.payments: list[dict[str, Any]] = []
+
+    @contextlib.asynccontextmanager
+    async def open(self) -> AsyncIterator[int]:
+        """Listens on loopback, and gives the port."""
+        app = web.Application()
+        app.router.add_get("/orders", self._list_orders)
+        app.router.add_get("/reviews", self._list_reviews)
+        app.router.add_post("/notes", self._take_note)
+        app.router.add_post("/payments", self._take_payment)
+        app.router.add_get("/payments", self._find_payments)
+        runner = web.AppRunner(app, access_log=None)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, "127.0.0.1", 0).start()
+            yield runner.addresses[0][1]
+        finally:
+            await runner.cleanup()
+
+    async def _list_orders(self, _: web.Request) -> web.Response:
+        self.order_requests += 1
+        if self.order_requests <= 2:
+            return web.json_response({"error": "overloaded"}, status=503)
+        return web.json_response({"orders": _ORDERS})
+
+    async def _list_reviews(self, _: web.Request) -> web.Response:
+        return web.Response(text='{"reviews": [{"stars": 5', content_type="application/json")
+
+    async def _take_note(self, request: web.Request) -> web.Response:
+        return web.json_response(await request.json(), status=201)
+
+    async def _take_payment(self, request: web.Request) -> web.Response:
+        self.payments.append(await request.json())
+        if request.transport:
+            request.transport.abort()
+        return web.Response()
+
+    async def _find_payments(self, request: web.Request) -> web.Response:
+        return web.json_response([one for one in self.payments if one["order"] == request.query.get("order")])
