@@ -11,7 +11,7 @@ from surefoot.settings import Settings
 def get_logger(name: str) -> structlog.stdlib.BoundLogger:
     """Writes through `logging`, so that a program that embeds Surefoot decides where the lines go."""
     processors = [structlog.stdlib.filter_by_level, structlog.stdlib.render_to_log_kwargs]
-    return structlog.stdlib.BoundLogger(logging.getLogger(name), processors, {})  # type: ignore[arg-type]
+    return structlog.stdlib.BoundLogger(logging.getLogger(name), processors, {})
 
 
 def configure_logging(settings: Settings, *, is_service: bool) -> None:

@@ -126,7 +126,7 @@ def _step_model(name: str, function: Callable[..., Any]) -> type[PluginStep]:
         raise _refusal(function, "it is not decorated with @surefoot.step")
     hints = get_type_hints(function, include_extras=True)
     typed: dict[str, Any] = {}
-    written: dict[str, Any] = {}
+    written: dict[str, Any] = {"type": (Literal[name], name)}
     for key, parameter in inspect.signature(function).parameters.items():
         if key in EffectStep.model_fields:
             raise _refusal(function, f"every step has the key `{key}`, so a parameter cannot have that name")
@@ -137,9 +137,7 @@ def _step_model(name: str, function: Callable[..., Any]) -> type[PluginStep]:
         typed[f"key_{key}"] = (hints.get(key, Any), Field(... if is_required else parameter.default, alias=key))
         written[f"key_{key}"] = (Structure, Field(... if is_required else None, alias=key))
     parameters = create_model(name, __config__=ConfigDict(coerce_numbers_to_str=True), **typed)
-    model: type[PluginStep] = create_model(
-        f"plugin_{name}", __base__=PluginStep, __doc__=function.__doc__, type=(Literal[name], name), **written
-    )
+    model: type[PluginStep] = create_model(f"plugin_{name}", __base__=PluginStep, __doc__=function.__doc__, **written)
     model.plugin = Plugin(function, getattr(function, _MARK), parameters)
     return model
 

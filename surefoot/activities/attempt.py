@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from sqlalchemy import Connection
 from temporalio import activity
@@ -28,6 +28,7 @@ from surefoot.store import attempts, steps
 from surefoot.store.attempts import AttemptRow
 
 log = get_logger(__name__)
+T = TypeVar("T")
 Prepare: TypeAlias = Callable[[Work[Any]], Operation]
 _LOGGED_BODY_CHARACTERS = 2_000
 _LATE_START_SECONDS = 1  # an attempt that was due just within `max_elapsed` starts a little after it
@@ -37,16 +38,17 @@ def effect_activity(name: str, prepare: Prepare, services: Services) -> Callable
     @activity.defn(name=name)
     async def run(call: StepCall) -> StepResult:
         begun = await _beating(services.database.write(_begin, services, call, prepare), services, lambda: False)
-        if isinstance(begun, Attempt):
-            begun = await _beating(begun.make(), services, lambda: begun.is_writing)
-        if isinstance(begun, ApplicationError):
-            raise begun
-        return begun
+        ended = (
+            await _beating(begun.make(), services, lambda: begun.is_writing) if isinstance(begun, Attempt) else begun
+        )
+        if isinstance(ended, ApplicationError):
+            raise ended
+        return ended
 
     return run
 
 
-async def _beating(work: Awaitable[Any], services: Services, is_writing: Callable[[], bool]) -> Any:
+async def _beating(work: Awaitable[T], services: Services, is_writing: Callable[[], bool]) -> T:
     """Heartbeats while `work` runs. Cancellation does not cut off a write, whose outcome would then be unknown."""
     task = asyncio.ensure_future(work)
     services.attempts_in_flight.add(task)

@@ -100,6 +100,7 @@ def _any_spelling(character: str) -> str:
         "".join(f"%(?:25)?{byte:02x}" for byte in character.encode()),
         "".join(rf"\\{{1,2}}u{units[start : start + 4]}" for start in range(0, len(units), 4)),
         "".join(rf"\\x{byte:02x}" for byte in character.encode()),
+        rf"\\x{ord(character):02x}",
         f"&#0*{ord(character)};",
         f"&#x0*{ord(character):x};",
     ]

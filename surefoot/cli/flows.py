@@ -20,7 +20,7 @@ _SHOWN_WAITS = 8
 def check(
     files: Annotated[list[Path], typer.Argument(metavar="FLOW...")], plugins: Plugins = None, as_json: AsJson = False
 ) -> int:
-    """Validate flows, and show how each step behaves when things go wrong."""
+    """Validate flows, and show how each step handles failure."""
     from surefoot.flow.loading import load_flow
     from surefoot.flow.review import describe
 

@@ -26,6 +26,7 @@ steps:
   # With `continue`, the error becomes data for a path to branch on.
   customer:
     type: http
+    needs: [orders]
     connection: shop
     url: "/customers/{{ steps.orders.output.body.orders[0].customer }}"
     on_error: continue

@@ -4,13 +4,15 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
+from surefoot.flow.fields import Model
 from surefoot.flow.model import Flow
 from surefoot.flow.steps import BUILT_IN, Catalog
 from surefoot.flow.steps.base import STEP_PLACEHOLDER
 
 
 def flow_schema(catalog: Catalog = BUILT_IN) -> dict[str, Any]:
-    references, schema = models_json_schema([(model, "validation") for model in (Flow, *catalog.values())])
+    models: list[type[Model]] = [Flow, *catalog.values()]
+    references, schema = models_json_schema([(model, "validation") for model in models])
     definitions = _tidy(schema["$defs"])
     for model in catalog.values():
         step = definitions[references[model, "validation"]["$ref"].rpartition("/")[2]]

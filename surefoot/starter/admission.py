@@ -103,8 +103,8 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
         names = [place_of(entry).name for entry in unknown[:_MOST_NAMED]]
         more = f" and {len(unknown) - len(names):,} more" if len(unknown) > len(names) else ""
         raise RefusedError(
-            f"The outcome of these writes is unknown: {', '.join(names)}{more}. Check whether they arrived, then resume "
-            "with --assume-done if they did, or with --resend if they did not"
+            f"The outcome of these writes is unknown: {', '.join(names)}{more}. Check whether they arrived, then "
+            "resume with --assume-done if they did, or with --resend if they did not"
         )
     return run
 

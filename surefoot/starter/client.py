@@ -81,7 +81,7 @@ class Client:
         An id that exists starts nothing. `on_risk` is told what `check` would warn of.
         """
         new_id = admission.new_run_id(run_id)
-        if run_id is not None and await self._database.read(runs.get, run_id):
+        if run_id is not None and await self._database.read(runs.get, run_id) is not None:
             return run_id
         loaded = await self.load(flow)
         if on_risk:

@@ -33,7 +33,7 @@ class Database:
 
     @classmethod
     async def open(cls, settings: Settings) -> Self:
-        database = cls(_create_engine(settings))
+        database = cls(create_engine_for(settings))
         try:
             if not await database.read(migrations.is_current):
                 await database.write(migrations.upgrade)
@@ -76,7 +76,7 @@ def _is_busy(error: DBAPIError) -> bool:
     return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
-def _create_engine(settings: Settings) -> Engine:
+def create_engine_for(settings: Settings) -> Engine:
     if settings.database_url is None:
         url = URL.create("sqlite", database=str(settings.folder() / "surefoot.db"))
     else:

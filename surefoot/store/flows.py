@@ -27,7 +27,7 @@ def get_definition(connection: Connection, digest: str) -> Json:
     return connection.scalar(select(definitions.c.body).where(definitions.c.digest == digest))
 
 
-def newest_definition(connection: Connection, name: str) -> Json | None:
+def newest_definition(connection: Connection, name: str) -> Json:
     digest = connection.scalar(select(flows.c.definition).where(flows.c.name == name))
     return digest and get_definition(connection, digest)
 

@@ -67,7 +67,8 @@ def require(connection: Connection, run_id: str) -> Run:
 
 
 def successor(connection: Connection, run_id: str) -> str | None:
-    return connection.scalar(select(runs.c.id).where(runs.c.resumed_from == run_id))
+    found: str | None = connection.scalar(select(runs.c.id).where(runs.c.resumed_from == run_id))
+    return found
 
 
 def newest(connection: Connection, flow: str | None, status: str | None, limit: int, before: Run | None) -> list[Run]:

@@ -10,7 +10,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal,
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from jinja2 import Environment, defaults, filters, pass_environment
+from jinja2 import Environment, filters, pass_environment, tests
 
 from surefoot.flow import limits, values
 from surefoot.flow.expressions.runtime import (
@@ -27,11 +27,12 @@ from surefoot.flow.times import parse_duration, spell_time
 
 Function = Callable[..., Any]
 _UNSET: Any = object()
+_JINJA_TESTS: dict[str, Any] = tests.TESTS
 
 
 def _borrowed(name: str, *, on_text: bool = False, sized_by: str = "") -> Function:
     """One of Jinja's own filters, metered. `sized_by` names an argument that multiplies the size of the result."""
-    original: Function = defaults.DEFAULT_FILTERS[name]
+    original: Function = filters.FILTERS[name]
     subject = 1 if hasattr(original, "jinja_pass_arg") else 0
 
     @functools.wraps(original)
@@ -166,7 +167,7 @@ _ON_DATA = (
 _ON_TEXT = "capitalize lower striptags title trim truncate upper wordcount"
 
 FILTERS: dict[str, Function] = {
-    **{name: defaults.DEFAULT_FILTERS[name] for name in ("count", "d", "default", "filesizeformat", "length")},
+    **{name: filters.FILTERS[name] for name in ("count", "d", "default", "filesizeformat", "length")},
     **{name: _borrowed(name) for name in _ON_DATA.split()},
     **{name: _borrowed(name, on_text=True) for name in _ON_TEXT.split()},
     "batch": _borrowed("batch", sized_by="linecount"),
@@ -195,7 +196,7 @@ FILTERS: dict[str, Function] = {
 }
 
 TESTS: dict[str, Function] = {
-    **{name: test for name, test in defaults.DEFAULT_TESTS.items() if name not in ("callable", "filter", "test")},
+    **{name: test for name, test in _JINJA_TESTS.items() if name not in ("callable", "filter", "test")},
     "empty": lambda value: value in (None, "", [], {}),
     "endingwith": lambda value, end: text_of(value).endswith(end),
     "startingwith": lambda value, start: text_of(value).startswith(start),

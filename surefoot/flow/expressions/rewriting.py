@@ -72,7 +72,7 @@ class Rewriter(NodeTransformer):
                 return nodes.Const(None)
             return _internal("look_up", root, root.name, lenient, *map(self.visit, keys))
         subject = self.visit(root)
-        return _internal("look_up", subject, "(…)", lenient, *map(self.visit, keys)) if keys else subject  # type: ignore[no-any-return]
+        return _internal("look_up", subject, "(…)", lenient, *map(self.visit, keys)) if keys else subject
 
     def visit_Slice(self, node: nodes.Slice) -> nodes.Node:
         start, stop, step = (self.visit(part or nodes.Const(None)) for part in (node.start, node.stop, node.step))

@@ -33,7 +33,7 @@ class _DataEnvironment(Environment):
 _jinja = _DataEnvironment(
     undefined=StrictUndefined, keep_trailing_newline=True, optimized=False, comment_start_string="\0{#"
 )
-_jinja.filters, _jinja.tests, _jinja.globals = FILTERS | INTERNALS, TESTS, {}
+vars(_jinja).update(filters=FILTERS | INTERNALS, tests=TESTS, globals={})
 
 
 class Template:

@@ -1,0 +1,49 @@
+"""What the benchmarks share."""
+
+import contextlib
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from surefoot.starter.supervisor import free_port, is_listening
+from tests.support.waiting import until
+
+
+@contextlib.asynccontextmanager
+async def fast_api():
+    """In a process of its own, so that it does not share the measured one's event loop."""
+    port = free_port()
+    process = subprocess.Popen([sys.executable, Path(__file__).with_name("fast_api.py"), str(port)])
+    try:
+        await until(lambda: is_listening(port))
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.kill()
+        process.wait()
+
+
+async def seconds(awaitable):
+    began = time.perf_counter()
+    await awaitable
+    return time.perf_counter() - began
+
+
+async def medians(contenders, rounds, warm_ups=3):
+    """The contenders take turns, so that a slow spell of the machine falls on all alike."""
+    times = {name: [] for name in contenders}
+    for _ in range(warm_ups + rounds):
+        for name, work in contenders.items():
+            times[name].append(await seconds(work()))
+    return {name: statistics.median(taken[warm_ups:]) for name, taken in times.items()}
+
+
+def peak_megabytes(pid):
+    """Linux only."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def show(label, figure, target=""):
+    print(f"  {label:<52}{figure:>12}  {target and f'(target: {target})'}".rstrip(), flush=True)

@@ -1,0 +1,100 @@
+import subprocess
+import sys
+
+import pytest
+
+from surefoot.starter.supervisor import free_port
+from tests.support.api import reply
+
+ONE_GET = "inputs: {id: {required: true}}\nsteps: {a: {type: http, url: 'API/{{ input.id }}'}}"
+
+
+async def test_a_run_is_reported_listed_and_shown(shell):
+    flow = shell.flow("steps: {a: {type: set, value: '{{ input }}'}}\noutput: '{{ steps.a.output }}'")
+    report = await shell.json("run", flow, "--input", "n=007", "--input", "eq=a=b", "--input-json", '{"m": 7}')
+    assert (report["output"], report["trigger"]) == ({"m": 7, "n": "007", "eq": "a=b"}, "manual")
+    assert await shell.json("runs", "show", report["runId"]) == report
+    del report["steps"]
+    assert await shell.json("runs", "list", "--flow", "test", "--status", "completed") == [report]
+    assert await shell.json("runs", "list", "--status", "failed") == []
+
+
+async def test_a_failure_is_shown_with_its_hint_and_a_reply_cannot_steer_the_terminal(shell, api):
+    api.script("/a", reply(200, b"\x1b[2J[bold]x", {"Content-Type": "text/plain"}))
+    flow = shell.flow("steps: {a: {type: http, url: API/a, fail_when: '{{ true }}'}}")
+    shown = (await shell.run("run", flow, "--run-id", "r1", status=1)).stdout
+    assert "RESPONSE_ERROR: The reply holds an error: \\x1b[2J[bold]x" in shown
+    assert "hint: " in shown
+    assert "\x1b" not in shown + (await shell.run("runs", "logs", "r1")).stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "environment", "status", "said"),
+    [
+        (["run", "flow.yaml"], {}, 2, "flow.yaml:2: inputs.id: this input is required"),
+        (["run", "missing.yaml"], {}, 2, "missing.yaml: cannot be read"),
+        (["run", "flow.yaml", "--input", "id"], {}, 2, "NAME=VALUE"),
+        (["run", "flow.yaml", "--input-json", "[1]"], {}, 2, "must be an object"),
+        (["run", "flow.yaml", "--input-json", "{"], {}, 2, "--input-json"),
+        (["run", "flow.yaml", "--run-id", "../x"], {}, 2, "cannot be a run id"),
+        (["run", "flow.yaml", "--plugin", "nope.py"], {}, 2, "nope.py"),
+        (["run", "--nope"], {}, 2, "--nope"),
+        (["runs", "list", "--status", "done"], {}, 2, "Choose from running"),
+        (["runs", "list"], {"SUREFOOT_LOG_LEVEL": "loud"}, 2, "SUREFOOT_LOG_LEVEL"),
+        (["runs", "list"], {"SUREFOOT_DATABASE_URL": "nonsense"}, 2, "SUREFOOT_DATABASE_URL"),
+        (["runs", "list"], {"SUREFOOT_HOME": "flow.yaml"}, 2, "SUREFOOT_HOME"),
+        (["runs", "show", "nope"], {}, 1, "There is no run nope"),
+        (["run", "flow.yaml", "--input", "id=1"], {"TEMPORAL_ADDRESS": "127.0.0.1:PORT"}, 1, "cannot be reached"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_a_bad_request_is_explained_and_sends_nothing(shell, api, words, environment, status, said):
+    shell.flow(ONE_GET)
+    shell.environment |= {name: value.replace("PORT", str(free_port())) for name, value in environment.items()}
+    assert said in (await shell.json(*words, status=status))["error"]
+    assert api.log == []
+
+
+async def test_check_shows_each_step_and_names_the_bad_files(shell):
+    good = shell.flow("steps: {a: {type: http, url: API}, b: {type: http, method: PUT, url: API, needs: a}}")
+    first, second = await shell.json("check", good, shell.flow("steps: {}", "bad.yaml"), status=2)
+    assert [first["steps"]["a"][key] for key in ("effect", "retryWaits", "dependants")] == ["read", [1, 2, 4], ["b"]]
+    assert second["errors"] == ["bad.yaml:2: steps: must not be empty"]
+    assert "1s, 2s, 4s" in (await shell.run("check", good)).stdout
+
+
+async def test_secrets_and_values_are_kept(shell, api):
+    await shell.run("secrets", "set", "KEY", stdin=b"s3cret-value\r\n")
+    await shell.run("values", "set", "test", "cursor", "-1")
+    flow = """
+        steps:
+          cursor: {type: get_value, key: cursor}
+          a: {type: http, method: POST, url: API, json: ["{{ secrets.KEY }}", "{{ steps.cursor.output.value }}"]}
+          save: {type: set_value, key: cursor, value: 5}
+        """
+    await shell.run("run", shell.flow(flow))
+    assert (api.log[0].json, await shell.json("values", "get", "test", "cursor")) == (["s3cret-value", "-1"], 5)
+    assert [secret["name"] for secret in await shell.json("secrets", "list")] == ["KEY"]
+    await shell.run("secrets", "delete", "KEY")
+    assert await shell.json("secrets", "list") == []
+
+
+async def test_what_a_plugin_prints_stays_out_of_the_json(shell):
+    plugin = shell.write(
+        "mine.py", "import surefoot\nprint('loading')\n@surefoot.step\ndef talk() -> None: print('hello')"
+    )
+    ended = await shell.run("run", shell.flow("steps: {a: {type: talk}}"), "--plugin", plugin, "--json")
+    assert (ended.json["status"], ended.stderr.split()) == ("completed", ["loading", "hello"])
+
+
+async def test_the_demo_shows_each_kind_of_recovery(shell):
+    ended = await shell.run("demo", "--json")
+    steps = ended.json["steps"]
+    assert [steps[name]["status"] for name in ("reviews", "stars", "flag")] == ["skipped", "skipped", "succeeded"]
+    assert (steps["orders"]["attempts"], steps["charge"]["output"]["verified"]) == (3, True)
+    assert "1 payment taken" in ended.stderr
+
+
+def test_the_command_imports_nothing_heavy_until_it_needs_it():
+    code = "import sys, surefoot.cli; print(*{'pydantic', 'sqlalchemy', 'temporalio', 'rich'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

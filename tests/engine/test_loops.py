@@ -1,0 +1,75 @@
+import asyncio
+
+from tests.support.flows import statuses
+
+
+async def test_results_are_in_item_order_whatever_order_they_end_in(run, api):
+    api.script("/a", lambda request: asyncio.sleep(0.6 - 0.2 * int(request.query["i"]), 200))
+    report = await run("""
+        steps:
+          each:
+            type: loop
+            items: [x, y, z]
+            as: letter
+            concurrency: 3
+            steps: {a: {type: http, url: API/a, query: {i: "{{ index }}"}}}
+            result: "{{ letter }}{{ steps.a.output.statusCode }}"
+        """)
+    assert (report.steps["each"].output, api.busiest) == ({"results": ["x200", "y200", "z200"], "count": 3}, 3)
+
+
+async def test_an_empty_filter_ends_the_iteration_and_stop_leaves_the_loop(run):
+    report = await run("""
+        steps:
+          each:
+            type: loop
+            range: [1, 9]
+            steps:
+              odd: {type: filter, items: ["{{ item }}"], where: "{{ item is odd }}"}
+              route: {type: path, branches: {enough: {when: "{{ item == 5 }}", steps: {leave: {type: stop}}}}}
+              last: {type: set, value: "{{ item }}"}
+          after: {type: set, value: 1}
+        """)
+    assert (report.steps["each"].output["results"], statuses(report)["after"]) == ([1, 3], "succeeded")
+
+
+async def test_an_inner_loop_reads_the_outer_iterations_steps(run):
+    report = await run("""
+        steps:
+          rows:
+            type: loop
+            items: [1, 2]
+            as: row
+            concurrency: 2
+            steps:
+              tens: {type: set, value: "{{ row * 10 }}"}
+              cells: {type: loop, items: [1, 2], steps: {cell: {type: set, value: "{{ steps.tens.output + item }}"}}}
+            result: "{{ steps.cells.output.results }}"
+        output: "{{ steps.rows.output.results }}"
+        """)
+    assert (report.output, report.steps["cell"].output) == ([[11, 12], [21, 22]], 22)
+
+
+async def test_a_failed_iteration_fails_the_loop_and_no_later_item_is_sent(run, api):
+    api.script("/a", 200, 400)
+    report = await run("""
+        steps:
+          each: {type: loop, range: [1, 5], on_error: continue, steps: {a: {type: http, method: POST, url: API/a}}}
+          after: {type: set, value: "{{ steps.each.output.count }}"}
+        """)
+    assert (statuses(report)["each"], report.steps["after"].output, api.hits("/a")) == ("failed", 1, 2)
+
+
+async def test_a_loop_of_nothing_succeeds(run):
+    report = await run("steps: {each: {type: loop, items: [], steps: {a: {type: stop}}}}")
+    assert (report.steps["each"].output, statuses(report)["a"]) == ({"results": [], "count": 0}, "not_run")
+
+
+async def test_a_loop_goes_on_across_histories(run):
+    report = await run("steps: {each: {type: loop, range: [1, 900], steps: {a: {type: set, value: '{{ item }}'}}}}")
+    assert report.steps["each"].output["results"] == list(range(1, 901))
+
+
+async def test_too_many_items_are_refused_before_the_first_is_sent(run, api):
+    report = await run("steps: {each: {type: loop, range: [1, '{{ 10**9 }}'], steps: {a: {type: http, url: API}}}}")
+    assert (report.error["errorCode"], api.log) == ("TOO_LARGE", [])

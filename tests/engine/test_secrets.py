@@ -1,0 +1,78 @@
+import base64
+import html
+import json
+from urllib.parse import quote, quote_plus
+
+import pytest
+
+from surefoot.activities.masking import Mask
+from surefoot.flow import values
+from tests.support.api import reply
+
+SECRET = 'pa55 w/rd+"&é_0123456789'
+TELLTALE = b"_0123456789"
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        str,
+        quote,
+        quote_plus,
+        html.escape,
+        json.dumps,
+        ascii,
+        lambda text: quote(quote(text)),
+        lambda text: text.encode().hex(),
+    ],
+)
+def test_a_secret_is_masked_however_it_is_spelled(spell):
+    assert Mask({"A": SECRET}).apply({"echo": [f"<{spell(SECRET)}>"]})["echo"][0].strip("<>\"'") == "***"
+
+
+@pytest.mark.parametrize("before", ["", "u", "u:"])
+def test_a_secret_is_masked_inside_longer_base64(before):
+    masked = Mask({"A": SECRET}).apply(base64.b64encode(f"{before}{SECRET}!".encode()).decode())
+    assert "***" in masked
+    assert len(masked) < 12
+
+
+async def test_a_secret_is_sent_and_kept_nowhere(run, api, client, temporal, settings, caplog):
+    caplog.set_level("INFO", "surefoot")
+    await client.secrets.set("TOKEN", SECRET)
+    api.script("/a", lambda request: reply(400, {"url": request.raw_url, "body": request.json}))
+    api.script("/b", lambda request: {"echo": request.query["key"]})
+    report = await run("""
+        steps:
+          a:
+            type: http
+            method: POST
+            url: "API/a?key={{ secrets.TOKEN }}"
+            json: "{{ secrets.TOKEN }}"
+            on_error: continue
+          b: {type: http, url: API/b, query: {key: "{{ secrets.TOKEN }}"}, fail_when: "{{ true }}", on_error: continue}
+          c: {type: http, url: "{{ secrets.TOKEN }}", on_error: continue}
+          d: {type: http, url: "API/{{ secrets.TOKEN | int }}"}
+        """)
+    assert (api.log[0].json, report.steps["b"].output["body"]) == (SECRET, {"echo": "***"})
+    history = await temporal.client.get_workflow_handle(report.run_id).fetch_history()
+    kept = [values.dump(report), values.dump(await client.logs(report.run_id))]
+    kept += [event.SerializeToString() for event in history.events]
+    kept += [file.read_bytes() for file in settings.home.iterdir() if file.is_file()]
+    kept += [repr(vars(record)).encode() for record in caplog.records]
+    assert [data for data in kept if TELLTALE in data] == []
+
+
+SEND = "steps: {a: {type: http, url: API, headers: {X-Key: '{{ secrets.KEY }}'}}}"
+
+
+async def test_the_workers_variable_comes_before_the_store(run, api, client, monkeypatch):
+    await client.secrets.set("KEY", "stored")
+    monkeypatch.setenv("SUREFOOT_SECRET_KEY", "variable")
+    await run(SEND)
+    assert api.log[0].headers["x-key"] == "variable"
+
+
+async def test_a_missing_secret_is_a_credential_error_and_nothing_is_sent(run, api):
+    error = (await run(SEND)).error
+    assert (error["errorCode"], "secrets set KEY" in error["hint"], api.log) == ("CREDENTIAL_ERROR", True, [])

@@ -1,0 +1,130 @@
+import pytest
+
+from surefoot.exceptions import UnavailableError
+from surefoot.flow import limits
+from surefoot.starter.supervisor import free_port
+from surefoot.store import ledger
+from tests.support.api import DROP, Gate, reply
+from tests.support.flows import code_and_outcome
+
+PAY = "steps: {pay: {type: http, method: POST, url: API/pay, timeout: 1s, retry: FAST, %s}}"
+VERIFY = "verify: {url: API/find, found: '{{ response.statusCode == 200 }}', after: 10ms}"
+
+
+@pytest.mark.parametrize(
+    ("answer", "code", "outcome"),
+    [
+        (400, "HTTP_ERROR", "not_applied"),
+        (429, "HTTP_ERROR", "not_applied"),
+        (500, "HTTP_ERROR", "unknown"),
+        (DROP, "OUTCOME_UNKNOWN", "unknown"),
+        (Gate(), "OUTCOME_UNKNOWN", "unknown"),
+        (reply(200, b"{oops"), "PARSE_ERROR", "unknown"),
+        (reply(200, b" " * (limits.REPLY_BYTES + 1)), "TOO_LARGE", "unknown"),
+    ],
+)
+async def test_a_write_is_sent_once(run, api, answer, code, outcome):
+    api.script("/pay", answer, 200)
+    assert code_and_outcome((await run(PAY % "")).error) == (code, outcome)
+    assert api.hits("/pay") == 1
+
+
+@pytest.mark.parametrize("method", ["PUT", "DELETE", "PATCH"])
+async def test_the_http_library_does_not_resend_when_a_reused_connection_drops(run, api, method):
+    api.script("/b", DROP, 200)
+    report = await run(f"steps: {{a: {{type: http, url: API/a}}, b: {{type: http, method: {method}, url: API/b}}}}")
+    assert (report.error["errorCode"], api.hits("/b")) == ("OUTCOME_UNKNOWN", 1)
+
+
+async def test_a_write_that_never_connected_is_tried_again(run):
+    step = (await run((PAY % "").replace("API", f"http://127.0.0.1:{free_port()}"))).steps["pay"]
+    assert (step.attempts, *code_and_outcome(step.error)) == (4, "NETWORK_ERROR", "not_applied")
+
+
+async def test_a_failure_to_connect_after_a_redirect_proves_nothing(run, api):
+    api.script("/pay", reply(303, headers={"Location": f"http://127.0.0.1:{free_port()}/"}))
+    assert ((await run(PAY % "")).error["outcome"], api.hits("/pay")) == ("unknown", 1)
+
+
+async def test_a_listed_status_counts_as_not_applied(run, api):
+    api.script("/pay", 429, 503, 500, 200)
+    report = await run((PAY % "").replace("FAST", "{initial_interval: 10ms, statuses: [429, 503]}"))
+    assert (report.error["message"], api.hits("/pay")) == ("Internal Server Error (500)", 3)
+
+
+async def test_a_database_failure_after_the_send_does_not_send_again(run, api, monkeypatch):
+    settle, faults = ledger.settle, [UnavailableError("the disk is full")]
+
+    def fail_once(*arguments, **keywords):
+        if faults:
+            raise faults.pop()
+        settle(*arguments, **keywords)
+
+    monkeypatch.setattr(ledger, "settle", fail_once)
+    assert ((await run(PAY % "")).error["errorCode"], api.hits("/pay")) == ("OUTCOME_UNKNOWN", 1)
+
+
+async def test_a_database_failure_before_the_send_loses_nothing(run, api, monkeypatch):
+    claim, faults = ledger.claim, [UnavailableError("the disk is full")]
+
+    def fail_once(*arguments, **keywords):
+        if faults:
+            raise faults.pop()
+        return claim(*arguments, **keywords)
+
+    monkeypatch.setattr(ledger, "claim", fail_once)
+    assert ((await run(PAY % "")).status, api.hits("/pay")) == ("completed", 1)
+
+
+async def test_a_key_and_its_request_stay_the_same_over_attempts(run, api):
+    api.script("/pay", DROP, 503, 200)
+    report = await run(PAY % "idempotency_key: true, json: {at: '{{ now }}'}")
+    assert (report.status, api.hits("/pay")) == ("completed", 3)
+    assert len({(request.headers["idempotency-key"], request.body) for request in api.log}) == 1
+
+
+async def test_keys_differ_between_runs_steps_and_equal_items(run, api):
+    flow = """
+        steps:
+          each:
+            type: loop
+            items: [1, 1]
+            steps:
+              a: {type: http, method: POST, url: API/pay, idempotency_key: true}
+              b: {type: http, method: POST, url: API/pay, idempotency_key: true}
+        """
+    await run(flow), await run(flow)
+    assert len({request.headers["idempotency-key"] for request in api.log}) == 8
+
+
+async def test_past_its_window_a_key_no_longer_allows_a_repeat(run, api):
+    api.script("/pay", DROP, 200)
+    report = await run(PAY % "idempotency_key: {header: X-Request-Id, value: abc, window: 1ms}")
+    assert (report.error["outcome"], [request.headers["x-request-id"] for request in api.log]) == ("unknown", ["abc"])
+
+
+async def test_a_refusal_does_not_erase_the_doubt_about_an_earlier_attempt(run, api):
+    api.script("/pay", DROP, 409)
+    assert code_and_outcome((await run(PAY % "idempotency_key: true")).error) == ("HTTP_ERROR", "unknown")
+
+
+@pytest.mark.parametrize("failure", [DROP, 502])
+async def test_a_write_that_verify_finds_succeeds_with_that_reply(run, api, failure):
+    api.script("/pay", failure)
+    api.script("/find", {"id": 9})
+    output = (await run(PAY % VERIFY)).steps["pay"].output
+    assert (output["body"], output["verified"], api.hits("/pay")) == ({"id": 9}, True, 1)
+
+
+async def test_a_write_that_verify_does_not_find_is_sent_again_within_max_attempts(run, api):
+    api.script("/pay", DROP)
+    api.script("/find", 404)
+    assert (await run(PAY % VERIFY)).error["outcome"] == "not_applied"
+    assert [request.path for request in api.log] == ["/pay", "/find"] * 4
+
+
+@pytest.mark.parametrize("answer", [403, 503, DROP])
+async def test_when_the_question_fails_the_outcome_stays_unknown(run, api, answer):
+    api.script("/pay", DROP, 200)
+    api.script("/find", answer)
+    assert (*code_and_outcome((await run(PAY % VERIFY)).error), api.hits("/pay")) == ("OUTCOME_UNKNOWN", "unknown", 1)

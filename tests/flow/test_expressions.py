@@ -1,0 +1,80 @@
+import pytest
+
+from surefoot.flow import values
+from surefoot.flow.errors import StepError
+from surefoot.flow.expressions import compile_template
+
+INPUT = values.parse("""{
+    "n": 7, "text": "7", "price": 19.99, "exact": 0.10000000000000000001, "big": 123456789012345678901234567890,
+    "order": {"items": [{"qty": 2}, {"qty": 3}], "note": null}, "trap": "{{ 1 + 1 }}"
+}""")
+
+
+def evaluate(text):
+    return compile_template(text).evaluate({"input": INPUT, "now": "2026-03-01T10:00:00.000Z"})
+
+
+@pytest.mark.parametrize(
+    ("text", "as_json"),
+    [
+        ("{{ input.n }}", "7"),
+        ("{{ input.text }}", '"7"'),
+        ("{{ input.n }}{{ input.n }}", '"77"'),
+        ("is {{ input.order.note }} {{ true }}", '"is null true"'),
+        ("{{ input.exact }}", "0.10000000000000000001"),
+        ("{{ [input.big] }}", "[123456789012345678901234567890]"),
+        ("{{ input.price * 100 }}", "1999.0"),
+        ("{{ input.order.items | length }}", "2"),
+        ("{{ input.order.items | sum(attribute='qty') }}", "5"),
+        ("{{ input.order.items | selectattr('qty', '>', 2) | map(attribute='qty') | list }}", "[3]"),
+        ("{{ input.order.items[:1] }}", '[{"qty":2}]'),
+        ("{{ input.a.b.c | default('none') }}", '"none"'),
+        ("{{ input.a.b.c is defined }}", "false"),
+        ("{{ input.order.keys is defined }}", "false"),
+        ("{{ input.text.__class__ is defined }}", "false"),
+        ("{{ [null, '', [], {}, 0, false] | select('empty') | list | length }}", "4"),
+        ("{{ input.trap }}", '"{{ 1 + 1 }}"'),
+        ("{{ now | date_add('-1d') | date_format('%d.%m.') }}", '"28.02."'),
+        ("{{ '{\"a\": 1.50}' | from_json }}", '{"a":1.50}'),
+        ("{{ 'é' | base64 }}", '"w6k="'),
+        ("{% for line in input.order.items %}{{ loop.index }}:{{ line.qty }} {% endfor %}", '"1:2 2:3 "'),
+    ],
+)
+def test_an_expression_gives(text, as_json):
+    assert values.dump_text(evaluate(text)) == as_json
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("{{ input.order.nope }}", "`input.order.nope` is undefined"),
+        ("{{ {'a': input.nope} }}", "`input.nope` is undefined"),
+        ("{{ 1 if input.nope else 2 }}", "`input.nope` is undefined"),
+        ("{{ input.order.items | map(attribute='nope') | list }}", "nope"),
+        ("{{ input.text + 1 }}", "does not take text and a number"),
+        ("{{ 'abc' | int }}", "not a number"),
+        ("{{ 1 / 0 }}", "division by zero"),
+        ("{{ 'x' * 10**10 }}", "limit"),
+        ("{{ 9 ** (9 ** 9) }}", "too large"),
+        ("{{ range(10**9) }}", "limit"),
+    ],
+)
+def test_a_bad_expression_is_an_error_that_names_the_cause(text, said):
+    with pytest.raises(StepError) as failure:
+        evaluate(text)
+    assert (failure.value.code, said in failure.value.message) == ("EXPRESSION_ERROR", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "needed"),
+    [
+        ("{{ steps.a.output.list[:3] }}", ["a"]),
+        ("{{ steps['a'].output }}", ["a"]),
+        ("{{ steps.a.status }} {{ steps.a.error.message }}", []),
+        ("{{ steps.a.output.x | default(steps.b.output.x) }}", ["b"]),
+        ("{{ steps.a.output.x if steps.a.output.x is defined else 0 }}", []),
+        ("{{ 'steps.a.output' }}", []),
+    ],
+)
+def test_only_an_unguarded_read_of_output_is_a_dependency(text, needed):
+    assert [read.step for read in compile_template(text).reads if read.needs_output] == needed

@@ -1,0 +1,86 @@
+"""Runs whose histories are kept, so that a change to workflow code that would break a run in flight is caught."""
+
+from tests.support.api import DROP, Gate
+from tests.support.flows import flow_data
+from tests.support.waiting import until
+
+SCENARIOS = {}
+
+
+def scenario(function):
+    SCENARIOS[function.__name__] = function
+    return function
+
+
+async def run(client, api, text, status):
+    assert (await client.run(flow_data(text, api.url))).status == status
+
+
+@scenario
+async def retries(client, api):
+    api.script("/read", 503, 200)
+    api.script("/pages", [1], 503, [2], [])
+    api.script("/write", DROP)
+    flow = """
+        steps:
+          read: {type: http, url: API/read, retry: FAST}
+          pages: {type: http, url: API/pages, retry: FAST, paginate: {page_param: page}}
+          write: {type: http, method: POST, url: API/write}
+        """
+    await run(client, api, flow, "failed")
+
+
+@scenario
+async def skip(client, api):
+    api.script("/bad", 400)
+    flow = """
+        steps:
+          feed: {type: http, url: API/bad, on_error: skip}
+          dependant: {type: set, value: "{{ steps.feed.output }}"}
+          beside: {type: http, url: API/bad, on_error: continue, needs: []}
+          off: {type: set, value: 1, disabled: true}
+          route: {type: path, branches: {only: {steps: {nap: {type: wait, duration: 10ms}, end: {type: stop}}}}}
+        """
+    await run(client, api, flow, "completed")
+
+
+@scenario
+async def loop(client, api):
+    api.script("/a", 200, 200, 200, 400)
+    flow = """
+        steps:
+          long: {type: loop, range: [1, 6], steps: {route: {type: path, branches: {never: {when: false}}}}}
+          each: {type: loop, range: [1, 5], concurrency: 2, steps: {a: {type: http, url: API/a}}, result: 1}
+        """
+    data = flow_data(flow, api.url)
+    # So many inner steps that the loop continues as new after five items.
+    never = data["steps"]["long"]["steps"]["route"]["branches"]["never"]
+    never["steps"] = {f"s{number}": {"type": "stop"} for number in range(399)}
+    assert (await client.run(data)).status == "failed"
+
+
+@scenario
+async def timeout(client, api):
+    api.script("/slow", Gate())
+    flow = """
+        timeout: 1s
+        steps:
+          nap: {type: wait, duration: 5m}
+          write: {type: http, method: POST, url: API/slow, needs: []}
+        on_failure: {tell: {type: http, method: POST, url: API/tell}}
+        """
+    await run(client, api, flow, "failed")
+
+
+@scenario
+async def cancel(client, api):
+    api.script("/slow", Gate())
+    flow = """
+        steps:
+          read: {type: http, url: API/slow}
+          each: {type: loop, needs: [], items: [1, 2], steps: {inner: {type: http, url: API/slow}}}
+        """
+    run_id = await client.start(flow_data(flow, api.url))
+    await until(lambda: api.hits("/slow") == 2)
+    await client.cancel(run_id)
+    assert (await client.wait(run_id)).status == "cancelled"

@@ -1,0 +1,37 @@
+import json
+
+import pytest
+from temporalio import workflow
+from temporalio.client import WorkflowHistory
+from temporalio.worker import Replayer
+
+from surefoot.worker import WORKFLOW_RUNNER
+from surefoot.workflows import WORKFLOWS
+from surefoot.workflows.walk import Walk
+from tests.replay.record import HISTORIES
+from tests.replay.scenarios import SCENARIOS
+
+
+async def replay(name):
+    histories = json.loads((HISTORIES / f"{name}.json").read_text())
+    assert histories
+    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=WORKFLOW_RUNNER)
+    for history in histories:
+        await replayer.replay_workflow(WorkflowHistory.from_json(history.pop("workflowId"), history))
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+async def test_a_recorded_run_replays(name):
+    await replay(name)
+
+
+async def test_a_change_to_workflow_code_is_caught(monkeypatch):
+    perform = Walk._perform
+
+    async def pause_first(*arguments):
+        await workflow.sleep(1)
+        await perform(*arguments)
+
+    monkeypatch.setattr(Walk, "_perform", pause_first)
+    with pytest.raises(workflow.NondeterminismError):
+        await replay("retries")
