@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import functools
+import logging
 import os
 from collections.abc import Iterator
 from datetime import timedelta
 
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from surefoot.exceptions import BadInputError, UnavailableError
@@ -47,7 +50,7 @@ class Connection:
         assert config
         try:
             async with asyncio.timeout(30 if self._local else _CONNECT_SECONDS):
-                return await Client.connect(**config)
+                return await Client.connect(**config, runtime=_runtime())
         except ValueError as error:
             raise BadInputError(f"TEMPORAL_ADDRESS: `{config['target_host']}` is not host:port: {error}") from None
         except (RuntimeError, TimeoutError) as error:
@@ -55,6 +58,20 @@ class Connection:
                 f"The Temporal server at {config['target_host']} cannot be reached: {_reason(error)}. "
                 "Check TEMPORAL_ADDRESS and its TLS settings, or unset it to use a local server."
             ) from None
+
+
+@functools.cache
+def _runtime() -> Runtime:
+    """Sends the SDK core's warnings to Python's log, less the one that every cancelled read would cause."""
+    logger = logging.getLogger("temporalio.core")
+    logger.addFilter(_is_worth_logging)
+    forwarding = LogForwardingConfig(logger, prepend_target_on_message=False)
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding)))
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    vars(record).pop("temporal_log", None)  # an object that repeats the message
+    return "Activity not found on completion" not in record.getMessage()
 
 
 def _configured_server() -> ClientConnectConfig | None:
