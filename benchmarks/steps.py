@@ -12,7 +12,7 @@ async def measure(folder):
         fast_api() as url,
         bare_runner(server.client, url) as run_bare,
         surefoot.Client(server.client, settings=surefoot.Settings(home=folder)) as client,
-        client.worker(),
+        client.worker(sweep=False),
     ):
         flow = {"name": "ten", "steps": {f"get{n}": {"type": "http", "url": url} for n in range(10)}}
 

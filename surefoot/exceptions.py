@@ -20,6 +20,14 @@ class NotFoundError(RefusedError):
     """No run, flow or secret has that name."""
 
 
+class UnauthorizedError(RefusedError):
+    """A request came without a valid credential."""
+
+
+class PausedError(RefusedError):
+    """The flow's trigger does not fire. The message is the reason."""
+
+
 class UnavailableError(SurefootError):
     """The Temporal server or the database cannot be reached."""
 

@@ -8,13 +8,17 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from surefoot.flow.errors import ErrorJson
-from surefoot.flow.plan import RunStatus, StepStatus
+from surefoot.flow.plan import RunStatus, StepStatus, TriggerKind
+from surefoot.flow.streak import StreakChange
 
 RUN_WORKFLOW = "surefoot.run"
+FIRING_WORKFLOW = "surefoot.firing"
+SWEEP_WORKFLOW = "surefoot.sweep"
 
 WRITE_GRACE_SECONDS = 5
 ON_FAILURE_SECONDS = 60
-BACKSTOP_SECONDS = ON_FAILURE_SECONDS + 600  # past its limit by this much, a run is lost
+OVERDUE_SECONDS = 30  # past its limit by this much, a run is lost if workers are running
+BACKSTOP_SECONDS = ON_FAILURE_SECONDS + 600  # and by this much, in any case
 HEARTBEAT_SECONDS = 1
 HEARTBEAT_TIMEOUT_SECONDS = 6
 
@@ -22,6 +26,7 @@ HEARTBEAT_TIMEOUT_SECONDS = 6
 class Bookkeeping(StrEnum):
     """The activities that are not step types. A step type's activity is named after the type."""
 
+    ADMIT_FIRING = "surefoot.admit_firing"
     BEGIN_RUN = "surefoot.begin_run"
     BEGIN_ON_FAILURE = "surefoot.begin_on_failure"
     END_RUN = "surefoot.end_run"
@@ -29,6 +34,8 @@ class Bookkeeping(StrEnum):
     END_ITERATIONS = "surefoot.end_iterations"
     END_LOOP = "surefoot.end_loop"
     END_PAGES = "surefoot.end_pages"
+    FOLLOW_UP = "surefoot.follow_up"
+    SWEEP = "surefoot.sweep"
 
 
 class Signalled(StrEnum):
@@ -43,6 +50,15 @@ class Signalled(StrEnum):
 class RunRef:
     id: str
     key: str  # tells apart runs that share an id: in another database, or one that was deleted
+    trigger: str = TriggerKind.MANUAL.value
+
+
+@dataclass(frozen=True)
+class Firing:
+    flow: str
+    run_id: str
+    task_queue: str
+    at: str
 
 
 @dataclass(frozen=True)
@@ -105,3 +121,4 @@ class RunEnd:
     run: RunRef
     status: RunStatus
     error: ErrorJson | None = None
+    streak: StreakChange = StreakChange.KEEP

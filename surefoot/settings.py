@@ -5,14 +5,20 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from surefoot.exceptions import BadInputError
-from surefoot.flow.fields import Duration, word
+from surefoot.flow.fields import Duration, PositiveDuration, word
 from surefoot.flow.loading import explain
+from surefoot.flow.times import parse_duration, spell_duration
 
 SECRET_PREFIX = "SUREFOOT_SECRET_"
+_DAY = 24 * 3600.0
+
+
+def _at_most_180_days(seconds: float) -> float:
+    return parse_duration(spell_duration(seconds), longest=180 * _DAY)
 
 
 def _split_on(separators: str) -> BeforeValidator:
@@ -36,6 +42,8 @@ class Settings(BaseSettings):
     task_queue: str = "surefoot"
     temporal_bin: Path | None = None
     shutdown_grace: Duration = 60.0
+    retention: Annotated[PositiveDuration, AfterValidator(_at_most_180_days)] = 30 * _DAY
+    sweep_every: Annotated[Duration, Field(ge=1)] = 60.0
     log_level: Annotated[Literal["debug", "info", "warning", "error"], word("debug", "info", "warning", "error")] = (
         "info"
     )

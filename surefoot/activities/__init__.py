@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from surefoot.activities import bookkeeping, control, data, http, loop, plugin
+from surefoot.activities import bookkeeping, control, data, http, loop, plugin, triggers
 from surefoot.activities.attempt import Prepare, effect_activity
 from surefoot.activities.http import pages
 from surefoot.activities.local import LocalStep, database_activity, local_step_activity
@@ -29,6 +29,7 @@ LOCAL_STEPS: dict[str, LocalStep] = {
 }
 
 _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
+    Bookkeeping.ADMIT_FIRING: triggers.admit_firing,
     Bookkeeping.BEGIN_RUN: bookkeeping.begin_run,
     Bookkeeping.BEGIN_ON_FAILURE: bookkeeping.begin_on_failure,
     Bookkeeping.END_RUN: bookkeeping.end_run,
@@ -45,4 +46,5 @@ def build_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]:
         *(effect_activity(name, prepare, services) for name, prepare in (EFFECT_STEPS | plugins).items()),
         *(local_step_activity(name, run, services) for name, run in LOCAL_STEPS.items()),
         *(database_activity(name.value, work, services) for name, work in _BOOKKEEPING.items()),
+        *triggers.upkeep_activities(services),
     ]

@@ -24,7 +24,7 @@ from surefoot.flow.times import spell_duration
 from surefoot.flow.values import Json
 from surefoot.logs import get_logger
 from surefoot.protocol import HEARTBEAT_SECONDS, Signalled, StepCall, StepResult
-from surefoot.store import attempts, steps
+from surefoot.store import attempts, runs, steps
 from surefoot.store.attempts import AttemptRow
 
 log = get_logger(__name__)
@@ -160,6 +160,7 @@ class Attempt:
         return await database.write(self._fail, failure)
 
     def _succeed(self, connection: Connection, operation: Operation, output: Json) -> StepResult:
+        runs.lock(connection, self.work.run.id)
         self._record(connection)
         result, stored = operation.save(
             connection, operation.with_attempts(output, self._list(None)), self.overall_number
@@ -170,6 +171,7 @@ class Attempt:
 
     def _fail(self, connection: Connection, failure: StepError) -> ApplicationError:
         work = self.work
+        runs.lock(connection, work.run.id)
         wait, failure = self._plan_retry(failure)
         error = shorten(failure.to_json() | {"message": work.mask.apply(failure.message)})
         if self.write:

@@ -1,6 +1,7 @@
 """Records what workflow code has decided about a run or a step."""
 
 import time
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -8,10 +9,11 @@ from surefoot.activities.names import NameLoader, evaluate_result
 from surefoot.activities.services import Services
 from surefoot.activities.work import encode, find_run, place_of_call, require_going
 from surefoot.flow import values
-from surefoot.flow.plan import Plan, RunStatus, StepStatus
+from surefoot.flow.plan import Plan, RunStatus, StepStatus, TriggerKind
+from surefoot.flow.steps import LoopStep
 from surefoot.logs import get_logger
 from surefoot.protocol import ON_FAILURE_SECONDS, RunEnd, RunRef, StepEnd
-from surefoot.store import ledger, runs, steps
+from surefoot.store import endings, ledger, runs, steps
 
 log = get_logger(__name__)
 
@@ -20,9 +22,16 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
     run = find_run(connection, ref)
     if run.cancel_requested:
         require_going(run)
-    runs.update(connection, run.id, has_begun=True)
-    log.info("run began", run=run.id, flow=run.flow)
-    return services.flow(connection, run.definition).plan
+    loaded = services.flow(connection, run.definition)
+    if run.errand is None:
+        runs.update(connection, run.id, has_begun=True)
+        log.info("run began", run=run.id, flow=run.flow)
+        return replace(loaded.plan, starts_late=run.trigger == TriggerKind.SCHEDULE)
+    assert run.parent
+    runs.update(connection, run.id, has_begun=True, deadline=time.time() + ON_FAILURE_SECONDS)
+    loops = [vertex.id for vertex in loaded.graph.vertices.values() if isinstance(vertex.step, LoopStep)]
+    statuses = {step: StepStatus(row.status) for step, row in steps.shown(connection, run.parent, loops).items()}
+    return Plan(ON_FAILURE_SECONDS, loaded.block(loaded.flow.sections[run.errand]), [], True, statuses)
 
 
 def begin_on_failure(connection: Connection, services: Services, end: RunEnd) -> None:
@@ -33,18 +42,20 @@ def begin_on_failure(connection: Connection, services: Services, end: RunEnd) ->
     runs.update(connection, run.id, error=end.error, deadline=time.time() + ON_FAILURE_SECONDS)
 
 
-def end_run(connection: Connection, services: Services, end: RunEnd) -> None:
+def end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
+    """Returns whether the run's end has paused its flow."""
     run = find_run(connection, end.run)
     if not run.is_running:
-        return
-    if end.status is RunStatus.COMPLETED:
+        return False
+    if end.status is RunStatus.COMPLETED and run.errand is None:
         loaded = services.flow(connection, run.definition)
         names = NameLoader(services, connection, run, loaded.graph).load(
             loaded.graph.output_references, [], time.time()
         )
         runs.save_value(connection, run.id, "output", encode(evaluate_result(loaded.flow.output, names)))
-    runs.end(connection, run.id, end.status, end.error)
-    log.info("run ended", run=run.id, flow=run.flow, status=end.status.value, error=end.error)
+    has_paused = endings.end(connection, run, end.status, end.error, end.streak)
+    log.info("run ended", run=run.id, flow=run.flow, status=end.status.value, error=end.error, paused_flow=has_paused)
+    return has_paused
 
 
 def end_step(connection: Connection, services: Services, end: StepEnd) -> None:

@@ -1,6 +1,5 @@
 """Loads the values that some expressions read, and no others."""
 
-import os
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection
@@ -16,7 +15,6 @@ from surefoot.flow.steps import LoopStep
 from surefoot.flow.times import spell_time
 from surefoot.flow.values import Json
 from surefoot.protocol import Iteration
-from surefoot.settings import SECRET_PREFIX
 from surefoot.store import iterations, runs, secrets, steps
 from surefoot.store.places import Place, Scope
 from surefoot.store.runs import Run
@@ -34,15 +32,19 @@ def scope_of(run_id: str, within: Sequence[Iteration]) -> Scope:
 class NameLoader:
     def __init__(self, services: Services, connection: Connection, run: Run, graph: Graph) -> None:
         self._services, self._connection, self._run, self._graph = services, connection, run, graph
+        # An errand's expressions are about the run that left it.
+        self._subject = runs.require(connection, run.parent) if run.parent else run
 
     def load(self, references: Iterable[Reference], within: Sequence[Iteration], now: float) -> Names:
         reads = [reference.read for reference in references]
         roots = {read.path[0] for read in reads}
-        names: Names = {"now": spell_time(now), "run": self.describe(self._run)}
+        names: Names = {"now": spell_time(now), "run": self.describe(self._subject)}
         names["steps"] = {step: self._step(step, within) for step in {read.step for read in reads if read.step}}
-        names |= {name: self._run_value(name) for name in ("input", "trigger") if name in roots}
-        if self._run.error:
-            names["error"] = self._run.error
+        names |= {name: self._run_value(self._subject, name) for name in ("input", "trigger") if name in roots}
+        if self._subject.error:
+            names["error"] = self._subject.error
+        if self._run.errand == "on_pause":
+            names["reason"] = self._run_value(self._run, "reason")
         for depth, iteration in enumerate(within, 1):
             loop = self._graph.vertices[iteration.loop].step
             assert isinstance(loop, LoopStep)
@@ -56,20 +58,14 @@ class NameLoader:
 
     def secrets(self) -> dict[str, str]:
         """All that the flow names, since one step's reply may echo what another sent."""
-        wanted = self._graph.secret_names
-        found = {name: value for name in wanted if (value := os.environ.get(SECRET_PREFIX + name))}
-        if stored := [name for name in wanted if name not in found]:
-            try:
-                found |= secrets.reveal(self._connection, self._services.settings, stored)
-            except BadInputError as error:
-                hint = "Give every worker the same SUREFOOT_ENCRYPTION_KEY, or store the secret again."
-                raise StepError(Code.CREDENTIAL_ERROR, str(error), hint) from None
-        return found
+        try:
+            return secrets.resolve(self._connection, self._services.settings, self._graph.secret_names)
+        except BadInputError as error:
+            hint = "Give every worker the same SUREFOOT_ENCRYPTION_KEY, or store the secret again."
+            raise StepError(Code.CREDENTIAL_ERROR, str(error), hint) from None
 
-    def _run_value(self, name: str) -> Json:
-        return self._services.recall(
-            (self._run.key, name), lambda: _sized(runs.get_value(self._connection, self._run.id, name))
-        )
+    def _run_value(self, run: Run, name: str) -> Json:
+        return self._services.recall((run.key, name), lambda: _sized(runs.get_value(self._connection, run.id, name)))
 
     def _item(self, scope: Scope) -> Json:
         return self._services.recall((self._run.key, scope), lambda: _sized(iterations.item(self._connection, scope)))
@@ -77,8 +73,9 @@ class NameLoader:
     def _step(self, step_id: str, within: Sequence[Iteration]) -> Json:
         """A step in one of the reader's loops is that iteration's. In any other loop it is the shown iteration's."""
         own = {iteration.loop: iteration.index for iteration in within}
-        scope = Scope(self._run.id)
-        for loop in self._graph.vertices[step_id].loops:
+        vertex = self._graph.vertices[step_id]
+        scope = Scope((self._subject if vertex.section == "steps" else self._run).id)
+        for loop in vertex.loops:
             place = scope.step(loop.id)
             scope = place.iteration(own[loop.id]) if loop.id in own else steps.shown_iteration(self._connection, place)
         return self._services.recall((self._run.key, scope, step_id), lambda: self._read_step(scope.step(step_id)))

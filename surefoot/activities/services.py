@@ -24,7 +24,7 @@ _WORTH_CACHING_BYTES = 4_096
 
 class Services:
     def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
-        self.settings, self.database, self.catalog = settings, database, catalog
+        self.settings, self.database, self.catalog = settings, database.patient(), catalog
         self.network = Network(settings.allow_hosts)
         self.attempts_in_flight: set[asyncio.Task[Any]] = set()
         self._lock = threading.Lock()

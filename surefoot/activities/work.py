@@ -7,12 +7,12 @@ from typing import Generic, TypeVar, cast
 from sqlalchemy import Connection
 
 from surefoot.activities.failures import report, step_failure
-from surefoot.activities.masking import Mask
 from surefoot.activities.names import NameLoader, Names, scope_of
 from surefoot.activities.services import Services
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import Piece, Template, compile_template, has_expression, render
+from surefoot.flow.masking import Mask
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.steps import Step
 from surefoot.flow.values import Json
@@ -30,7 +30,7 @@ def place_of_call(call: StepCall) -> Place:
 
 
 def find_run(connection: Connection, ref: RunRef) -> Run:
-    run = runs.get(connection, ref.id)
+    run = runs.lock(connection, ref.id)
     if run is None or run.key != ref.key:
         hint = "Give the workers and the command the same SUREFOOT_HOME or SUREFOOT_DATABASE_URL."
         raise StepError(Code.CONFIG_ERROR, f"The run {ref.id} is not in the worker's database", hint)

@@ -87,10 +87,10 @@ class Write:
     async def _claim_and_send(self, operation: Operation) -> Json:
         async with operation.slot():
             self.has_claimed = True
-            self.entry = await self._work.services.database.write(self._claim, operation)
+            self.entry = await self._work.services.database.write(self._claim, operation, uuid.uuid4().hex)
             return await operation.send(self.entry.deadline)
 
-    def _claim(self, connection: Connection, operation: Operation) -> Entry:
+    def _claim(self, connection: Connection, operation: Operation, claim: str) -> Entry:
         work, earlier, now = self._work, self.entry, time.time()
         require_going(find_run(connection, work.call.run), in_on_failure=work.vertex.in_on_failure)
         repeatable_until = now + operation.repeat_window if operation.repeat_key else None
@@ -101,14 +101,19 @@ class Write:
             work.lineage,
             *work.place,
             state=State.SENDING,
-            claim=uuid.uuid4().hex,
+            claim=claim,
             deadline=now + operation.timeout,
             work_time=work.now,
             repeat_key=operation.repeat_key,
             repeatable_until=repeatable_until,
         )
         row = steps.get(connection, work.place)
-        if not (row and row.status == StepStatus.RUNNING and ledger.claim(connection, entry, over=earlier)):
+        is_running = row is not None and row.status == StepStatus.RUNNING
+        # The claim is there already if this transaction was committed just as its connection was lost.
+        if not (
+            is_running
+            and (ledger.claim(connection, entry, over=earlier) or ledger.claim(connection, entry, over=entry))
+        ):
             raise report(Signalled.INTERRUPTED, "Another attempt has taken over the write")
         self._is_repeatable = operation.repeat_key is not None
         return entry

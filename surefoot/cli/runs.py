@@ -52,7 +52,7 @@ def demo(as_json: AsJson = False) -> int:
 
     async def work(client: Client) -> RunReport:
         output.note(demo.INTRODUCTION)
-        async with shop.open() as port, client.worker():
+        async with shop.open() as port, client.worker(sweep=False):
             return await follow(client, await client.start(demo.FLOW, {"port": port}), output)
 
     report = with_client(work, task_queue=demo.task_queue())

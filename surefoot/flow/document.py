@@ -6,7 +6,7 @@ calls a number or a boolean becomes one.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ruamel.yaml import YAML, events
@@ -35,6 +35,7 @@ class Document:
     data: Json
     file: str | None = None
     lines: dict[KeyPath, int] = field(default_factory=dict)
+    text: str | None = None
 
     def problem(self, path: KeyPath, message: str) -> Problem:
         if self.file is None:
@@ -51,18 +52,22 @@ def read_document(file: Path) -> Document:
             content = stream.read(limits.FILE_BYTES + 1)
     except OSError as error:
         raise FlowError([Problem(str(file), f"cannot be read: {error.strerror}")]) from None
+    return decode_document(content, str(file))
+
+
+def decode_document(content: bytes, file: str) -> Document:
     if len(content) > limits.FILE_BYTES:
-        raise _refusal(str(file), 1, f"the file is larger than the limit of {limits.FILE_BYTES // limits.MB} MB")
+        raise _refusal(file, 1, f"the file is larger than the limit of {limits.FILE_BYTES // limits.MB} MB")
     try:
-        return parse_document(content.decode("utf-8-sig"), str(file))
+        return parse_document(content.decode("utf-8-sig"), file)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise _refusal(str(file), line, "the file is not UTF-8. Save it as UTF-8") from None
+        raise _refusal(file, line, "the file is not UTF-8. Save it as UTF-8") from None
 
 
 def parse_document(text: str, file: str) -> Document:
     try:
-        return _Builder(iter(YAML().parse(text)), file).build()
+        return replace(_Builder(iter(YAML().parse(text)), file).build(), text=text)
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise _refusal(file, line, f"the character U+{error.character:04X} cannot be in a UTF-8 YAML file") from None

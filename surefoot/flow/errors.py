@@ -101,8 +101,9 @@ def lost_run(cause: str) -> ErrorJson:
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that names the nearest valid name, or lists some when none is near."""
     names = list(valid)
-    if nearest := get_close_matches(name.lower(), names, n=1, cutoff=0.55):
-        return f"Did you mean `{nearest[0]}`?"
+    spellings = {spelling.lower(): spelling for spelling in names}
+    if nearest := get_close_matches(name.lower(), spellings, n=1, cutoff=0.55):
+        return f"Did you mean `{spellings[nearest[0]]}`?"
     if not names:
         return "There are none."
     return "Choose from " + ", ".join(f"`{name}`" for name in names[:25]) + ("…" if len(names) > 25 else ".")

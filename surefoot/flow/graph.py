@@ -43,8 +43,12 @@ class Vertex:
         return [container for container in self.containers if isinstance(container.step, LoopStep)]
 
     @property
+    def section(self) -> str:
+        return str(self.path[0])
+
+    @property
     def in_on_failure(self) -> bool:
-        return self.path[0] == "on_failure"
+        return self.section == "on_failure"
 
 
 class Graph:
@@ -54,8 +58,8 @@ class Graph:
         self.flow = flow
         self.vertices: dict[str, Vertex] = {}
         self.problems: list[tuple[KeyPath, str]] = []
-        self._add(flow.steps, ("steps",), ())
-        self._add(flow.on_failure, ("on_failure",), ())
+        for section, steps in flow.sections.items():
+            self._add(steps, (section,), ())
         self.output_references = list(_references([Expressions(("output",), flow.output)], ()))
         if len(self.vertices) > limits.STEPS:
             self.problems.append((("steps",), f"the flow has more than the limit of {limits.STEPS} steps"))
@@ -140,8 +144,8 @@ class Graph:
             if hyphenated := next((other for other in self.vertices if other.startswith(f"{step_id}-")), None):
                 message += f" An id with a hyphen is read as steps['{hyphenated}']."
             self.problems.append((path, message))
-        elif target.in_on_failure and not (reader and reader.in_on_failure):
-            self.problems.append((path, f"`{step_id}` is in `on_failure`, which runs only after everything else"))
+        elif target.section not in ("steps", reader and reader.section):
+            self.problems.append((path, f"`{step_id}` is in `{target.section}`, and can be read only from there"))
         return target
 
     def _link(self, reader: Vertex, target: Vertex, path: KeyPath, *, depends: bool) -> None:
@@ -149,7 +153,7 @@ class Graph:
             reader.depends_on.setdefault(target.id, path)
         for ours, theirs in zip((*reader.containers, reader), (*target.containers, target), strict=False):
             if ours is not theirs:
-                # In different branches, or in `steps` and `on_failure`, the two never run side by side.
+                # In different branches, or different sections, the two never run side by side.
                 if ours.path[:-1] == theirs.path[:-1]:
                     ours.waits_for.setdefault(theirs.id, path)
                 return

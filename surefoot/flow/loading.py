@@ -18,9 +18,10 @@ from surefoot.flow.graph import Graph
 from surefoot.flow.model import Flow
 from surefoot.flow.plan import Node, Plan
 from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, LoopStep, Step
+from surefoot.flow.steps.http import Connection
 from surefoot.flow.values import Json, KeyPath
 
-FlowSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Flow
+FlowSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Flow | Document
 _MOST_PROBLEMS = 20
 
 
@@ -29,11 +30,15 @@ class LoadedFlow:
     document: Document
     flow: Flow
     graph: Graph
+    borrowed: dict[str, Json]  # the shared connections that its steps use
+
+    @property
+    def defaults(self) -> dict[str, Json]:
+        return {name: spec.default for name, spec in self.flow.inputs.items() if spec.has_default}
 
     def complete_input(self, given: Mapping[str, Json]) -> dict[str, Json]:
         """The input with its defaults filled in."""
-        declared = self.flow.inputs
-        complete = {name: spec.default for name, spec in declared.items() if spec.has_default} | dict(given)
+        declared, complete = self.flow.inputs, self.defaults | dict(given)
         missing = [name for name, spec in declared.items() if spec.required and complete.get(name) is None]
         if missing:
             problems = (
@@ -56,9 +61,9 @@ class LoadedFlow:
 
     @cached_property
     def plan(self) -> Plan:
-        return Plan(self.flow.timeout, self._block(self.flow.steps), self._block(self.flow.on_failure))
+        return Plan(self.flow.timeout, self.block(self.flow.steps), self.block(self.flow.on_failure))
 
-    def _block(self, steps: Mapping[str, Step]) -> list[Node]:
+    def block(self, steps: Mapping[str, Step]) -> list[Node]:
         return [self._node(step_id, step) for step_id, step in steps.items()]
 
     def _node(self, step_id: str, step: Step) -> Node:
@@ -69,28 +74,40 @@ class LoadedFlow:
             own |= {"can_verify": step.can_verify, "has_pages": step.has_pages}
         elif isinstance(step, LoopStep):
             own = {"concurrency": step.concurrency, "has_result": step.has_result}
-        blocks = {inner.name: self._block(inner.steps) for inner in step.inner_steps()}
+        blocks = {inner.name: self.block(inner.steps) for inner in step.inner_steps()}
         links = list(vertex.waits_for), list(vertex.depends_on)
         return Node(step_id, step.type, step.on_error, step.disabled, *links, blocks=blocks, **own)
 
 
-def load_flow(source: FlowSource, catalog: Catalog = BUILT_IN) -> LoadedFlow:
-    """Raises FlowError."""
-    document = _document_of(source)
+def load_flow(source: FlowSource, catalog: Catalog = BUILT_IN, shared: Mapping[str, Json] | None = None) -> LoadedFlow:
+    """`shared` holds the connections that a flow may use besides its own. Raises FlowError."""
+    document = document_of(source)
     if not isinstance(document.data, dict):
         found = "it is empty" if document.data is None else f"this is {values.kind_of(document.data)}"
         raise FlowError([document.problem((), f"a flow is a mapping with `name` and `steps`, but {found}")])
     try:
         flow = Flow.model_validate(document.data, context=catalog)
     except ValidationError as error:
-        raise _refusal(document, [explain(details) for details in error.errors(include_url=False)]) from None
-    graph = Graph(flow)
+        raise refusal_of(document, [explain(details) for details in error.errors(include_url=False)]) from None
+    offered = {name: written for name, written in (shared or {}).items() if name not in flow.connections}
+    connections = {name: Connection.model_validate(written) for name, written in offered.items()}
+    graph = Graph(flow.model_copy(update={"connections": flow.connections | connections}))
     if graph.problems:
-        raise _refusal(document, graph.problems)
-    return LoadedFlow(document, flow, graph)
+        raise refusal_of(document, graph.problems)
+    used = {vertex.step.connection_name() for vertex in graph.vertices.values()}
+    return LoadedFlow(document, flow, graph, {name: written for name, written in offered.items() if name in used})
 
 
-def _document_of(source: FlowSource) -> Document:
+def with_connections(definition: Json, borrowed: Mapping[str, Json]) -> Json:
+    """What a run keeps: a definition that stands alone."""
+    return (
+        definition | {"connections": {**borrowed, **(definition.get("connections") or {})}} if borrowed else definition
+    )
+
+
+def document_of(source: FlowSource) -> Document:
+    if isinstance(source, Document):
+        return source
     if not isinstance(source, Flow | Mapping):
         return read_document(Path(source))
     data = source.model_dump(by_alias=True, exclude_unset=True) if isinstance(source, Flow) else dict(source)
@@ -100,7 +117,7 @@ def _document_of(source: FlowSource) -> Document:
         raise FlowError([Problem("flow", str(error))]) from None
 
 
-def _refusal(document: Document, problems: list[tuple[KeyPath, str]]) -> FlowError:
+def refusal_of(document: Document, problems: list[tuple[KeyPath, str]]) -> FlowError:
     from_the_top = sorted(dict.fromkeys(problems), key=lambda problem: document.line_of(problem[0]))
     return FlowError(document.problem(*problem) for problem in from_the_top[:_MOST_PROBLEMS])
 

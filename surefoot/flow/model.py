@@ -1,13 +1,14 @@
 """A whole flow."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from surefoot.flow.fields import Identifier, Model, PlainText, PositiveDuration, Structure
+from surefoot.flow.fields import Count, Identifier, Model, PlainText, PositiveDuration, Structure, refusal
 from surefoot.flow.steps import Steps
 from surefoot.flow.steps.http import Connection
+from surefoot.flow.triggers import Trigger
 
 
 class Input(Model):
@@ -34,12 +35,30 @@ class Flow(Model):
     description: PlainText | None = None
     timeout: PositiveDuration = 600.0
     """The run's limit."""
+    trigger: Trigger | None = None
+    """What starts the flow once it is deployed."""
+    pause_after: Count = Field(4, ge=0, le=1_000_000)
+    """After this many scheduled or webhook runs have failed in a row, the flow is paused. 0 never pauses."""
     inputs: Annotated[dict[str, Annotated[Input, _MayBeBlank]], _MayBeBlank] = Field(default_factory=dict)
     connections: Annotated[dict[Identifier, Connection], _MayBeBlank] = Field(default_factory=dict)
     steps: Steps = Field(min_length=1)
     on_failure: Annotated[Steps, _MayBeBlank] = Field(default_factory=dict)
     """Steps that run when the run fails. They read its `error`."""
+    on_pause: Annotated[Steps, _MayBeBlank] = Field(default_factory=dict)
+    """Steps that run once when the flow is auto-paused. They read `reason` and `error`."""
     output: Structure = None
+
+    @property
+    def sections(self) -> dict[str, Steps]:
+        """In the order in which they run."""
+        return {"steps": self.steps, "on_failure": self.on_failure, "on_pause": self.on_pause}
+
+    @model_validator(mode="after")
+    def _require_inputs_that_a_trigger_can_fill(self) -> Self:
+        for name, spec in self.inputs.items():
+            if self.trigger and spec.required and spec.default is None:
+                raise refusal("a trigger gives no input, so this one needs a `default`", "inputs", name)
+        return self
 
     @field_validator("name")
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from surefoot.flow.values import Json
 
@@ -11,12 +12,12 @@ class Entry:
     id: str
     type: str
     parent: str | None  # the path or loop that it is in
-    group: str | None  # its branch, or "on_failure"
+    group: str | None  # its branch, or "on_failure" or "on_pause"
 
 
 def outline(definition: Json) -> list[Entry]:
-    on_failure = definition.get("on_failure") or {}
-    return [*_entries(definition["steps"], None, None), *_entries(on_failure, None, "on_failure")]
+    handlers = (_entries(definition.get(section) or {}, None, section) for section in ("on_failure", "on_pause"))
+    return list(chain(_entries(definition["steps"], None, None), *handlers))
 
 
 def _entries(steps: Json, parent: str | None, group: str | None) -> Iterator[Entry]:

@@ -26,6 +26,12 @@ class RunStatus(StrEnum):
     CANCELLED = "cancelled"
 
 
+class TriggerKind(StrEnum):
+    MANUAL = "manual"
+    SCHEDULE = "schedule"
+    WEBHOOK = "webhook"
+
+
 class Effect(StrEnum):
     READ = "read"
     IDEMPOTENT = "idempotent"
@@ -96,6 +102,8 @@ class Plan:
     timeout: float
     steps: list[Node]
     on_failure: list[Node]
+    starts_late: bool = False  # the limit counts from when a worker begins, not from when the workflow started
+    statuses: dict[str, StepStatus] = field(default_factory=dict)  # of steps that ran elsewhere
 
 
 def flatten(block: Iterable[Node]) -> Iterator[Node]:

@@ -36,6 +36,8 @@ def describe(loaded: LoadedFlow) -> dict[str, Json]:
 
 def find_risks(loaded: LoadedFlow) -> list[Problem]:
     found = list(_unknown_names(loaded.graph.output_references, ()))
+    if loaded.flow.trigger:
+        found += ((("trigger", key), risk) for key, risk in loaded.flow.trigger.risks())
     for vertex in loaded.graph.vertices.values():
         found += _unknown_names(vertex.references, _names_around(vertex))
         found += _follows_a_skip(vertex, loaded)
@@ -48,8 +50,7 @@ def _names_around(vertex: Vertex) -> Iterator[str]:
     for loop in vertex.loops:
         assert isinstance(loop.step, LoopStep)
         yield from (loop.step.item_name, "index")
-    if vertex.in_on_failure:
-        yield "error"
+    yield from {"on_failure": ["error"], "on_pause": ["error", "reason"]}.get(vertex.section, ())
 
 
 def _unknown_names(references: list[Reference], around: Iterable[str]) -> _Warnings:

@@ -14,10 +14,10 @@ from sqlalchemy import Connection
 from surefoot.exceptions import BadInputError, RefusedError
 from surefoot.flow import limits, values
 from surefoot.flow.errors import lost_run
-from surefoot.flow.loading import LoadedFlow
-from surefoot.flow.plan import RunStatus
+from surefoot.flow.loading import LoadedFlow, with_connections
+from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.protocol import BACKSTOP_SECONDS
-from surefoot.store import flows, ledger, runs, steps
+from surefoot.store import endings, flows, ledger, runs, steps
 from surefoot.store.ledger import State
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
@@ -32,6 +32,7 @@ class NewRun:
     loaded: LoadedFlow
     input: bytes
     task_queue: str
+    is_stored: bool  # the flow was named, not handed over
 
 
 def new_run_id(wanted: str | None = None) -> str:
@@ -59,18 +60,22 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
     if runs.get(connection, new.id):
         return None
     flow, document, key, now = new.loaded.flow, new.loaded.document, uuid.uuid4().hex, time.time()
+    state = (
+        flows.get(connection, flow.name) if new.is_stored else flows.save_newest(connection, flow.name, document.data)
+    )
     run = Run(
         id=new.id,
         key=key,
         lineage=resumes.lineage if resumes else key,
         resumed_from=resumes.id if resumes else None,
         flow=flow.name,
-        definition=flows.save_definition(connection, flow.name, document.data),
+        definition=flows.save_definition(connection, with_connections(document.data, new.loaded.borrowed)),
         file=document.file and str(Path(document.file).absolute()),
-        trigger="manual",
+        trigger=TriggerKind.MANUAL,
         task_queue=new.task_queue,
         started_at=now,
         deadline=now + flow.timeout,
+        epoch=state.epoch if state else "",
     )
     trigger = runs.get_value(connection, resumes.id, "trigger") if resumes else b"{}"
     return run if runs.create(connection, run, {"input": new.input, "trigger": trigger}) else None
@@ -90,6 +95,8 @@ def admit_successor(connection: Connection, new: NewRun, run_id: str, decision: 
 
 def require_resumable(connection: Connection, run_id: str, decision: Decision | None) -> Run:
     run = runs.require(connection, run_id)
+    if run.errand:
+        raise RefusedError(f"{run_id} is a part of the run {run.parent}, and cannot be resumed by itself")
     if run.is_running:
         raise RefusedError(
             f"The run {run_id} is still running. Join it with `surefoot run FLOW --run-id ID`, or cancel it"
@@ -109,11 +116,11 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
     return run
 
 
-def overdue_runs(connection: Connection) -> list[str]:
+def overdue_runs(connection: Connection) -> list[Run]:
     """Runs so far past their limit that Temporal has closed them, such as a local run whose process was killed."""
     return runs.overdue(connection, time.time() - BACKSTOP_SECONDS)
 
 
 def end_overdue_runs(connection: Connection) -> None:
-    for run_id in overdue_runs(connection):
-        runs.end(connection, run_id, RunStatus.FAILED, lost_run("The run passed its limit, and no worker ended it"))
+    for run in overdue_runs(connection):
+        endings.end_lost(connection, run, lost_run("The run passed its limit, and no worker ended it"))

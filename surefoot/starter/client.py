@@ -5,31 +5,37 @@ from __future__ import annotations
 import builtins
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from cachetools import TTLCache
+from sqlalchemy import Connection
+
 from surefoot.exceptions import BadInputError, Problem, RefusedError
 from surefoot.flow import values
-from surefoot.flow.loading import FlowSource, LoadedFlow, load_flow
+from surefoot.flow.loading import FlowSource
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.review import find_risks
-from surefoot.flow.steps import Catalog
-from surefoot.plugins import PluginSource, load_catalog
+from surefoot.flow.values import Json
+from surefoot.plugins import PluginSource
 from surefoot.settings import Settings
 from surefoot.starter import admission, reports
 from surefoot.starter.admission import Decision, NewRun
+from surefoot.starter.connections import Connections
+from surefoot.starter.context import Context
+from surefoot.starter.deliveries import Deliveries
+from surefoot.starter.flows import Flows
 from surefoot.starter.reports import RunReport, RunSummary
+from surefoot.starter.users import Users
 from surefoot.starter.vault import Secrets, Values
-from surefoot.store import flows, runs
+from surefoot.store import deployments, flows, runs
 from surefoot.store.database import Database
 from surefoot.store.runs import Run
 
 if TYPE_CHECKING:
     from temporalio.client import Client as TemporalClient
 
-    from surefoot.starter.engine import Engine
     from surefoot.worker import RunningWorker
 
 
@@ -37,7 +43,7 @@ class Client:
     """Starts and manages runs. Use it with `async with`.
 
     With a `temporal` client, TEMPORAL_ADDRESS or a Temporal profile, runs go to the workers of that server. Without,
-    they use the home's local server, and a worker in this process.
+    they use the home's local server, and a worker in this process unless `hosts_runs` is false.
     """
 
     def __init__(
@@ -46,21 +52,18 @@ class Client:
         *,
         settings: Settings | None = None,
         plugins: Iterable[PluginSource] = (),
+        hosts_runs: bool = True,
     ) -> None:
         self.settings = settings or Settings.from_environment()
-        self._temporal, self._plugins = temporal, [*self.settings.plugins, *plugins]
-        self._open: Database | None = None
-        self._closing = contextlib.AsyncExitStack()
+        self._context = Context(temporal, self.settings, plugins, hosts_runs=hosts_runs)
+        self._started: TTLCache[str, bool] = TTLCache(10_000, 3600)  # the runs that `wait` may withdraw
 
     async def __aenter__(self) -> Self:
-        self._open = await Database.open(self.settings)
-        self._closing.push_async_callback(self._open.close)
+        await self._context.open()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._closing.aclose()
-        self._open = None
-        vars(self).pop("_engine", None)
+        await self._context.close()
 
     async def run(
         self, flow: FlowSource, input: Mapping[str, Any] | None = None, *, run_id: str | None = None
@@ -83,13 +86,11 @@ class Client:
         new_id = admission.new_run_id(run_id)
         if run_id is not None and await self._database.read(runs.get, run_id) is not None:
             return run_id
-        loaded = await self.load(flow)
-        if on_risk:
-            for risk in find_risks(loaded):
-                on_risk(risk)
-        new = await self._prepare(new_id, loaded, {} if input is None else input)
+        is_name = isinstance(flow, str) and not os.path.isfile(flow) and flow.isprintable()  # noqa: PTH113
+        stored = await self._database.read(_definition_to_run, str(flow)) if is_name else None
+        new = await self._prepare(new_id, flow, stored, {} if input is None else input, on_risk)
         if run := await self._database.write(admission.admit, new):
-            await self._engine.launch(run)
+            await self._launch(run)
         return new.id
 
     async def wait(self, run_id: str, *, withdraw: bool = False) -> RunReport:
@@ -98,8 +99,10 @@ class Client:
         Raises NoWorkerError if no worker begins it. With `withdraw`, a run that this client started is then forgotten.
         """
         run = await self._find(run_id)
-        if run.is_running or "_engine" in vars(self):
-            await self._engine.follow(run, withdraw=withdraw)
+        if run.is_running or self._context.has_engine:
+            if not (is_own := self._started.pop(run_id, False)):
+                await self._context.engine.join(run)
+            await self._context.engine.follow(run, withdraw=withdraw and is_own)
         return await self._database.read(reports.report, run_id, with_outputs=True)
 
     async def get(self, run_id: str, *, outputs: bool = True) -> RunReport:
@@ -134,7 +137,7 @@ class Client:
         run = await self._find(run_id)
         if not run.is_running:
             raise RefusedError(f"The run {run_id} has already ended, as {run.status}")
-        await self._engine.cancel(run)
+        await self._context.engine.cancel(run)
 
     async def resume(self, run_id: str, *, resend: bool = False, assume_done: bool = False) -> str:
         """Starts a run that reuses what succeeded, and returns its id. The flags settle unknown outcomes."""
@@ -144,19 +147,45 @@ class Client:
         await self._end_overdue_runs()
         previous = await self._database.read(admission.require_resumable, run_id, decision)
         input = values.load(await self._database.read(runs.get_value, run_id, "input"))
-        new = await self._prepare(admission.new_run_id(), await self._newest_definition(previous), input)
-        await self._engine.launch(await self._database.write(admission.admit_successor, new, run_id, decision))
+        new = await self._prepare_successor(previous, input)
+        await self._launch(await self._database.write(admission.admit_successor, new, run_id, decision))
         return new.id
 
-    def worker(self) -> contextlib.AbstractAsyncContextManager[RunningWorker]:
+    @contextlib.asynccontextmanager
+    async def worker(self, *, sweep: bool = True) -> AsyncIterator[RunningWorker]:
         """Works on the shared task queue for as long as the block lasts, and then lets sends finish."""
-        return self._engine.hosts.worker(self.settings.task_queue)
+        from surefoot.dispatch.schedules import schedule_sweeper
 
-    async def load(self, flow: FlowSource) -> LoadedFlow:
-        """Checks a flow against this client's plugins. Raises FlowError."""
-        if isinstance(flow, str) and not os.path.isfile(flow) and flow.isprintable():  # noqa: PTH113
-            flow = await self._database.read(flows.newest_definition, flow) or flow
-        return load_flow(flow, self._catalog)
+        engine, settings = self._context.engine, self.settings
+        async with engine.hosts.worker(settings.task_queue) as running:
+            if sweep:
+                await schedule_sweeper(await engine.temporal(), settings.task_queue, settings.sweep_every)
+            yield running
+
+    async def check_health(self) -> None:
+        """Raises UnavailableError unless the database and Temporal both answer."""
+        await self._database.read(runs.get, "")
+        await self._context.engine.check_health()
+
+    async def count_runs(self) -> builtins.list[tuple[str, str, int]]:
+        """How many are stored, by flow and status."""
+        return await self._database.read(runs.count_by_status)
+
+    @property
+    def flows(self) -> Flows:
+        return Flows(self._context)
+
+    @property
+    def connections(self) -> Connections:
+        return Connections(self._database)
+
+    @property
+    def deliveries(self) -> Deliveries:
+        return Deliveries(self._context)
+
+    @property
+    def users(self) -> Users:
+        return Users(self._database)
 
     @property
     def secrets(self) -> Secrets:
@@ -168,34 +197,38 @@ class Client:
 
     @property
     def _database(self) -> Database:
-        if self._open is None:
-            raise RuntimeError("Use the client as `async with surefoot.Client() as client`")
-        return self._open
+        return self._context.database
 
-    @cached_property
-    def _catalog(self) -> Catalog:
-        return load_catalog(self._plugins)
-
-    @cached_property
-    def _engine(self) -> Engine:
-        from surefoot.starter.engine import Engine
-
-        engine = Engine(self.settings, self._database, self._catalog, self._temporal)
-        self._closing.push_async_callback(engine.close)
-        return engine
-
-    async def _prepare(self, run_id: str, loaded: LoadedFlow, input: Mapping[str, Any]) -> NewRun:
+    async def _prepare(
+        self,
+        run_id: str,
+        given: FlowSource,
+        stored: Json,
+        input: Mapping[str, Any],
+        on_risk: Callable[[Problem], None] | None = None,
+    ) -> NewRun:
+        loaded = await self._context.load(stored or given)
+        if on_risk:
+            for risk in find_risks(loaded):
+                on_risk(risk)
         data = admission.encode_input(loaded, input)
-        await self._engine.prepare(run_id)
-        return NewRun(run_id, loaded, data, self._engine.queue_for(run_id))
+        await self._context.engine.prepare(run_id)
+        return NewRun(run_id, loaded, data, self._context.engine.queue_for(run_id), is_stored=stored is not None)
 
-    async def _newest_definition(self, run: Run) -> LoadedFlow:
-        if run.file is None or not Path(run.file).is_file():
-            return await self.load(await self._database.read(flows.newest_definition, run.flow))
-        loaded = await self.load(Path(run.file))
-        if loaded.flow.name != run.flow:
-            raise RefusedError(f"{run.file} now holds the flow {loaded.flow.name}, not {run.flow}")
-        return loaded
+    async def _prepare_successor(self, previous: Run, input: Mapping[str, Any]) -> NewRun:
+        """With the newest definition of the deployed flow, else the file."""
+        state, file = await self._database.read(flows.get, previous.flow), Path(previous.file or "")
+        stored = None
+        if (state and state.version) or not file.is_file():
+            stored = await self._database.read(flows.get_definition, (state or previous).definition)
+        new = await self._prepare(admission.new_run_id(), file, stored, input)
+        if new.loaded.flow.name != previous.flow:
+            raise RefusedError(f"{file} now holds the flow {new.loaded.flow.name}, not {previous.flow}")
+        return new
+
+    async def _launch(self, run: Run) -> None:
+        await self._context.engine.launch(run)
+        self._started[run.id] = True
 
     async def _find(self, run_id: str) -> Run:
         await self._end_overdue_runs()
@@ -204,3 +237,9 @@ class Client:
     async def _end_overdue_runs(self) -> None:
         if await self._database.read(admission.overdue_runs):
             await self._database.write(admission.end_overdue_runs)
+
+
+def _definition_to_run(connection: Connection, name: str) -> Json:
+    """The deployed version, else the one that was last run, else None."""
+    known = deployments.current(connection, name) or flows.get(connection, name)
+    return known and flows.get_definition(connection, known.definition)

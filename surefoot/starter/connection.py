@@ -1,23 +1,18 @@
 """Connects to Temporal: the caller's own client, a configured server, or the home's local one."""
 
 import asyncio
-import contextlib
 import functools
 import logging
 import os
-from collections.abc import Iterator
-from datetime import timedelta
 
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
-from temporalio.service import RPCError, RPCStatusCode
 
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
 from surefoot.starter.local_server import LocalServer
 
-RPC_TIMEOUT = timedelta(seconds=10)
 _CONNECT_SECONDS = 5
 
 
@@ -88,13 +83,3 @@ def _reason(error: Exception) -> str:
     """The SDK's text is a dump of nested Rust errors, of which the last quoted part says the most."""
     parts = str(error).split('"')
     return parts[-2] if len(parts) > 2 else str(error) or "it did not answer"
-
-
-@contextlib.contextmanager
-def plain_rpc_errors() -> Iterator[None]:
-    try:
-        yield
-    except RPCError as error:
-        if error.status is RPCStatusCode.NOT_FOUND and "namespace" in error.message.lower():
-            raise BadInputError(f"TEMPORAL_NAMESPACE: {error.message}") from None
-        raise UnavailableError(f"The Temporal server did not take the request: {error.message}") from None

@@ -1,22 +1,23 @@
 """The part of the client that needs Temporal. It is imported on first use, since looking at runs does not."""
 
 import time
+from datetime import timedelta
 
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as TemporalClient
 
+from surefoot.dispatch import executions
+from surefoot.dispatch.rpc import plain_rpc_errors
 from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
-from surefoot.flow.errors import lost_run
 from surefoot.flow.loading import load_flow
-from surefoot.flow.plan import RunStatus
 from surefoot.flow.steps import Catalog
 from surefoot.logs import get_logger
 from surefoot.settings import Settings
 from surefoot.starter.connection import Connection
-from surefoot.starter.executions import Executions, NoExecutionError
-from surefoot.starter.hosting import Hosts, own_queue
-from surefoot.store import flows, runs
+from surefoot.starter.hosting import Hosts
+from surefoot.store import endings, flows, runs
 from surefoot.store.database import Database
-from surefoot.store.runs import Run
+from surefoot.store.runs import Run, own_queue
 
 log = get_logger(__name__)
 _LOOK_EVERY_SECONDS = 2
@@ -26,12 +27,17 @@ _SERVER_PATIENCE_SECONDS = 30
 
 class Engine:
     def __init__(
-        self, settings: Settings, database: Database, catalog: Catalog, temporal: TemporalClient | None
+        self,
+        settings: Settings,
+        database: Database,
+        catalog: Catalog,
+        temporal: TemporalClient | None,
+        *,
+        hosts_runs: bool,
     ) -> None:
         self._settings, self._database, self._catalog = settings, database, catalog
         self._connection = Connection(settings, temporal)
-        self._launched: set[str] = set()
-        self._executions = Executions(self._connection)
+        self._hosts_runs = hosts_runs and self._connection.is_local
         self.hosts = Hosts(settings, database, catalog, self._connection)
 
     async def close(self) -> None:
@@ -40,33 +46,46 @@ class Engine:
         finally:
             self._connection.close()
 
+    async def temporal(self) -> TemporalClient:
+        return await self._connection.client()
+
+    async def check_health(self) -> None:
+        temporal = await self.temporal()
+        request = DescribeNamespaceRequest(namespace=temporal.namespace)
+        with plain_rpc_errors():
+            await temporal.workflow_service.describe_namespace(request, timeout=timedelta(seconds=3))
+
     def queue_for(self, run_id: str) -> str:
-        return own_queue(run_id) if self._connection.is_local else self._settings.task_queue
+        return own_queue(run_id) if self._hosts_runs else self._settings.task_queue
 
     async def prepare(self, run_id: str) -> None:
         """Makes sure of the server and of a local run's worker, so that a run is recorded only if it can start."""
         await self.hosts.take(run_id, self.queue_for(run_id))
-        await self._connection.client()
+        await self.temporal()
 
     async def launch(self, run: Run) -> None:
+        """Starts the workflow of a run that has just been recorded. If that fails, there is no such run."""
         try:
-            if not await self._executions.start(run):
+            if not await executions.start(await self.temporal(), run):
                 raise RefusedError(f"The id {run.id} is taken by another workflow in this Temporal namespace")
         except BaseException:
             # Should the start have got through after all, a worker finds no such run, and does nothing.
             if await self._database.write(runs.withdraw, run.id):
                 await self.hosts.release(run.id)
                 raise
-        self._launched.add(run.id)
+
+    async def join(self, run: Run) -> None:
+        """The process that recorded a run may have died before it told Temporal."""
+        if run.is_running and not run.has_begun and not await executions.describe(await self.temporal(), run):
+            await executions.start(await self.temporal(), run)
 
     async def cancel(self, run: Run) -> None:
-        await self._connection.client()
-        await self._database.write(runs.request_cancel, run.id)
-        await self._executions.cancel(run)
+        temporal = await self.temporal()
+        await self._database.write(endings.request_cancel, run.id)
+        await executions.cancel(temporal, run)
 
     async def follow(self, run: Run, *, withdraw: bool) -> None:
-        """Returns when the run has ended. If no worker begins it, raises NoWorkerError."""
-        await self._join(run)
+        """Returns when the run has ended. Raises NoWorkerError if no worker begins it, or winds it down."""
         since = last_heard = time.monotonic()
         has_warned = False
         while run.is_running:
@@ -79,20 +98,23 @@ class Engine:
                     raise
                 log.warning("the Temporal server does not answer", run=run.id)
                 unattended = 0
-            run = await self._database.read(runs.require, run.id)
+            run = await self._database.patient().read(runs.require, run.id)
             if run.is_running and min(unattended, time.monotonic() - since) > _WORKER_PATIENCE_SECONDS:
-                if not run.has_begun:
-                    raise await self._give_up(run, withdraw=withdraw and run.id in self._launched)
+                if not run.has_begun or run.cancel_requested:
+                    raise await self._give_up(run, withdraw=withdraw)
                 if not has_warned:
                     log.warning("no worker is taking the run's tasks", run=run.id, task_queue=run.task_queue)
                 has_warned = True
-        self._launched.discard(run.id)
         await self.hosts.release(run.id)
 
     async def _give_up(self, run: Run, *, withdraw: bool) -> NoWorkerError:
-        fate = f"The run {run.id} stays queued."
+        fate = (
+            "No step of the run will start, and a worker will end it."
+            if run.cancel_requested
+            else f"The run {run.id} stays queued."
+        )
         if withdraw and await self._database.write(runs.withdraw, run.id):
-            await self._executions.terminate(run, "No worker took the run")
+            await executions.terminate(await self.temporal(), run, "No worker took the run")
             fate = "Nothing was run."
         return NoWorkerError(
             f"No worker is polling the task queue `{run.task_queue}`. Start one with `surefoot worker`. {fate}"
@@ -108,17 +130,12 @@ class Engine:
 
     async def _watch(self, run: Run) -> float:
         """Waits a little for the workflow to close. Returns how long the run has been without a worker."""
-        try:
-            error = await self._executions.wait_for_close(run, _LOOK_EVERY_SECONDS)
-            if error is None:
-                return await self._executions.seconds_unattended(run)
-        except NoExecutionError:
-            error = lost_run("Temporal does not know the run")
-        # Almost always the workflow has ended the run, and this changes nothing.
-        await self._database.write(runs.end, run.id, RunStatus.FAILED, error)
+        temporal = await self.temporal()
+        error = await executions.wait_for_close(temporal, run, _LOOK_EVERY_SECONDS)
+        if error is None:
+            description = await executions.describe(temporal, run)
+            return executions.seconds_unattended(description) if description else 0
+        # Almost always the workflow has ended the run.
+        if (run := await self._database.read(runs.require, run.id)).is_running:
+            await self._database.write(endings.end_lost, run, error)
         return 0
-
-    async def _join(self, run: Run) -> None:
-        """The process that recorded a run may have died before it told Temporal."""
-        if run.is_running and not run.has_begun and run.id not in self._launched:
-            await self._executions.start(run)

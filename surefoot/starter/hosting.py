@@ -10,14 +10,10 @@ from surefoot.settings import Settings
 from surefoot.starter.connection import Connection
 from surefoot.starter.supervisor import try_lock
 from surefoot.store.database import Database
+from surefoot.store.runs import own_queue
 
 if TYPE_CHECKING:
     from surefoot.worker import RunningWorker
-
-
-def own_queue(run_id: str) -> str:
-    """A queue for one run, so that the plugins and secrets of the command that started it apply."""
-    return f"surefoot-local-{run_id}"
 
 
 class Hosts:

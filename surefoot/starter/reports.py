@@ -13,7 +13,7 @@ from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.values import Json
 from surefoot.store import attempts, flows, runs, steps
 from surefoot.store.attempts import AttemptRow
-from surefoot.store.places import Scope, place_of
+from surefoot.store.places import place_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
 
@@ -27,7 +27,7 @@ class StepReport(Struct, frozen=True, kw_only=True, rename="camel"):
     parent: str | None
     """The path or loop that the step is in."""
     group: str | None
-    """Its branch, or "on_failure"."""
+    """Its branch, or "on_failure" or "on_pause"."""
     iteration: int | None = None
     """For a step in a loop, which iteration this is."""
     skipped_for: str | None = None
@@ -71,13 +71,11 @@ def summarise(connection: Connection, run: Run) -> RunSummary:
 
 def report(connection: Connection, run_id: str, *, with_outputs: bool) -> RunReport:
     run = runs.require(connection, run_id)
-    rows = steps.in_scope(connection, Scope(run.id))
-    reports = {}
-    for entry in outline(flows.get_definition(connection, run.definition)):
-        row = rows.get(entry.id)
-        reports[entry.id] = _report_step(connection, entry, row, with_outputs)
-        if entry.type == "loop" and row:
-            rows |= steps.in_scope(connection, steps.shown_iteration(connection, place_of(row)))
+    entries = outline(flows.get_definition(connection, run.definition))
+    rows: dict[str, StepRow] = {}
+    for part in (run, *runs.errands_of(connection, run.id)):
+        rows |= steps.shown(connection, part.id, [entry.id for entry in entries if entry.type == "loop"])
+    reports = {entry.id: _report_step(connection, entry, rows.get(entry.id), with_outputs) for entry in entries}
     return RunReport(**structs.asdict(summarise(connection, run)), steps=reports)
 
 
@@ -101,7 +99,7 @@ def _report_step(connection: Connection, entry: Entry, row: StepRow | None, with
 
 
 def log_entries(connection: Connection, run_id: str) -> list[dict[str, Any]]:
-    """Every attempt, oldest first, and then how the run ended."""
+    """Every attempt, oldest first, then how the run ended, and then the attempts of its errands."""
     run = runs.require(connection, run_id)
     entries = [_attempt_entry(row) for row in attempts.of_run(connection, run_id)]
     if not run.is_running:
@@ -112,6 +110,8 @@ def log_entries(connection: Connection, run_id: str) -> list[dict[str, Any]]:
             "event": "summary",
         }
         entries.append(summary | {"status": run.status} | ({"error": run.error} if run.error else {}))
+    for errand in runs.errands_of(connection, run_id):
+        entries += map(_attempt_entry, attempts.of_run(connection, errand.id))
     return entries
 
 

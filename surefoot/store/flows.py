@@ -1,35 +1,97 @@
-"""Flow definitions, and the values that a flow keeps across runs."""
+"""Flows: their definitions, whether they are paused, and the values that they keep across runs."""
 
 import hashlib
 import time
+import uuid
+from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
+from surefoot.exceptions import NotFoundError
 from surefoot.flow import limits, values
+from surefoot.flow.errors import suggest
 from surefoot.flow.values import Json
 from surefoot.store.database import insert_new, upsert
-from surefoot.store.tables import definitions, flow_values, flows
+from surefoot.store.tables import definitions, deployments, flow_values, flows
 
+
+@dataclass(frozen=True)
+class FlowState:
+    name: str
+    definition: str
+    updated_at: float
+    version: int | None
+    pause_reason: str | None
+    failure_streak: int
+    epoch: str
+
+    @property
+    def is_paused(self) -> bool:
+        return self.pause_reason is not None
+
+
+_ONE = select(flows).where(flows.c.name == bindparam("flow"))
+_LOCKED = _ONE.with_for_update()
+_UPDATE = flows.update().where(flows.c.name == bindparam("flow"))
 _VALUE = select(flow_values.c.value).where(
     flow_values.c.flow == bindparam("flow"), flow_values.c.key == bindparam("key")
 )
 
 
-def save_definition(connection: Connection, name: str, definition: Json) -> str:
-    """Makes this the flow's newest definition, and returns its digest."""
+def get(connection: Connection, name: str, *, lock: bool = False) -> FlowState | None:
+    row = connection.execute(_LOCKED if lock else _ONE, {"flow": name}).first()
+    return FlowState(*row) if row else None
+
+
+def require(connection: Connection, name: str, *, lock: bool = False) -> FlowState:
+    if (state := get(connection, name, lock=lock)) is None:
+        raise NotFoundError(f"There is no flow {name}. {suggest(name, connection.scalars(select(flows.c.name)))}")
+    return state
+
+
+def list_all(connection: Connection) -> list[FlowState]:
+    return sorted((FlowState(*row) for row in connection.execute(select(flows))), key=lambda state: state.name)
+
+
+def update(connection: Connection, name: str, **changes: Any) -> None:
+    connection.execute(_UPDATE, {"flow": name, **changes})
+
+
+def pause(connection: Connection, name: str, reason: str) -> None:
+    """A flow that is paused keeps its first reason."""
+    if not require(connection, name, lock=True).is_paused:
+        update(connection, name, pause_reason=reason)
+
+
+def enable(connection: Connection, name: str) -> None:
+    require(connection, name, lock=True)
+    update(connection, name, pause_reason=None, failure_streak=0, epoch=uuid.uuid4().hex)
+
+
+def delete(connection: Connection, name: str) -> None:
+    """Its runs stay, and so do its values: a cursor that was lost would have everything sent again."""
+    require(connection, name, lock=True)
+    connection.execute(deployments.delete().where(deployments.c.flow == name))
+    connection.execute(flows.delete().where(flows.c.name == name))
+
+
+def save_definition(connection: Connection, definition: Json) -> str:
+    """Returns its digest."""
     digest = hashlib.sha256(values.dump(definition)).hexdigest()
     insert_new(connection, definitions, {"digest": digest, "body": definition})
-    upsert(connection, flows, {"name": name, "definition": digest, "updated_at": time.time()})
     return digest
+
+
+def save_newest(connection: Connection, name: str, definition: Json) -> FlowState:
+    row = {"name": name, "definition": save_definition(connection, definition), "updated_at": time.time()}
+    if not insert_new(connection, flows, row | {"epoch": uuid.uuid4().hex}):
+        upsert(connection, flows, row)
+    return require(connection, name)
 
 
 def get_definition(connection: Connection, digest: str) -> Json:
     return connection.scalar(select(definitions.c.body).where(definitions.c.digest == digest))
-
-
-def newest_definition(connection: Connection, name: str) -> Json:
-    digest = connection.scalar(select(flows.c.definition).where(flows.c.name == name))
-    return digest and get_definition(connection, digest)
 
 
 def get_value(connection: Connection, flow: str, key: str, default: Json = None) -> Json:

@@ -1,15 +1,13 @@
 """Runs, with their input, trigger data and output."""
 
-import time
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select, tuple_
+from sqlalchemy import Connection, bindparam, func, select, tuple_
 
 from surefoot.exceptions import NotFoundError
 from surefoot.flow.errors import ErrorJson
 from surefoot.flow.plan import RunStatus
-from surefoot.store import steps
 from surefoot.store.database import insert_new
 from surefoot.store.tables import run_values, runs
 
@@ -32,14 +30,33 @@ class Run:
     has_begun: bool = False
     cancel_requested: bool = False
     ended_at: float | None = None
+    epoch: str = ""
+    dedupe: str | None = None
+    is_promised: bool = False  # a repeated delivery was answered with it, so it cannot be withdrawn
+    errand: str | None = None  # what it does for `parent`. An errand is not listed, and has no part in a streak
+    parent: str | None = None
 
     @property
     def is_running(self) -> bool:
         return self.status == RunStatus.RUNNING
 
+    @property
+    def is_local(self) -> bool:
+        return self.task_queue == own_queue(self.id)
+
+
+def own_queue(run_id: str) -> str:
+    """A queue for one local run, so that the plugins and secrets of the command that started it apply."""
+    return f"surefoot-local-{run_id}"
+
 
 _RUNS = select(*(runs.c[field.name] for field in fields(Run)))
 _ONE = _RUNS.where(runs.c.id == bindparam("run"))
+_LOCKED = _ONE.with_for_update()
+_OF_DELIVERY = _RUNS.where(runs.c.dedupe == bindparam("dedupe"))
+_ERRANDS = _RUNS.where(runs.c.parent == bindparam("run")).order_by(runs.c.started_at)
+_RUNNING = _RUNS.where(runs.c.status == RunStatus.RUNNING)
+_OVERDUE = _RUNNING.where(runs.c.deadline < bindparam("before"))
 _UPDATE = runs.update().where(runs.c.id == bindparam("run"), runs.c.status == RunStatus.RUNNING)
 _VALUE = select(run_values.c.value).where(
     run_values.c.run_id == bindparam("run"), run_values.c.name == bindparam("name")
@@ -47,7 +64,7 @@ _VALUE = select(run_values.c.value).where(
 
 
 def create(connection: Connection, run: Run, named_values: dict[str, bytes]) -> bool:
-    """Returns False when the id is taken, or the run that it resumes already has a successor."""
+    """Returns False when the id or the `dedupe` value is taken, or the run that it resumes already has a successor."""
     created = insert_new(connection, runs, vars(run))
     if created:
         for name, value in named_values.items():
@@ -58,6 +75,21 @@ def create(connection: Connection, run: Run, named_values: dict[str, bytes]) -> 
 def get(connection: Connection, run_id: str) -> Run | None:
     row = connection.execute(_ONE, {"run": run_id}).first()
     return Run(*row) if row else None
+
+
+def lock(connection: Connection, run_id: str) -> Run | None:
+    """Every transaction that changes a run's rows starts here, so that they take turns."""
+    row = connection.execute(_LOCKED, {"run": run_id}).first()
+    return Run(*row) if row else None
+
+
+def of_delivery(connection: Connection, dedupe: str) -> Run | None:
+    row = connection.execute(_OF_DELIVERY, {"dedupe": dedupe}).first()
+    return Run(*row) if row else None
+
+
+def errands_of(connection: Connection, run_id: str) -> list[Run]:
+    return [Run(*row) for row in connection.execute(_ERRANDS, {"run": run_id})]
 
 
 def require(connection: Connection, run_id: str) -> Run:
@@ -72,7 +104,7 @@ def successor(connection: Connection, run_id: str) -> str | None:
 
 
 def newest(connection: Connection, flow: str | None, status: str | None, limit: int, before: Run | None) -> list[Run]:
-    query = _RUNS.order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit)
+    query = _RUNS.where(runs.c.errand.is_(None)).order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit)
     if flow is not None:
         query = query.where(runs.c.flow == flow)
     if status is not None:
@@ -82,9 +114,19 @@ def newest(connection: Connection, flow: str | None, status: str | None, limit: 
     return [Run(*row) for row in connection.execute(query)]
 
 
-def overdue(connection: Connection, deadline_before: float) -> list[str]:
-    query = select(runs.c.id).where(runs.c.status == RunStatus.RUNNING, runs.c.deadline < deadline_before)
-    return list(connection.scalars(query))
+def running(connection: Connection) -> list[Run]:
+    return [Run(*row) for row in connection.execute(_RUNNING)]
+
+
+def count_by_status(connection: Connection) -> list[tuple[str, str, int]]:
+    query = select(runs.c.flow, runs.c.status, func.count()).where(runs.c.errand.is_(None))
+    return [
+        (flow, status, count) for flow, status, count in connection.execute(query.group_by(runs.c.flow, runs.c.status))
+    ]
+
+
+def overdue(connection: Connection, deadline_before: float) -> list[Run]:
+    return [Run(*row) for row in connection.execute(_OVERDUE, {"before": deadline_before})]
 
 
 def update(connection: Connection, run_id: str, **changes: Any) -> bool:
@@ -92,23 +134,10 @@ def update(connection: Connection, run_id: str, **changes: Any) -> bool:
     return connection.execute(_UPDATE, {"run": run_id, **changes}).rowcount == 1
 
 
-def end(connection: Connection, run_id: str, status: RunStatus, error: ErrorJson | None = None) -> bool:
-    """The one way in which a run ends. Whatever it still had under way ends with it."""
-    ended = update(connection, run_id, status=status, error=error, ended_at=time.time())
-    if ended:
-        steps.interrupt_all(connection, run_id)
-    return ended
-
-
-def request_cancel(connection: Connection, run_id: str) -> None:
-    """From here on no step starts. A run that no worker has begun has nothing to wind down, and ends at once."""
-    if update(connection, run_id, cancel_requested=True) and not require(connection, run_id).has_begun:
-        end(connection, run_id, RunStatus.CANCELLED)
-
-
 def withdraw(connection: Connection, run_id: str) -> bool:
-    """Forgets a run, unless a worker has begun it."""
+    """Forgets a run, unless a worker has begun it or a sender has been told of it."""
     unbegun = runs.delete().where(runs.c.id == run_id, runs.c.status == RunStatus.RUNNING, ~runs.c.has_begun)
+    unbegun = unbegun.where(~runs.c.is_promised)
     withdrawn = connection.execute(unbegun).rowcount == 1
     if withdrawn:
         connection.execute(run_values.delete().where(run_values.c.run_id == run_id))

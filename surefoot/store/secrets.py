@@ -11,7 +11,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from sqlalchemy import Connection, Row, select
 
 from surefoot.exceptions import BadInputError
-from surefoot.settings import Settings
+from surefoot.settings import SECRET_PREFIX, Settings
 from surefoot.store.database import upsert
 from surefoot.store.tables import secrets
 
@@ -21,10 +21,11 @@ def save(connection: Connection, settings: Settings, name: str, value: str) -> N
     upsert(connection, secrets, {"name": name, "ciphertext": ciphertext, "updated_at": time.time()})
 
 
-def reveal(connection: Connection, settings: Settings, names: Collection[str]) -> dict[str, str]:
-    """Those of the secrets that are stored. Raises BadInputError when the key is not the one they were stored with."""
-    revealed = {}
-    for row in connection.execute(select(secrets).where(secrets.c.name.in_(names))):
+def resolve(connection: Connection, settings: Settings, names: Collection[str]) -> dict[str, str]:
+    """From this process's variables, else the store. Raises BadInputError if they were stored with another key."""
+    revealed = {name: value for name in names if (value := os.environ.get(SECRET_PREFIX + name))}
+    stored = [name for name in names if name not in revealed]
+    for row in connection.execute(select(secrets).where(secrets.c.name.in_(stored))) if stored else ():
         try:
             revealed[row.name] = _cipher(settings).decrypt(row.ciphertext).decode()
         except InvalidToken:

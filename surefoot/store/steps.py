@@ -1,7 +1,7 @@
 """Steps: one row for each step in each iteration. A step without a row has not run."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, func, select
@@ -59,6 +59,15 @@ def output_of(connection: Connection, place: Place) -> bytes:
 
 def in_scope(connection: Connection, scope: Scope) -> dict[str, StepRow]:
     return {row.step: row for row in connection.execute(_IN_SCOPE, at(scope))}
+
+
+def shown(connection: Connection, run_id: str, loops: Iterable[str]) -> dict[str, StepRow]:
+    """A row for each step that has run; in a loop, the shown iteration's. `loops` has the outer ones first."""
+    rows = in_scope(connection, Scope(run_id))
+    for loop in loops:
+        if loop in rows:
+            rows |= in_scope(connection, shown_iteration(connection, place_of(rows[loop])))
+    return rows
 
 
 def in_earlier_runs(connection: Connection, work: str, run_id: str) -> Sequence[StepRow]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     Dialect,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
 )
 
 from surefoot.flow import values
@@ -57,8 +59,49 @@ flows = Table(
     "flows",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("definition", Text, nullable=False),
+    Column("definition", Text, nullable=False),  # the newest, whether it was deployed or only run
     Column("updated_at", Double, nullable=False),
+    Column("version", Integer),  # the deployed one
+    Column("pause_reason", Text),  # null unless it is paused
+    Column("failure_streak", Integer, nullable=False, server_default="0"),
+    Column("epoch", Text, nullable=False, server_default=""),  # changes on `enable`; runs of another do not count
+)
+
+deployments = Table(
+    "deployments",
+    metadata,
+    Column("flow", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("definition", Text, nullable=False),
+    Column("task_queue", Text, nullable=False),
+    # What it takes to start a run where the flow's plugins are not loaded.
+    Column("trigger", Json),
+    Column("timeout", Double, nullable=False),
+    Column("pause_after", Integer, nullable=False),
+    Column("borrows", Json, nullable=False),
+    Column("input", LargeBinary, nullable=False),
+    Column("deployed_at", Double, nullable=False),
+    Column("deployed_by", Text),
+    Column("source", Text),  # the file as it was written, comments included
+)
+
+connections = Table(
+    "connections",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("definition", Json, nullable=False),
+    Column("updated_at", Double, nullable=False),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("can_edit_retry_data", Boolean, nullable=False),
+    Column("token_hash", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index("users_by_token", "token_hash", unique=True),
 )
 
 flow_values = Table(
@@ -96,6 +139,14 @@ runs = Table(
     Column("started_at", Double, nullable=False),
     Column("deadline", Double, nullable=False),
     Column("ended_at", Double),
+    Column("epoch", Text, nullable=False, server_default=""),
+    Column("dedupe", Text),
+    Column("is_promised", Boolean, nullable=False, server_default=false()),
+    Column("errand", Text),
+    Column("parent", Text),
+    Index("runs_one_per_delivery", "dedupe", unique=True),
+    Index("runs_by_lineage", "lineage"),
+    Index("runs_by_parent", "parent"),
     Index("runs_one_successor", "resumed_from", unique=True),
     Index("runs_by_time", "started_at", "id"),
     Index("runs_by_flow", "flow", "started_at", "id"),
@@ -135,8 +186,8 @@ attempts = Table(
     Column("attempt", Integer, primary_key=True),
     Column("started_at", Double, nullable=False),
     Column("ended_at", Double),
-    Column("waited_ms", Integer, nullable=False),
-    Column("next_wait_ms", Integer),  # null when no attempt is to follow
+    Column("waited_ms", BigInteger, nullable=False),
+    Column("next_wait_ms", BigInteger),  # null when no attempt is to follow
     Column("status_code", Integer),
     Column("error", Json),
     Column("request", Text),

@@ -5,6 +5,7 @@ Runs in flight replay this code. Change what it does only behind `workflow.patch
 
 from surefoot.workflows.loop import LoopWorkflow
 from surefoot.workflows.pages import PagesWorkflow
-from surefoot.workflows.run import RunWorkflow
+from surefoot.workflows.run import FiringWorkflow, RunWorkflow
+from surefoot.workflows.sweep import SweepWorkflow
 
-WORKFLOWS = [RunWorkflow, LoopWorkflow, PagesWorkflow]
+WORKFLOWS = [RunWorkflow, FiringWorkflow, LoopWorkflow, PagesWorkflow, SweepWorkflow]

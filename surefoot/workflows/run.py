@@ -1,17 +1,28 @@
-"""The workflow of one run: its steps, its limit, cancellation and `on_failure`."""
+"""The workflow of one run: its steps, its limit, cancellation, `on_failure`, and what it means for the streak."""
 
 import asyncio
 import contextlib
+from typing import cast
 
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
-from surefoot.flow.errors import Code, error_json
+from surefoot.flow.errors import Code, ErrorJson, error_json
 from surefoot.flow.plan import Node, Plan, RunStatus, flatten
-from surefoot.flow.times import spell_duration
-from surefoot.protocol import ON_FAILURE_SECONDS, RUN_WORKFLOW, WRITE_GRACE_SECONDS, Bookkeeping, RunEnd, RunRef
+from surefoot.flow.streak import streak_change
+from surefoot.flow.times import spell_duration, spell_time
+from surefoot.protocol import (
+    FIRING_WORKFLOW,
+    ON_FAILURE_SECONDS,
+    RUN_WORKFLOW,
+    WRITE_GRACE_SECONDS,
+    Bookkeeping,
+    Firing,
+    RunEnd,
+    RunRef,
+)
 from surefoot.workflows.calls import LocalActivities
-from surefoot.workflows.endings import HALT_SIGNAL, Brake, Cause, Ending, ending_for
+from surefoot.workflows.endings import HALT_SIGNAL, Brake, Cause, EndedError, Ending, ending_for
 from surefoot.workflows.walk import Walk
 
 
@@ -19,14 +30,43 @@ from surefoot.workflows.walk import Walk
 class RunWorkflow:
     @workflow.init
     def __init__(self, run: RunRef) -> None:
+        self._conductor = _Conductor(run)
+
+    @workflow.run
+    async def run(self, run: RunRef) -> None:
+        await self._conductor.run()
+
+    @workflow.signal(name=HALT_SIGNAL)
+    def halt(self, ending: Ending) -> None:
+        self._conductor.halt(ending)
+
+
+@workflow.defn(name=FIRING_WORKFLOW, failure_exception_types=[EndedError])
+class FiringWorkflow:
+    """What a flow's Schedule starts. It is the run's workflow too, so that the Schedule skips firings meanwhile."""
+
+    @workflow.run
+    async def run(self, flow: str) -> None:
+        info = workflow.info()
+        firing = Firing(flow, info.workflow_id, info.task_queue, spell_time(info.workflow_start_time))
+        if run := await LocalActivities().call(Bookkeeping.ADMIT_FIRING, firing, cast(type[RunRef], RunRef | None)):
+            self._conductor = _Conductor(run)
+            await self._conductor.run()
+
+    @workflow.signal(name=HALT_SIGNAL)
+    def halt(self, ending: Ending) -> None:
+        self._conductor.halt(ending)
+
+
+class _Conductor:
+    def __init__(self, run: RunRef) -> None:
         self._run = run
         self._local = LocalActivities()
         self._plan = Plan(0, [], [])
         self._steps = Walk(run, [], {}, Brake(), self._local)
         self._on_failure_brake = Brake()
 
-    @workflow.run
-    async def run(self, run: RunRef) -> None:
+    async def run(self) -> None:
         # Temporal cancels this task, so the work is in another, which winds down in good order.
         conducting = asyncio.create_task(self._conduct())
         was_cancelled = False
@@ -42,7 +82,6 @@ class RunWorkflow:
         if end.status is RunStatus.CANCELLED and was_cancelled:
             raise asyncio.CancelledError
 
-    @workflow.signal(name=HALT_SIGNAL)
     def halt(self, ending: Ending) -> None:
         """A loop says at once that it has failed, while it still waits for its writes."""
         step = (ending.error or {}).get("step")
@@ -51,31 +90,36 @@ class RunWorkflow:
 
     async def _conduct(self) -> RunEnd:
         try:
-            self._plan = await self._local.call(Bookkeeping.BEGIN_RUN, self._run, Plan)
-            elapsed = (workflow.now() - workflow.info().workflow_start_time).total_seconds()
-            await _supervise(self._steps, self._plan.steps, self._plan.timeout - elapsed)
+            plan = self._plan = await self._local.call(Bookkeeping.BEGIN_RUN, self._run, Plan)
+            self._steps.statuses |= plan.statuses
+            elapsed = 0 if plan.starts_late else (workflow.now() - workflow.info().workflow_start_time).total_seconds()
+            await _supervise(self._steps, plan.steps, plan.timeout - elapsed)
             ending = self._steps.brake.ending
             if ending is None or not ending.is_abnormal:
-                end = RunEnd(self._run, RunStatus.COMPLETED)
+                end = self._end_as(RunStatus.COMPLETED)
                 await self._local.call(Bookkeeping.END_RUN, end)  # fails if `output` does
                 return end
         except Exception as error:
             ending = ending_for(error)
         end = self._abnormal_end(ending)
-        # If even this fails, whoever next looks at the run finds its workflow closed, and ends it.
+        # If even this fails, the sweeper or whoever next looks at the run finds its workflow closed, and ends it.
         with contextlib.suppress(Exception):
             if end.error and self._plan.on_failure:
                 await self._run_on_failure(end)
-            await self._local.call(Bookkeeping.END_RUN, end)
+            has_paused: bool = await self._local.call(Bookkeeping.END_RUN, end)
+            if has_paused:
+                await self._local.call(Bookkeeping.FOLLOW_UP, self._run)
         return end
+
+    def _end_as(self, status: RunStatus, error: ErrorJson | None = None) -> RunEnd:
+        return RunEnd(self._run, status, error, streak_change(status, self._run.trigger))
 
     def _abnormal_end(self, ending: Ending) -> RunEnd:
         if ending.cause is Cause.CANCELLATION:
-            return RunEnd(self._run, RunStatus.CANCELLED)
-        error = ending.error or error_json(
-            Code.RUN_TIMEOUT, f"The run reached its limit of {spell_duration(self._plan.timeout)}"
-        )
-        return RunEnd(self._run, RunStatus.FAILED, {"step": None} | error)
+            return self._end_as(RunStatus.CANCELLED)
+        limit = spell_duration(self._plan.timeout)
+        error = ending.error or error_json(Code.RUN_TIMEOUT, f"The run reached its limit of {limit}")
+        return self._end_as(RunStatus.FAILED, {"step": None} | error)
 
     async def _run_on_failure(self, end: RunEnd) -> None:
         await self._local.call(Bookkeeping.BEGIN_ON_FAILURE, end)

@@ -5,8 +5,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from surefoot.activities.masking import Mask
 from surefoot.flow import values
+from surefoot.flow.masking import Mask
 from tests.support.api import reply
 
 SECRET = 'pa55 w/rd+"&é_0123456789'

@@ -20,7 +20,7 @@ HISTORIES = Path(__file__).with_name("histories")
 async def record(name, scenario, folder):
     async with TemporalServer.serve(folder) as server, Api.serve() as api:
         settings = surefoot.Settings(home=folder, database_url=None, task_queue="surefoot", shutdown_grace=0)
-        async with surefoot.Client(server.client, settings=settings) as client, client.worker():
+        async with surefoot.Client(server.client, settings=settings) as client, client.worker(sweep=False):
             await scenario(client, api)
         executions = await until(lambda: all_closed(server.client))
         histories = []

@@ -9,7 +9,8 @@ from sqlalchemy import text
 
 import surefoot
 from surefoot.store import migrations, tables
-from surefoot.store.database import Database, create_engine_for
+from surefoot.store.database import Database
+from surefoot.store.engines import create_engine_for
 
 
 def test_head_is_the_newest_revision():

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
+from sqlalchemy import BigInteger, Column, Connection, MetaData, String, Table, func, inspect, literal, select
 
 from surefoot.exceptions import RefusedError
 from surefoot.store.tables import metadata
 
-HEAD = "0001"
+HEAD = "0002"
+_POSTGRESQL_LOCK = int.from_bytes(b"surefoot")
 
 _version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
@@ -17,7 +18,9 @@ def is_current(connection: Connection) -> bool:
 
 
 def upgrade(connection: Connection) -> None:
-    """Runs under the write lock, so that of several processes one migrates and the others find it done."""
+    """Runs under a lock, so that of several processes one migrates and the others find it done."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(literal(_POSTGRESQL_LOCK, BigInteger))))
     revision = _revision(connection)
     if revision is None:
         metadata.create_all(connection, checkfirst=False)

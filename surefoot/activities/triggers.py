@@ -1,0 +1,42 @@
+"""Firings, and the upkeep that needs Temporal's client."""
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from sqlalchemy import Connection
+from temporalio import activity
+
+from surefoot.activities.services import Services
+from surefoot.dispatch import sweeper
+from surefoot.exceptions import PausedError
+from surefoot.flow.plan import TriggerKind
+from surefoot.flow.values import dump
+from surefoot.protocol import Bookkeeping, Firing, RunRef
+from surefoot.store import deployments, runs, triggered
+
+
+def admit_firing(connection: Connection, services: Services, firing: Firing) -> RunRef | None:
+    """None when the Schedule has not yet heard that the flow is paused, changed or gone."""
+    run, deployment = runs.get(connection, firing.run_id), deployments.current(connection, firing.flow)
+    if run is None and deployment and deployment.schedule and deployment.task_queue == firing.task_queue:
+        with contextlib.suppress(PausedError):
+            run = triggered.admit(
+                connection, deployment, firing.run_id, TriggerKind.SCHEDULE, dump({"firedAt": firing.at})
+            )
+            runs.update(connection, run.id, has_begun=True)  # so that nobody starts a second workflow for it
+    return RunRef(run.id, run.key, run.trigger) if run else None
+
+
+def upkeep_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]:
+    database = services.database
+
+    @activity.defn(name=Bookkeeping.FOLLOW_UP.value)
+    async def follow_up(run: RunRef) -> None:
+        await sweeper.follow_up(activity.client(), database, await database.read(runs.require, run.id))
+
+    @activity.defn(name=Bookkeeping.SWEEP.value)
+    async def sweep() -> None:
+        await sweeper.sweep(activity.client(), database, activity.info().task_queue, services.settings.retention)
+
+    return [follow_up, sweep]

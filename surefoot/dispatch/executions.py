@@ -1,0 +1,87 @@
+"""Runs as Temporal sees them: starting, watching and cancelling their workflows."""
+
+import asyncio
+import contextlib
+import time
+from datetime import UTC, timedelta
+
+from temporalio.api.enums.v1 import PendingActivityState, PendingWorkflowTaskState
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowFailureError
+from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+
+from surefoot.dispatch.rpc import RPC_TIMEOUT, MissingError, plain_rpc_errors
+from surefoot.flow.errors import ErrorJson, lost_run
+from surefoot.protocol import BACKSTOP_SECONDS, FIRING_WORKFLOW, RUN_WORKFLOW, RunRef
+from surefoot.store.runs import Run
+
+_KEY_MEMO = "surefootKey"
+UNKNOWN_TO_TEMPORAL = lost_run("Temporal does not know the run")
+
+
+async def start(temporal: Client, run: Run) -> bool:
+    """Does nothing if the run's workflow is going. Returns False if some other workflow has its id."""
+    with plain_rpc_errors():
+        try:
+            await temporal.start_workflow(
+                RUN_WORKFLOW,
+                RunRef(run.id, run.key, run.trigger),
+                id=run.id,
+                task_queue=run.task_queue,
+                # Only a backstop: the server's own timeout runs no workflow code.
+                execution_timeout=timedelta(seconds=run.deadline - run.started_at + BACKSTOP_SECONDS),
+                memo={_KEY_MEMO: run.key},
+                static_summary=run.flow,
+                request_eager_start=True,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+        except WorkflowAlreadyStartedError:
+            return await describe(temporal, run) is not None
+    return True
+
+
+async def wait_for_close(temporal: Client, run: Run, seconds: float) -> ErrorJson | None:
+    """None while the workflow is open. Else the error to end the run with, should the workflow have failed to."""
+    try:
+        with plain_rpc_errors():
+            await asyncio.wait_for(temporal.get_workflow_handle(run.id).result(), seconds)
+    except TimeoutError:
+        return None
+    except MissingError:
+        return UNKNOWN_TO_TEMPORAL
+    except WorkflowFailureError as failure:
+        if isinstance(failure.cause, ApplicationError) and failure.cause.details:
+            return dict(failure.cause.details[0])
+        return lost_run(f"Temporal closed the run: {failure.cause}")
+    return lost_run("The run's workflow ended without recording how")
+
+
+def seconds_unattended(description: WorkflowExecutionDescription) -> float:
+    """How long the workflow's oldest task has waited for a worker."""
+    raw = description.raw_description
+    scheduled = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
+    due = [task.scheduled_time for task in raw.pending_activities if task.state == scheduled]
+    if raw.pending_workflow_task.state == PendingWorkflowTaskState.PENDING_WORKFLOW_TASK_STATE_SCHEDULED:
+        due.append(raw.pending_workflow_task.original_scheduled_time)
+    return max((time.time() - moment.ToDatetime(UTC).timestamp() for moment in due), default=0)
+
+
+async def cancel(temporal: Client, run: Run) -> None:
+    with contextlib.suppress(MissingError), plain_rpc_errors():
+        if await describe(temporal, run):
+            await temporal.get_workflow_handle(run.id).cancel(rpc_timeout=RPC_TIMEOUT)
+
+
+async def terminate(temporal: Client, run: Run, reason: str) -> None:
+    with contextlib.suppress(MissingError), plain_rpc_errors():
+        if await describe(temporal, run):
+            await temporal.get_workflow_handle(run.id).terminate(reason=reason, rpc_timeout=RPC_TIMEOUT)
+
+
+async def describe(temporal: Client, run: Run) -> WorkflowExecutionDescription | None:
+    """None if there is no workflow of this id, or it belongs to something else."""
+    with contextlib.suppress(MissingError), plain_rpc_errors():
+        description = await temporal.get_workflow_handle(run.id).describe(rpc_timeout=RPC_TIMEOUT)
+        # A firing's workflow starts before its run has a key, and gives the run its id.
+        if description.workflow_type == FIRING_WORKFLOW or await description.memo_value(_KEY_MEMO, None) == run.key:
+            return description
+    return None

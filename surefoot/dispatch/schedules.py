@@ -1,0 +1,126 @@
+"""Temporal Schedules. The database is the authority, since updating a Schedule can undo its pause."""
+
+import contextlib
+import hashlib
+import re
+from datetime import timedelta
+
+from sqlalchemy import Connection
+from temporalio.client import (
+    Client,
+    Schedule,
+    ScheduleActionStartWorkflow,
+    ScheduleAlreadyRunningError,
+    ScheduleCalendarSpec,
+    ScheduleIntervalSpec,
+    ScheduleOverlapPolicy,
+    SchedulePolicy,
+    ScheduleRange,
+    ScheduleSpec,
+    ScheduleState,
+    ScheduleUpdate,
+)
+
+from surefoot.dispatch.rpc import RPC_TIMEOUT, MissingError, plain_rpc_errors
+from surefoot.flow.cron import Cron
+from surefoot.flow.triggers import Trigger
+from surefoot.protocol import FIRING_WORKFLOW, SWEEP_WORKFLOW
+from surefoot.store import deployments, flows
+from surefoot.store.database import Database
+
+# A short restart of the server loses no firing, and of those that a long one misses at most one arrives.
+_POLICY = SchedulePolicy(overlap=ScheduleOverlapPolicy.SKIP, catchup_window=timedelta(minutes=1))
+
+
+def schedule_id(task_queue: str, flow: str) -> str:
+    return f"surefoot/{task_queue}/flows/{flow}"
+
+
+async def reconcile(temporal: Client, database: Database, task_queue: str, flow: str) -> None:
+    """Looks again when it is done, because a pause and an enable may race."""
+    applied: object = object()
+    while (wanted := await database.read(_wanted, task_queue, flow)) != applied:
+        if wanted is None:
+            with contextlib.suppress(MissingError), plain_rpc_errors():
+                await temporal.get_schedule_handle(schedule_id(task_queue, flow)).delete(rpc_timeout=RPC_TIMEOUT)
+        else:
+            await _put(temporal, schedule_id(task_queue, flow), _flow_schedule(task_queue, flow, *wanted))
+        applied = wanted
+
+
+async def flows_to_reconcile(temporal: Client, database: Database, task_queue: str) -> set[str]:
+    """Those that have a Schedule, and those that should."""
+    prefix = schedule_id(task_queue, "")
+    with plain_rpc_errors():
+        listed = [one.id async for one in await temporal.list_schedules(rpc_timeout=RPC_TIMEOUT)]
+    deployed = (await database.read(deployments.all_current)).values()
+    scheduled = {one.flow for one in deployed if one.schedule and one.task_queue == task_queue}
+    return scheduled | {one.removeprefix(prefix) for one in listed if one.startswith(prefix)}
+
+
+async def schedule_sweeper(temporal: Client, task_queue: str, every: float) -> None:
+    """Also sweeps at once, because a worker that starts often follows one that died."""
+    name = f"surefoot/{task_queue}/sweeper"
+    action = ScheduleActionStartWorkflow(SWEEP_WORKFLOW, id=name, task_queue=task_queue)
+    await _put(temporal, name, Schedule(action, _every(every), _POLICY))
+    with plain_rpc_errors():
+        await temporal.get_schedule_handle(name).trigger(rpc_timeout=RPC_TIMEOUT)
+
+
+def _wanted(connection: Connection, task_queue: str, flow: str) -> tuple[Trigger, str | None] | None:
+    deployment = deployments.current(connection, flow)
+    if deployment is None or deployment.schedule is None or deployment.task_queue != task_queue:
+        return None
+    return deployment.schedule, flows.require(connection, flow).pause_reason
+
+
+def _flow_schedule(task_queue: str, flow: str, trigger: Trigger, pause_reason: str | None) -> Schedule:
+    # Temporal adds the time to this, which makes the run's id.
+    slug = re.sub(r"[^A-Za-z0-9_.-]+", "-", flow)[:60].strip("-.") or "flow"
+    name = f"{slug}-{hashlib.sha256(schedule_id(task_queue, flow).encode()).hexdigest()[:6]}"
+    action = ScheduleActionStartWorkflow(FIRING_WORKFLOW, flow, id=name, task_queue=task_queue, static_summary=flow)
+    state = ScheduleState(note=pause_reason, paused=pause_reason is not None)
+    return Schedule(action, _spec(trigger), _POLICY, state)
+
+
+def _spec(trigger: Trigger) -> ScheduleSpec:
+    if trigger.every:
+        return _every(trigger.every)
+    assert trigger.cron
+    calendars = [
+        ScheduleCalendarSpec(
+            minute=_ranges(calendar.minutes),
+            hour=_ranges(calendar.hours),
+            day_of_month=_ranges(calendar.days),
+            month=_ranges(calendar.months),
+            day_of_week=_ranges(calendar.weekdays),
+        )
+        for calendar in Cron(trigger.cron).calendars()
+    ]
+    return ScheduleSpec(calendars=calendars, time_zone_name=trigger.timezone)
+
+
+def _every(seconds: float) -> ScheduleSpec:
+    return ScheduleSpec(intervals=[ScheduleIntervalSpec(timedelta(seconds=seconds))])
+
+
+def _ranges(numbers: list[int]) -> tuple[ScheduleRange, ...]:
+    starts, ends = ([number for number in numbers if number + step not in numbers] for step in (-1, 1))
+    return tuple(map(ScheduleRange, starts, ends))
+
+
+async def _put(temporal: Client, name: str, schedule: Schedule) -> None:
+    handle = temporal.get_schedule_handle(name)
+    try:
+        with plain_rpc_errors():
+            if _essence((await handle.describe(rpc_timeout=RPC_TIMEOUT)).schedule) != _essence(schedule):
+                await handle.update(lambda _: ScheduleUpdate(schedule), rpc_timeout=RPC_TIMEOUT)
+    except MissingError:
+        with contextlib.suppress(ScheduleAlreadyRunningError), plain_rpc_errors():
+            await temporal.create_schedule(name, schedule, rpc_timeout=RPC_TIMEOUT)
+
+
+def _essence(schedule: Schedule) -> object:
+    spec = schedule.spec
+    calendars = [[list(part or ()) for part in vars(calendar).values()] for calendar in spec.calendars]
+    return calendars, [one.every for one in spec.intervals], spec.time_zone_name or None, schedule.state.paused

@@ -1,0 +1,77 @@
+"""Finds what a crash has left behind, and applies retention."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+from temporalio.client import Client
+
+from surefoot.dispatch import executions, schedules
+from surefoot.exceptions import SurefootError
+from surefoot.flow.errors import lost_run
+from surefoot.logs import get_logger
+from surefoot.protocol import OVERDUE_SECONDS
+from surefoot.store import endings, retention, runs
+from surefoot.store.database import Database
+from surefoot.store.runs import Run
+
+log = get_logger(__name__)
+T = TypeVar("T")
+_AT_ONCE = 8
+_SECONDS_PER_CHORE = 10  # the next sweep takes up what is left
+_SECONDS_TO_LAUNCH = 15  # until then, starting a run's workflow is up to whoever recorded the run
+
+
+async def sweep(temporal: Client, database: Database, task_queue: str, keep_seconds: float) -> None:
+    await _for_each(await database.read(runs.running), lambda run: _check_run(temporal, database, run))
+    scheduled = await schedules.flows_to_reconcile(temporal, database, task_queue)
+    await _for_each(scheduled, lambda flow: schedules.reconcile(temporal, database, task_queue, flow))
+    stop_at = time.monotonic() + _SECONDS_PER_CHORE
+    while time.monotonic() < stop_at and await database.write(retention.delete_some_runs, time.time() - keep_seconds):
+        pass
+
+
+async def follow_up(temporal: Client, database: Database, run: Run) -> None:
+    """Starts the errands that a run's end has left, and pauses its flow's Schedule if that is due."""
+    for errand in await database.read(runs.errands_of, run.id):
+        if errand.is_running and not errand.has_begun:
+            await executions.start(temporal, errand)
+    await schedules.reconcile(temporal, database, run.task_queue, run.flow)
+
+
+async def _check_run(temporal: Client, database: Database, run: Run) -> None:
+    description = await executions.describe(temporal, run)
+    if description and description.close_time:
+        error = await executions.wait_for_close(temporal, run, _SECONDS_PER_CHORE)
+    elif time.time() > run.deadline + OVERDUE_SECONDS:
+        error = lost_run("The run passed its limit, and no worker ended it")
+    elif description is None and run.has_begun and not run.is_local:  # a local run may be on another server
+        error = executions.UNKNOWN_TO_TEMPORAL
+    else:
+        error = None
+    if error:
+        if await database.write(endings.end_lost, run, error):
+            log.warning("run lost", run=run.id, flow=run.flow, cause=error["message"])
+            await executions.terminate(temporal, run, error["message"])
+            await follow_up(temporal, database, run)
+    elif description and run.cancel_requested:
+        await executions.cancel(temporal, run)
+    elif description is None and not run.is_local and (run.errand or time.time() > run.started_at + _SECONDS_TO_LAUNCH):
+        await executions.start(temporal, run)
+
+
+async def _for_each(things: Iterable[T], tend: Callable[[T], Awaitable[None]]) -> None:
+    """In a new order each time, so that none is always left over. One that fails does not stop the others."""
+    waiting, stop_at = list(things), time.monotonic() + _SECONDS_PER_CHORE
+    random.shuffle(waiting)
+
+    async def work() -> None:
+        while waiting and time.monotonic() < stop_at:
+            try:
+                await tend(waiting.pop())
+            except SurefootError as error:
+                log.warning("the sweeper left something for next time", cause=str(error))
+
+    await asyncio.gather(*(work() for _ in range(_AT_ONCE)))

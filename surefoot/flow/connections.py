@@ -1,0 +1,37 @@
+"""Connections that several flows share, and the file that they are deployed from."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from pydantic import TypeAdapter, ValidationError
+
+from surefoot.exceptions import FlowError
+from surefoot.flow.expressions import compile_template
+from surefoot.flow.fields import Identifier, expressions_in
+from surefoot.flow.loading import document_of, explain, refusal_of
+from surefoot.flow.steps.http import Connection
+from surefoot.flow.values import Json
+
+ConnectionsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def load_connections(source: ConnectionsSource) -> dict[str, Json]:
+    """Connections by name, at the top of a file or under `connections`. Raises FlowError."""
+    document = document_of(source)
+    within = ("connections",) if isinstance(document.data, dict) and "connections" in document.data else ()
+    written: dict[str, Json] = document.data["connections"] if within else document.data
+    if not written or (within and len(document.data) > 1):
+        raise FlowError([document.problem((), "it must hold connections by name, and nothing else")])
+    try:
+        TypeAdapter(dict[Identifier, Connection]).validate_python(written)
+        problems = [
+            (path, "a shared connection cannot read a flow's steps")
+            for path, text in expressions_in(written)
+            if any(read.step for read in compile_template(text).reads)
+        ]
+    except ValidationError as error:
+        problems = [explain(details) for details in error.errors()]
+    if problems:
+        raise refusal_of(document, [((*within, *path), cause) for path, cause in problems])
+    return written

@@ -1,0 +1,22 @@
+"""What a run's end does to its flow's streak of failures."""
+
+from enum import StrEnum
+
+from surefoot.flow.plan import RunStatus, TriggerKind
+
+
+class StreakChange(StrEnum):
+    KEEP = "keep"
+    RESET = "reset"
+    LENGTHEN = "lengthen"
+
+
+def streak_change(status: RunStatus, trigger: str) -> StreakChange:
+    if status is RunStatus.COMPLETED:
+        return StreakChange.RESET
+    is_unattended_failure = status is RunStatus.FAILED and trigger != TriggerKind.MANUAL
+    return StreakChange.LENGTHEN if is_unattended_failure else StreakChange.KEEP
+
+
+def pause_reason(streak: int, pause_after: int) -> str | None:
+    return f"Auto-disabled after {pause_after} consecutive failed runs" if 0 < pause_after <= streak else None

@@ -1,0 +1,109 @@
+"""A flow's `trigger`: a schedule or a webhook."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self, TypeAlias
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, model_validator
+
+from surefoot.flow.cron import Cron
+from surefoot.flow.errors import suggest
+from surefoot.flow.expressions import compile_template, has_expression
+from surefoot.flow.fields import Duration, Model, PlainText, Text, refusal, word
+
+Scheme: TypeAlias = Literal["github", "stripe", "shopify", "slack"]
+
+
+def _reads_only(root: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not text.strip():
+            raise ValueError("must not be empty")
+        template = compile_template(text)
+        if others := [read.path[0] for read in template.reads if read.path[0] not in (root, *template.own_names)]:
+            raise ValueError(f"only `{root}` can be read here, not `{others[0]}`")
+        return text
+
+    return AfterValidator(check)
+
+
+Credential: TypeAlias = Annotated[Text, _reads_only("secrets")]
+
+
+class Hmac(Model):
+    scheme: Annotated[Scheme, word("github", "stripe", "shopify", "slack")]
+    secret: Credential
+
+
+class Webhook(Model):
+    token: Credential | None = None
+    """Expected as `Authorization: Bearer …`."""
+    hmac: Hmac | None = None
+    public: bool = False
+    dedupe: Annotated[Text, _reads_only("trigger")] | None = None
+    """Deliveries for which this is the same get the same run."""
+
+    @model_validator(mode="after")
+    def _require_one_check(self) -> Self:
+        if (self.token is not None) + (self.hmac is not None) + self.public != 1:
+            raise ValueError("a webhook takes exactly one of `token`, `hmac` and `public: true`")
+        if self.dedupe is not None and not has_expression(self.dedupe):
+            raise refusal("must be an expression over `trigger`, or only the first delivery would ever run", "dedupe")
+        return self
+
+    @property
+    def credential(self) -> str | None:
+        return self.hmac.secret if self.hmac else self.token
+
+
+def _cron(text: str) -> str:
+    Cron(text)
+    return text
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"`{name}` is not a time zone. {suggest(name, sorted(available_timezones()))}") from None
+    return name
+
+
+def _whole_seconds(seconds: float) -> float:
+    if seconds < 1 or seconds % 1:
+        raise ValueError("must be a whole number of seconds, and at least 1s")
+    return seconds
+
+
+class Trigger(Model):
+    cron: Annotated[PlainText, AfterValidator(_cron)] | None = None
+    """Five fields, with their Unix meaning."""
+    timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+    every: Annotated[Duration, AfterValidator(_whole_seconds)] | None = None
+    webhook: Webhook | None = None
+
+    @model_validator(mode="after")
+    def _require_one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.cron, self.every, self.webhook)) != 1:
+            raise ValueError("a trigger takes exactly one of `cron`, `every` and `webhook`")
+        if "timezone" in self.model_fields_set and self.cron is None:
+            raise refusal("`timezone` goes with `cron`", "timezone")
+        return self
+
+    @property
+    def is_schedule(self) -> bool:
+        return self.webhook is None
+
+    def next_firing(self, after: datetime) -> datetime | None:
+        if self.every:  # Temporal counts intervals from the epoch
+            return datetime.fromtimestamp((after.timestamp() // self.every + 1) * self.every, UTC)
+        return Cron(self.cron).next_after(after, ZoneInfo(self.timezone)) if self.cron else None
+
+    def risks(self) -> Iterable[tuple[str, str]]:
+        """Each with the key that it is about."""
+        if self.cron:
+            for wall, count in Cron(self.cron).clock_changes(datetime.now(UTC), ZoneInfo(self.timezone)):
+                fate = "repeats it, so the flow fires twice" if count else "skips it, so the flow does not fire"
+                yield "cron", f"at {wall:%H:%M on %Y-%m-%d} daylight saving {fate}"
+        if self.webhook and self.webhook.credential and not has_expression(self.webhook.credential):
+            yield "webhook", 'the credential is stored in clear. Write it as "{{ secrets.NAME }}"'

@@ -1,0 +1,1 @@
+"""`surefoot serve`: webhooks and the REST API, as shells over the client."""

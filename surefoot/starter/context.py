@@ -1,0 +1,64 @@
+"""What the parts of one client share."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from surefoot.flow.loading import FlowSource, LoadedFlow, load_flow
+from surefoot.flow.steps import Catalog
+from surefoot.plugins import PluginSource, load_catalog
+from surefoot.settings import Settings
+from surefoot.store import connections
+from surefoot.store.database import Database
+
+if TYPE_CHECKING:
+    from temporalio.client import Client as TemporalClient
+
+    from surefoot.starter.engine import Engine
+
+
+class Context:
+    def __init__(
+        self, temporal: TemporalClient | None, settings: Settings, plugins: Iterable[PluginSource], *, hosts_runs: bool
+    ) -> None:
+        self.settings = settings
+        self._temporal, self._plugins, self._hosts_runs = temporal, [*settings.plugins, *plugins], hosts_runs
+        self._database: Database | None = None
+        self._closing = contextlib.AsyncExitStack()
+
+    async def open(self) -> None:
+        self._database = await Database.open(self.settings)
+        self._closing.push_async_callback(self._database.close)
+
+    async def close(self) -> None:
+        await self._closing.aclose()
+        self._database = None
+        vars(self).pop("engine", None)
+
+    @property
+    def database(self) -> Database:
+        if self._database is None:
+            raise RuntimeError("Use the client as `async with surefoot.Client() as client`")
+        return self._database
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return load_catalog(self._plugins)
+
+    @cached_property
+    def engine(self) -> Engine:
+        from surefoot.starter.engine import Engine
+
+        engine = Engine(self.settings, self.database, self.catalog, self._temporal, hosts_runs=self._hosts_runs)
+        self._closing.push_async_callback(engine.close)
+        return engine
+
+    @property
+    def has_engine(self) -> bool:
+        return "engine" in vars(self)
+
+    async def load(self, flow: FlowSource) -> LoadedFlow:
+        return load_flow(flow, self.catalog, await self.database.read(connections.get_all))

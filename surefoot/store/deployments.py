@@ -1,0 +1,62 @@
+"""The deployed versions of flows."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+from sqlalchemy import Connection, bindparam, select
+
+from surefoot.flow.triggers import Trigger
+from surefoot.flow.values import Json
+from surefoot.store import flows
+from surefoot.store.tables import deployments
+from surefoot.store.tables import flows as flows_table
+
+
+@dataclass(frozen=True)
+class Deployment:
+    flow: str
+    version: int
+    definition: str
+    task_queue: str
+    trigger: Json
+    timeout: float
+    pause_after: int
+    borrows: list[str]  # the names of shared connections
+    input: bytes  # the defaults, which are all that a triggered run gets
+    deployed_at: float
+    deployed_by: str | None
+
+    @cached_property
+    def parsed_trigger(self) -> Trigger | None:
+        return None if self.trigger is None else Trigger.model_validate(self.trigger)
+
+    @property
+    def schedule(self) -> Trigger | None:
+        return self.parsed_trigger if self.parsed_trigger and self.parsed_trigger.is_schedule else None
+
+
+_CURRENT = select(*(deployments.c[field.name] for field in fields(Deployment))).join(
+    flows_table, (flows_table.c.name == deployments.c.flow) & (flows_table.c.version == deployments.c.version)
+)
+_ONE = _CURRENT.where(deployments.c.flow == bindparam("flow"))
+
+
+def add(connection: Connection, deployment: Deployment, source: str | None) -> None:
+    row = {field.name: getattr(deployment, field.name) for field in fields(Deployment)}
+    connection.execute(deployments.insert(), row | {"source": source})
+    flows.update(connection, deployment.flow, version=deployment.version)
+
+
+def current(connection: Connection, flow: str) -> Deployment | None:
+    row = connection.execute(_ONE, {"flow": flow}).first()
+    return Deployment(*row) if row else None
+
+
+def all_current(connection: Connection) -> dict[str, Deployment]:
+    return {row.flow: Deployment(*row) for row in connection.execute(_CURRENT)}
+
+
+def source_of(connection: Connection, deployment: Deployment) -> str | None:
+    is_it = (deployments.c.flow == deployment.flow) & (deployments.c.version == deployment.version)
+    source: str | None = connection.scalar(select(deployments.c.source).where(is_it))
+    return source

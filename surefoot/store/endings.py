@@ -1,0 +1,83 @@
+"""The one way in which a run ends, and all that follows from it in the same transaction."""
+
+import time
+import uuid
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from surefoot.flow import values
+from surefoot.flow.errors import ErrorJson
+from surefoot.flow.plan import RunStatus
+from surefoot.flow.streak import StreakChange, pause_reason, streak_change
+from surefoot.flow.values import Json
+from surefoot.store import deployments, flows, runs, steps
+from surefoot.store.runs import Run
+
+_ERRAND_PATIENCE_SECONDS = 7 * 24 * 3600  # for a worker to begin it
+
+
+def end(connection: Connection, run: Run, status: RunStatus, error: ErrorJson | None, change: StreakChange) -> bool:
+    """Ends a locked run, and whatever it still had under way. Returns whether that has paused the flow."""
+    if not run.is_running:
+        return False
+    steps.interrupt_all(connection, run.id)
+    # The flow's lock is taken before the end is timed, so that runs count in the order of their `ended_at`.
+    has_paused = run.errand is None and change is not StreakChange.KEEP and _count(connection, run, change)
+    runs.update(connection, run.id, status=status, error=error, ended_at=time.time())
+    return has_paused
+
+
+def end_lost(connection: Connection, seen: Run, error: ErrorJson) -> bool:
+    """For a run whose workflow will not end it. Returns False if it has ended or moved on since it was seen.
+
+    Its `on_failure` becomes an errand, unless that had begun.
+    """
+    run = runs.lock(connection, seen.id)
+    if run is None or not run.is_running or (run.key, run.deadline) != (seen.key, seen.deadline):
+        return False
+    if run.cancel_requested and run.error is None:
+        end(connection, run, RunStatus.CANCELLED, None, StreakChange.KEEP)
+        return True
+    end(connection, run, RunStatus.FAILED, run.error or error, streak_change(RunStatus.FAILED, run.trigger))
+    if run.error is None and run.errand is None and not run.is_local:
+        _leave_errand(connection, run, "on_failure", None)
+    return True
+
+
+def request_cancel(connection: Connection, run_id: str) -> None:
+    """From here on no step starts. A run that no worker has begun has nothing to wind down, and ends at once."""
+    run = runs.lock(connection, run_id)
+    if run and runs.update(connection, run_id, cancel_requested=True) and not run.has_begun:
+        end(connection, run, RunStatus.CANCELLED, None, StreakChange.KEEP)
+
+
+def _count(connection: Connection, run: Run, change: StreakChange) -> bool:
+    flow = flows.get(connection, run.flow, lock=True)
+    if flow is None or flow.epoch != run.epoch:
+        return False
+    streak = flow.failure_streak + 1 if change is StreakChange.LENGTHEN else 0
+    if streak != flow.failure_streak:
+        flows.update(connection, flow.name, failure_streak=streak)
+    deployment = deployments.current(connection, flow.name) if streak and not flow.is_paused else None
+    if deployment is None or (reason := pause_reason(streak, deployment.pause_after)) is None:
+        return False
+    flows.update(connection, flow.name, pause_reason=reason)
+    _leave_errand(connection, run, "on_pause", reason)
+    return True
+
+
+def _leave_errand(connection: Connection, run: Run, section: str, reason: Json) -> None:
+    """A row first, so that the sweeper can start it if nobody else does."""
+    if not flows.get_definition(connection, run.definition).get(section):
+        return
+    key, now = uuid.uuid4().hex, time.time()
+    fresh = {"key": key, "lineage": key, "resumed_from": None, "dedupe": None, "error": None}
+    timing = {
+        "started_at": now,
+        "deadline": now + _ERRAND_PATIENCE_SECONDS,
+        "has_begun": False,
+        "cancel_requested": False,
+    }
+    errand = replace(run, id=f"{run.id}~{section}", errand=section, parent=run.id, **fresh, **timing)  # type: ignore[arg-type]
+    runs.create(connection, errand, {"reason": values.dump(reason)})

@@ -1,0 +1,71 @@
+"""What differs between SQLite and PostgreSQL."""
+
+import sqlite3
+from dataclasses import dataclass
+
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.engine.interfaces import DBAPIConnection
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from surefoot.exceptions import BadInputError
+from surefoot.settings import Settings
+
+READERS = 4
+_EXAMPLES = "postgresql://user:password@host/surefoot or sqlite:////data/surefoot.db"
+
+
+@dataclass(frozen=True)
+class Traits:
+    writers: int
+    begin_read: str
+    begin_write: str | None
+
+
+TRAITS = {
+    # SQLite has one writer at a time, and a queue is fairer and faster than its busy loop.
+    "sqlite": Traits(1, "BEGIN", "BEGIN IMMEDIATE"),
+    # Writers are READ COMMITTED, and take turns by locking the run or the flow that they change.
+    "postgresql": Traits(6, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY", None),
+}
+
+
+def create_engine_for(settings: Settings) -> Engine:
+    url = _url(settings)
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        # Bounds on a server that does not answer, and on a frozen worker's hold on its locks.
+        defaults = {"connect_timeout": "5", "tcp_user_timeout": "15000", "application_name": "surefoot"}
+        url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
+        engine = create_engine(url, hide_parameters=True, pool_size=READERS + TRAITS["postgresql"].writers)
+        event.listen(engine, "connect", _prepare_postgresql)
+        return engine
+    if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
+        raise BadInputError(f"SUREFOOT_DATABASE_URL: it must name PostgreSQL or a SQLite file, as in {_EXAMPLES}")
+    engine = create_engine(url, hide_parameters=True, pool_size=READERS + 1)
+    event.listen(engine, "connect", _prepare_sqlite)
+    return engine
+
+
+def _url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        return URL.create("sqlite", database=str(settings.folder() / "surefoot.db"))
+    try:
+        return make_url(settings.database_url.get_secret_value())
+    except (ArgumentError, ValueError):
+        raise BadInputError(f"SUREFOOT_DATABASE_URL: this is not a URL such as {_EXAMPLES}") from None
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.isolation_level = None  # the driver would begin late, and without the write lock
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA synchronous=FULL")
+
+
+def _prepare_postgresql(connection: DBAPIConnection, _record: object) -> None:
+    connection.cursor().execute("SET idle_in_transaction_session_timeout = '30s'")
+    connection.commit()
+
+
+def is_contention(error: DBAPIError) -> bool:
+    """Whether the transaction only lost to another: SQLite is busy, or PostgreSQL broke a deadlock."""
+    is_busy = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+    return is_busy or getattr(error.orig, "sqlstate", None) in ("40001", "40P01")

@@ -1,0 +1,27 @@
+"""Deletes old runs."""
+
+from sqlalchemy import Connection, exists, or_, select
+
+from surefoot.store.tables import attempts, iterations, ledger, pages, run_values, runs, steps
+
+_RUNS_AT_ONCE = 50
+
+
+def delete_some_runs(connection: Connection, ended_before: float) -> bool:
+    """A chain of resumes stays for as long as its last run does, since the ledger rows of all guard its writes."""
+    kin = runs.alias("kin")
+    is_recent = or_(kin.c.ended_at.is_(None), kin.c.ended_at >= ended_before)
+    query = select(runs.c.id).where(
+        runs.c.started_at < ended_before,
+        ~exists().where(kin.c.lineage == runs.c.lineage, is_recent),
+        ~exists().where(kin.c.parent == runs.c.id, is_recent),
+    )
+    expired = list(connection.scalars(query.order_by(runs.c.started_at).limit(_RUNS_AT_ONCE)))
+    if not expired:
+        return False
+    lineages = select(runs.c.lineage).where(runs.c.id.in_(expired))
+    expired = list(connection.scalars(select(runs.c.id).where(runs.c.lineage.in_(lineages)).with_for_update()))
+    for table in (steps, attempts, iterations, pages, ledger, run_values):
+        connection.execute(table.delete().where(table.c.run_id.in_(expired)))
+    connection.execute(runs.delete().where(runs.c.id.in_(expired)))
+    return True

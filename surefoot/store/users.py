@@ -1,0 +1,51 @@
+"""The people and programs that may use the server. Only a hash of each token is kept."""
+
+import hashlib
+import time
+from enum import StrEnum
+
+from msgspec import Struct, structs
+from sqlalchemy import Connection, bindparam, select
+
+from surefoot.store.database import insert_new
+from surefoot.store.tables import users
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    MANAGE = "manage"
+    MONITOR = "monitor"
+
+
+class User(Struct, frozen=True, rename="camel"):
+    name: str
+    role: Role
+    can_edit_retry_data: bool = False
+
+
+_USERS = select(users.c.name, users.c.role, users.c.can_edit_retry_data)
+_WITH_TOKEN = _USERS.where(users.c.token_hash == bindparam("hash"))
+
+
+def hash_token(token: str) -> str:
+    """A token is long and random, so a fast hash without salt is enough."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def add(connection: Connection, user: User, token: str) -> bool:
+    return insert_new(
+        connection, users, structs.asdict(user) | {"token_hash": hash_token(token), "created_at": time.time()}
+    )
+
+
+def with_token(connection: Connection, token: str) -> User | None:
+    row = connection.execute(_WITH_TOKEN, {"hash": hash_token(token)}).first()
+    return User(row.name, Role(row.role), row.can_edit_retry_data) if row else None
+
+
+def list_all(connection: Connection) -> list[User]:
+    return [User(name, Role(role), can_edit) for name, role, can_edit in sorted(connection.execute(_USERS))]
+
+
+def delete(connection: Connection, name: str) -> bool:
+    return connection.execute(users.delete().where(users.c.name == name)).rowcount == 1
