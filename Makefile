@@ -4,16 +4,17 @@ installed = $(firstword $(foreach program,$(1),$(shell command -v $(program) || 
 UV := $(or $(call installed,uv),$(CURDIR)/.tools/uv/bin/uv)
 CONDA := $(call installed,micromamba mamba conda)
 TEMPORAL := $(or $(SUREFOOT_TEMPORAL_BIN),$(call installed,temporal))
+POSTGRES := $(or $(call installed,pg_ctl),$(wildcard /usr/lib/postgresql/*/bin/pg_ctl))
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test lint bench histories
+.PHONY: postgres install demo test lint bench histories
 
 install: .venv/.synced .venv/bin/temporal
 
 demo: install
 	$(BIN)/surefoot demo
 
-test: install
+test: install postgres
 	$(BIN)/pytest -n 3 $(ARGS)
 
 lint: .venv/.synced
@@ -22,7 +23,7 @@ lint: .venv/.synced
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install
+bench: install postgres
 	$(BIN)/python -m benchmarks $(ARGS)
 
 histories: install
@@ -45,4 +46,14 @@ else ifneq ($(CONDA),)
 	ln -sf ../../.tools/temporal/bin/temporal $@
 else
 	binary=$$($(BIN)/python -m surefoot.starter.binary) && ln -sf "$$binary" $@
+endif
+
+# The tests start clusters of their own, and need only the programs.
+postgres: | .venv/.synced
+ifeq ($(POSTGRES),)
+ifeq ($(CONDA),)
+	$(error Install PostgreSQL, as with `apt install postgresql` or `brew install postgresql`, and put pg_ctl on PATH)
+endif
+	test -x $(BIN)/pg_ctl || { $(CONDA) create --quiet --yes --prefix "$(CURDIR)/.tools/postgres" --override-channels --channel conda-forge postgresql \
+	  && ln -sf ../../.tools/postgres/bin/pg_ctl $(BIN)/pg_ctl; }
 endif

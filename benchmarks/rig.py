@@ -7,7 +7,10 @@ import sys
 import time
 from pathlib import Path
 
+import surefoot
 from surefoot.starter.supervisor import free_port, is_listening
+from tests.support.commands import Shell
+from tests.support.servers import TemporalServer
 from tests.support.waiting import until
 
 
@@ -47,3 +50,20 @@ def peak_megabytes(pid):
 
 def show(label, figure, target=""):
     print(f"  {label:<52}{figure:>12}  {target and f'(target: {target})'}".rstrip(), flush=True)
+
+
+@contextlib.asynccontextmanager
+async def served(folder):
+    """`surefoot serve` on a Temporal server. Gives its address, a client, and the ids of the two processes."""
+    shell, port = Shell(folder), free_port()
+    async with (
+        TemporalServer.serve(folder) as temporal,
+        surefoot.Client(temporal.client, settings=surefoot.Settings(home=shell.home)) as client,
+    ):
+        shell.environment["TEMPORAL_ADDRESS"] = temporal.address
+        server = shell.start("serve", "--port", port)
+        try:
+            await until(lambda: "server started" in server.stderr)
+            yield f"http://127.0.0.1:{port}", client, [server.popen.pid, temporal.process.pid]
+        finally:
+            await shell.close()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from surefoot.plugins import step
     from surefoot.settings import Settings
     from surefoot.starter.client import Client
+    from surefoot.starter.flows import FlowSummary
     from surefoot.starter.reports import RunReport, RunSummary, StepReport
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Client",
     "Flow",
     "FlowError",
+    "FlowSummary",
     "NoWorkerError",
     "NotFoundError",
     "RefusedError",
@@ -43,6 +45,7 @@ __all__ = [
 _HOMES = {
     "Client": "starter.client",
     "Flow": "flow.model",
+    "FlowSummary": "starter.flows",
     "RunReport": "starter.reports",
     "RunSummary": "starter.reports",
     "Settings": "settings",

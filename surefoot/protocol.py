@@ -43,6 +43,7 @@ class Signalled(StrEnum):
 
     RUN_CANCELLED = "RunCancelled"
     RUN_OVERDUE = "RunOverdue"
+    RUN_FAILING = "RunFailing"
     INTERRUPTED = "Interrupted"  # by a fault of the worker or the database
 
 

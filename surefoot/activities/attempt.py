@@ -114,12 +114,14 @@ class Attempt:
         if self.overall_number > 1:
             steps.update(connection, work.place, attempts=self.overall_number)
         attempts.begin(connection, work.place, work.call.page, self._number, self._waited_ms)
-        if self.write and self.write.entry and self.write.entry.repeat_key:
-            work.now = self.write.entry.work_time  # the same key must go with the same request, in a resumed run too
+        if self.write and (entry := self.write.entry) and entry.repeat_key:
+            work.now = entry.work_time  # the same key must go with the same request, in a resumed run too
+            work.fingerprint_in_doubt = entry.fingerprint if entry.in_doubt else None
         try:
             work.load_names()
             work.load_secrets()
             self._operation = prepare(work)
+            self._operation.attempts = lambda: self._list(None)
         except StepError as error:
             return self._fail(connection, error)
         return None
@@ -201,8 +203,8 @@ class Attempt:
             return None, failure
         if asked and asked > min(time_left, self.work.run.deadline - now):
             limit = "`retry.max_elapsed`" if asked > time_left else "the flow's `timeout`"
-            hint = f"The API asked for a wait of {spell_duration(asked)} (Retry-After: {asked:.0f}), which is more "
-            return None, replace(failure, hint=f"{hint}than {limit} leaves. Raise it, or resume the run later.")
+            hint = f"The API asked for a wait of {spell_duration(asked)} (Retry-After: {round(asked, 3):.15g}), which "
+            return None, replace(failure, hint=f"{hint}is more than {limit} leaves. Raise it, or resume the run later.")
         wait = max(self._timing.wait_after(self._number), asked)
         return (wait if wait <= time_left else None), failure
 

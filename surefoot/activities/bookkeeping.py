@@ -60,8 +60,10 @@ def end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
 
 def end_step(connection: Connection, services: Services, end: StepEnd) -> None:
     place = place_of_call(end.call)
-    if not find_run(connection, end.call.run).is_running:
+    if not (run := find_run(connection, end.call.run)).is_running:
         return
+    if end.status is StepStatus.FAILED and services.flow(connection, run.definition).graph.is_fatal(end.call.step):
+        runs.update(connection, run.id, is_failing=True)
     # A step that was skipped, or whose only transaction failed, has no row yet.
     steps.begin(connection, place, None, time.time(), attempt_count=int(end.error is not None))
     row = steps.get(connection, place)

@@ -7,21 +7,37 @@ from surefoot.flow.plan import StepStatus
 from surefoot.flow.steps import PathStep, StopStep, WaitStep
 from surefoot.flow.times import parse_duration
 from surefoot.protocol import StepResult
-from surefoot.store import steps
+from surefoot.store import ledger, steps
+from surefoot.store.places import place_of
+from surefoot.store.steps import StepRow
 
 
 def choose_branch(work: Work[PathStep]) -> StepResult:
-    """A resumed run keeps to a branch that succeeded, or the writes of two branches could both be sent."""
     branches = work.step.branches
-    chosen = steps.output_of(work.connection, work.place) if work.begin() else work.earlier_output()
-    kept = [name for name in (None, *branches) if chosen == encode({"branch": name})]
-    if kept:
+    is_new = work.begin() is None
+    earlier = {steps.output_of(work.connection, place_of(row)): row for row in work.in_earlier_runs()}
+    if is_new:
+        written = (output for output, row in earlier.items() if _has_written(work, row))
+        chosen = next(written, None) or work.earlier_output()
+    else:
+        chosen = steps.output_of(work.connection, work.place)
+    if kept := [name for name in (None, *branches) if chosen == encode({"branch": name})]:
         branch = kept[0]
     else:
         work.load_names()
         branch = next((name for name, one in branches.items() if one.when is None or work.evaluate(one.when)), None)
-    steps.update(work.connection, work.place, output=encode({"branch": branch}))
+    output = encode({"branch": branch})
+    steps.update(work.connection, work.place, output=output, reused=output in earlier)
     return StepResult(branch=branch)
+
+
+def _has_written(work: Work[PathStep], earlier: StepRow) -> bool:
+    """A resumed run keeps to such a branch, or the writes of two could both be sent. One that gave up is left."""
+    if earlier.error and earlier.error["errorCode"] == Code.STOPPED:
+        return False
+    scope, path = place_of(earlier).scope, work.vertex
+    inner = (one for one in work.loaded.graph.vertices.values() if path in one.containers and one.loops == path.loops)
+    return any(ledger.written_within(work.connection, scope.step(one.id)) for one in inner)
 
 
 def begin_wait(work: Work[WaitStep]) -> StepResult:

@@ -11,13 +11,15 @@ from surefoot.activities.services import Services
 from surefoot.activities.work import Work, digest, encode, place_of_call, require_storable
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, StepError
+from surefoot.flow.outline import outline
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.steps import LoopStep
 from surefoot.flow.values import Json
 from surefoot.protocol import Iteration, IterationsEnd, LoopEnd, StepResult
-from surefoot.store import iterations, runs, steps
+from surefoot.store import flows, iterations, ledger, runs, steps
 from surefoot.store.iterations import NewIteration
 from surefoot.store.places import place_of
+from surefoot.store.steps import StepRow
 
 
 def begin_loop(work: Work[LoopStep]) -> StepResult:
@@ -29,13 +31,42 @@ def begin_loop(work: Work[LoopStep]) -> StepResult:
         # An item that holds `now` or `run.id` would otherwise look new to a resumed run, and be sent again.
         work.names["run"] = work.loader.describe(first_run)
     new = list(_identify(work, _items(work)))
-    done = {row.identity: row.result for loop in opened for row in iterations.flawless(work.connection, place_of(loop))}
-    # The last iteration is always walked, so that the report has one to show.
-    reused = len(list(takewhile(lambda one: one.identity in done, new[:-1])))
-    new[:reused] = [one._replace(flawless=True, result=done[one.identity]) for one in new[:reused]]
+    _refuse_changed_items(work, opened, {one.identity for one in new})
+    done = {
+        row.identity: row.result
+        for loop in opened
+        if _is_up_to_date(work, loop)
+        for row in iterations.flawless(work.connection, place_of(loop))
+    }
+    new = [one._replace(flawless=True, result=done[one.identity]) if one.identity in done else one for one in new]
     if is_new:
         iterations.create(work.connection, work.place, new)
-    return StepResult(count=len(new), reused=reused)
+        if opened and opened[-1].status == StepStatus.SUCCEEDED and all(one.flawless for one in new):
+            steps.update(work.connection, work.place, reused=True)
+    # The last iteration is always walked, so that the report has one to show.
+    return StepResult(count=len(new), reused=len(list(takewhile(lambda one: one.flawless, new[:-1]))))
+
+
+def _is_up_to_date(work: Work[LoopStep], earlier: StepRow) -> bool:
+    """If not, every iteration is walked again, and each step decides for itself whether it is reused."""
+    inner = [one for one in work.loaded.graph.vertices.values() if work.vertex in one.containers]
+    then = outline(flows.get_definition(work.connection, runs.require(work.connection, earlier.run_id).definition))
+    references = (reference for one in inner for reference in one.references)
+    return {one.id for one in inner} <= {entry.id for entry in then} and not work.has_news_since(earlier, references)
+
+
+def _refuse_changed_items(work: Work[LoopStep], opened: list[StepRow], identities: set[str]) -> None:
+    """When an item that was written has gone and another has come, the two may be one."""
+    known: set[str] = set()
+    written: set[str] = set()
+    for loop in map(place_of, opened):
+        by_position = iterations.identities(work.connection, loop)
+        known.update(by_position)
+        written.update(by_position[place.position_in(loop)] for place in ledger.written_within(work.connection, loop))
+    if (gone := written - identities) and (added := identities - known):
+        message = f"Since the earlier run, {len(gone):,} of the items that were written have changed or gone, and "
+        hint = "Items are recognised by their `id`, else by their content. Make them as they were, and resume again."
+        raise StepError(Code.CONFIG_ERROR, f"{message}{len(added):,} are new. A write could be repeated", hint)
 
 
 def _items(work: Work[LoopStep]) -> Sequence[Json]:
@@ -57,10 +88,12 @@ def _require_few_enough(count: int) -> None:
 
 
 def _identify(work: Work[LoopStep], items: Sequence[Json]) -> Iterator[NewIteration]:
-    """An item is known by its content, and among equal ones by its turn."""
-    seen: Counter[str] = Counter()
-    for item in items:
-        content = digest(values.dump(item, sort_keys=True))
+    """An item is known by an `id` that no other has, else by its content, and among equal ones by its turn."""
+    ids = [values.dump(item.get("id") if isinstance(item, dict) else None) for item in items]
+    uses, seen = Counter(ids), Counter[str]()
+    for item, own_id in zip(items, ids, strict=True):
+        has_id = uses[own_id] == 1 and own_id != b"null"
+        content = digest("id", own_id) if has_id else digest(values.dump(item, sort_keys=True))
         seen[content] += 1
         yield NewIteration(digest(work.item_identity, content, str(seen[content])), encode(item))
 

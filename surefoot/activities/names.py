@@ -71,6 +71,10 @@ class NameLoader:
         return self._services.recall((self._run.key, scope), lambda: _sized(iterations.item(self._connection, scope)))
 
     def _step(self, step_id: str, within: Sequence[Iteration]) -> Json:
+        place = self.place_of_step(step_id, within)
+        return self._services.recall((self._run.key, place), lambda: self._read_step(place))
+
+    def place_of_step(self, step_id: str, within: Sequence[Iteration]) -> Place:
         """A step in one of the reader's loops is that iteration's. In any other loop it is the shown iteration's."""
         own = {iteration.loop: iteration.index for iteration in within}
         vertex = self._graph.vertices[step_id]
@@ -78,7 +82,7 @@ class NameLoader:
         for loop in vertex.loops:
             place = scope.step(loop.id)
             scope = place.iteration(own[loop.id]) if loop.id in own else steps.shown_iteration(self._connection, place)
-        return self._services.recall((self._run.key, scope, step_id), lambda: self._read_step(scope.step(step_id)))
+        return scope.step(step_id)
 
     def _read_step(self, place: Place) -> tuple[Json, int]:
         row = steps.get_with_output(self._connection, place)

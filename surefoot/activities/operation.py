@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import Connection
@@ -21,6 +22,8 @@ class Operation:
     description: str | None = None  # for the log, such as the method and URL
     status_code: int | None = None  # of the reply, once there is one
     verify_after: float | None = None  # the pause before `verify`, for an operation that has one
+    fingerprint = ""  # of the request, where its idempotency key depends on that
+    attempts: Callable[[], list[Json]] = list  # those so far, this one included
 
     def __init__(self, work: Work[EffectStep]) -> None:
         self._work = work

@@ -63,7 +63,9 @@ class PluginCall(Operation):
         except TransientError as error:
             hint = "The plugin reported a passing fault. Resume the run later, or allow more with `retry`."
             raise StepError(Code.CODE_ERROR, _describe(error), hint, Recourse.TRANSIENT, maybe_applied=True) from None
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+                raise
             work = self._work
             log.warning(
                 "plugin raised",

@@ -1,7 +1,9 @@
 """One step in one iteration of one run, as its activity sees it."""
 
+import contextlib
 import hashlib
 import time
+from collections.abc import Iterable
 from typing import Generic, TypeVar, cast
 
 from sqlalchemy import Connection
@@ -12,6 +14,7 @@ from surefoot.activities.services import Services
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import Piece, Template, compile_template, has_expression, render
+from surefoot.flow.graph import Reference
 from surefoot.flow.masking import Mask
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.steps import Step
@@ -43,6 +46,8 @@ def require_going(run: Run, *, in_on_failure: bool = False) -> None:
         raise report(Signalled.RUN_CANCELLED, "The run is cancelled")
     if not run.is_running or time.time() > run.deadline or (run.error and not in_on_failure):
         raise report(Signalled.RUN_OVERDUE, "The run is past its limit")
+    if run.is_failing and not in_on_failure:
+        raise report(Signalled.RUN_FAILING, "Another step has failed the run")
 
 
 def encode(value: Json) -> bytes:
@@ -81,6 +86,7 @@ class Work(Generic[S]):
         self.now = time.time()
         self.names: Names = {}
         self.mask = Mask({})
+        self.fingerprint_in_doubt: str | None = None
 
     def begin(self, attempt_count: int = 1) -> StepRow | None:
         """Records that the step has begun. If it had before, returns its row, or raises the error it ended with."""
@@ -100,9 +106,17 @@ class Work(Generic[S]):
         return list(steps.in_earlier_runs(self.connection, self.key, self.run.id)) if self.run.resumed_from else []
 
     def earlier_output(self) -> bytes | None:
-        """The output with which this work succeeded in a run that this one resumes."""
+        """The output with which this work succeeded in a run that this one resumes, unless that is out of date."""
         rows = [row for row in self.in_earlier_runs() if row.status == StepStatus.SUCCEEDED]
-        return steps.output_of(self.connection, place_of(rows[-1])) if rows else None
+        if not rows or self.has_news_since(rows[-1], self.vertex.references):
+            return None
+        return steps.output_of(self.connection, place_of(rows[-1]))
+
+    def has_news_since(self, earlier: StepRow, references: Iterable[Reference]) -> bool:
+        """Whether a step that is read has succeeded anew. What was made of its failure would now lose its data."""
+        read = {reference.read.step for reference in references if reference.read.step}
+        rows = (steps.get(self.connection, self.loader.place_of_step(step, self.call.scope)) for step in read)
+        return any(row and row.work and steps.succeeded_anew(self.connection, row.work, earlier) for row in rows)
 
     def reuse(self, output: bytes) -> None:
         steps.update(self.connection, self.place, status=StepStatus.SUCCEEDED, output=output, reused=True, attempts=0)
@@ -114,6 +128,9 @@ class Work(Generic[S]):
     def load_secrets(self) -> None:
         self.names["secrets"] = self.loader.secrets()
         self.mask = Mask(self.names["secrets"])
+        for template in self.loaded.graph.secret_derivations:  # another step may have sent what this one is told
+            with contextlib.suppress(StepError):
+                self._pieces(template, {})
 
     def evaluate(self, field: Json, **more: Json) -> Json:
         return render(field, lambda template: template.combine(self._pieces(template, more)))

@@ -45,12 +45,14 @@ class Write:
         try:
             return await self._claim_and_send(operation)
         except StepError as error:
-            if not error.maybe_applied or operation.verify_after is None:
+            if not error.maybe_applied or operation.verify_after is None or error.code is Code.NOT_READY:
                 raise
             await asyncio.sleep(operation.verify_after)
             if (found := await self._ask(operation, error)) is not None:
                 return found
-            raise replace(error, recourse=Recourse.NOT_APPLIED, maybe_applied=False) from None
+            # An API that gave a final answer would give it again.
+            was_answered = (operation.status_code or 500) < 500 and error.recourse is None
+            raise replace(error, recourse=None if was_answered else Recourse.NOT_APPLIED, maybe_applied=False) from None
 
     def _may_repeat(self, operation: Operation) -> bool:
         assert self.entry
@@ -106,6 +108,7 @@ class Write:
             work_time=work.now,
             repeat_key=operation.repeat_key,
             repeatable_until=repeatable_until,
+            fingerprint=operation.fingerprint,
         )
         row = steps.get(connection, work.place)
         is_running = row is not None and row.status == StepStatus.RUNNING

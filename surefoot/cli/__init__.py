@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from surefoot.cli import flows, runs, stored, workers
+from surefoot.cli import deployments, flows, runs, stored, users, workers
 from surefoot.cli.output import Output
 from surefoot.exceptions import BadInputError, SurefootError
 
@@ -21,9 +21,13 @@ app = typer.Typer(
 app.command()(runs.run)
 app.command()(flows.check)
 app.command()(runs.demo)
+app.command()(workers.serve)
 app.command()(workers.worker)
 app.command()(flows.schema)
 app.add_typer(runs.app, name="runs")
+app.add_typer(deployments.flows_app, name="flows")
+app.add_typer(deployments.connections_app, name="connections")
+app.add_typer(users.app, name="users")
 app.add_typer(stored.secrets_app, name="secrets")
 app.add_typer(stored.values_app, name="values")
 

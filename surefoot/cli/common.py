@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 AsJson: TypeAlias = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Name: TypeAlias = Annotated[str, typer.Argument(metavar="NAME")]
 Plugins: TypeAlias = Annotated[
     list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python file that adds step types.")
 ]
@@ -44,7 +45,7 @@ def with_client(
     configure_logging(settings, is_service=is_service)
 
     async def run() -> T:
-        async with Client(settings=settings, plugins=plugins or ()) as client:
+        async with Client(settings=settings, plugins=plugins or (), hosts_runs=not is_service) as client:
             return await work(client)
 
     with stdout_reserved():

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from surefoot.cli.common import AsJson, Plugins, catalog_with
+from surefoot.cli.common import AsJson, Plugins, catalog_with, with_client
 from surefoot.cli.output import Output, printable, table
 from surefoot.exceptions import FlowError
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+    from surefoot.starter.client import Client
 
 _SHOWN_WAITS = 8
 
@@ -21,17 +23,22 @@ def check(
     files: Annotated[list[Path], typer.Argument(metavar="FLOW...")], plugins: Plugins = None, as_json: AsJson = False
 ) -> int:
     """Validate flows, and show how each step handles failure."""
-    from surefoot.flow.loading import load_flow
     from surefoot.flow.review import describe
 
-    output, catalog = Output(as_json), catalog_with(plugins)
+    output = Output(as_json)
     reviews: list[dict[str, Any]] = []
-    for file in files:
-        try:
-            reviews.append({"file": str(file), "valid": True, "errors": []} | describe(load_flow(file, catalog)))
-        except FlowError as error:
-            reviews.append({"file": str(file), "valid": False, "errors": list(map(str, error.problems))})
-            output.note(error)
+
+    async def work(client: Client) -> None:
+        for file in files:
+            try:
+                reviews.append(
+                    {"file": str(file), "valid": True, "errors": []} | describe(await client.flows.check(file))
+                )
+            except FlowError as error:
+                reviews.append({"file": str(file), "valid": False, "errors": list(map(str, error.problems))})
+                output.note(error)
+
+    with_client(work, plugins)
     output.result(reviews, lambda: _draw([review for review in reviews if review["valid"]]))
     return 0 if all(review["valid"] for review in reviews) else 2
 

@@ -8,7 +8,7 @@ import typer
 
 from surefoot.cli.common import AsJson, Plugins, group, parse_json, parse_pairs, with_client
 from surefoot.cli.output import Output
-from surefoot.exceptions import BadInputError
+from surefoot.exceptions import BadInputError, NoWorkerError
 
 if TYPE_CHECKING:
     from surefoot.starter.client import Client
@@ -100,9 +100,14 @@ def cancel(run_id: RunId, as_json: AsJson = False) -> None:
 
     async def work(client: Client) -> RunReport:
         await client.cancel(run_id)
-        return await client.wait(run_id)
+        try:
+            return await client.wait(run_id)
+        except NoWorkerError as error:
+            output.note(error)
+            return await client.get(run_id)
 
-    _show(with_client(work), Output(as_json))
+    output = Output(as_json)
+    _show(with_client(work), output)
 
 
 @app.command()

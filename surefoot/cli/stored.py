@@ -6,13 +6,12 @@ from typing import Annotated, TypeAlias
 
 import typer
 
-from surefoot.cli.common import AsJson, group, parse_json, with_client
+from surefoot.cli.common import AsJson, Name, group, parse_json, with_client
 from surefoot.cli.output import Output, table
 from surefoot.exceptions import BadInputError
 
 secrets_app = group("Keep secrets in the encrypted store.")
 values_app = group("Read and change the values that a flow keeps across runs.")
-Name: TypeAlias = Annotated[str, typer.Argument(metavar="NAME")]
 Flow: TypeAlias = Annotated[str, typer.Argument(metavar="FLOW", help="The flow's name.")]
 Key: TypeAlias = Annotated[str, typer.Argument(metavar="KEY")]
 

@@ -37,6 +37,8 @@ def run_tree(report: RunReport) -> RenderableType:
         own_error = step.error if step.error and step.error.get("step", name) == name else None
         nodes[name, None] = nodes[step.parent, step.group].add(Group(step_line(name, step), *_explain(own_error)))
     ending = _explain(report.error) if report.error and report.error.get("step") is None else []
+    if any("[" in name for name in report.unknown_writes) and report.ended_at:  # the tree shows one iteration only
+        ending.append(Text(printable(f"Writes of unknown outcome: {', '.join(report.unknown_writes)}"), "red"))
     if report.output is not None:
         output = dump_text(report.output, indent=2)
         cut = "… (--json prints it all)" if len(output) > _SHOWN_CHARACTERS else ""

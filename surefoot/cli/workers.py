@@ -1,8 +1,11 @@
-"""`worker`."""
+"""`worker` and `serve`."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import contextlib
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from surefoot.cli.common import AsJson, Plugins, with_client
 from surefoot.cli.output import Output
@@ -27,3 +30,34 @@ def worker(plugins: Plugins = None, as_json: AsJson = False) -> None:
 
     with_client(work, plugins, is_service=True)
     Output(as_json).result({"stopped": True}, "The worker has stopped.")
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65_535)] = 8080,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    plugins: Plugins = None,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the runs to other workers.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Serve webhooks and the REST API, with a worker, until stopped."""
+    from surefoot.cli.progress import signals
+    from surefoot.logs import get_logger
+    from surefoot.server.app import bind, serving
+    from surefoot.settings import Settings
+
+    log, listener = get_logger("surefoot.server"), bind(host, port)
+    shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    url = f"http://{shown}:{listener.getsockname()[1]}"
+
+    async def work(client: Client) -> None:
+        with signals() as heard:
+            await client.check_health()
+            async with contextlib.nullcontext() if no_worker else client.worker() as running, serving(client, listener):
+                log.info("server started", url=url, has_worker=not no_worker)
+                await (running.run_until(heard.get()) if running else heard.get())
+                log.info("server stopping")
+
+    settings = Settings.from_environment()
+    public_url = settings.public_url if "public_url" in settings.model_fields_set else url
+    with_client(work, plugins, is_service=True, public_url=public_url)
+    Output(as_json).result({"stopped": True}, "The server has stopped.")

@@ -15,7 +15,7 @@ from ruamel.yaml.reader import ReaderError
 
 from surefoot.exceptions import FlowError, Problem
 from surefoot.flow import limits
-from surefoot.flow.values import Json, KeyPath, read_float, spell_path
+from surefoot.flow.values import Json, KeyPath, read_float, spell_path, whole_characters
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -175,8 +175,8 @@ class _Builder:
         return merged | own
 
     def _text(self, event: events.ScalarEvent) -> str:
-        try:  # JSON spells a character past U+FFFF as two escapes, which the parser leaves apart
-            return str(event.value.encode("utf-16", "surrogatepass").decode("utf-16"))
+        try:
+            return whole_characters(event.value)
         except UnicodeDecodeError:
             raise self._refuse(event, "a \\u escape is only half of a character") from None
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from surefoot.flow import limits
 from surefoot.flow.errors import suggest
-from surefoot.flow.expressions import Read, compile_template
+from surefoot.flow.expressions import Read, Template, compile_template
 from surefoot.flow.fields import expressions_in
 from surefoot.flow.model import Flow
 from surefoot.flow.steps import HttpStep, LoopStep, Step
@@ -24,7 +24,12 @@ class Reference:
     read: Read
     path: KeyPath
     part: Expressions
-    is_own_name: bool  # the template itself defines the name
+    template: Template
+
+    @property
+    def is_own_name(self) -> bool:
+        """Whether the template itself defines the name."""
+        return self.read.path[0] in self.template.own_names
 
 
 @dataclass(eq=False)
@@ -75,12 +80,23 @@ class Graph:
         reads = (reference.read for vertex in self.vertices.values() for reference in vertex.references)
         return sorted({read.secret for read in reads if read.secret})
 
+    @cached_property
+    def secret_derivations(self) -> list[Template]:
+        """The fields that compute something from secrets alone."""
+        fields = (reference.template for vertex in self.vertices.values() for reference in vertex.references)
+        return [one for one in dict.fromkeys(fields) if "|" in one.source and all(read.secret for read in one.reads)]
+
     def dependants(self, step_id: str) -> list[str]:
         """Every step that is skipped when this one is."""
         found = {step_id}
         while more := {v.id for v in self.vertices.values() if not found.isdisjoint(v.depends_on)} - found:
             found |= more
         return [other for other in self.vertices if other in found and other != step_id]
+
+    def is_fatal(self, step_id: str) -> bool:
+        """Whether the step's failure fails the run."""
+        vertex = self.vertices[step_id]
+        return all(one.step.on_error == "stop" for one in (vertex, *vertex.loops))
 
     def _add(self, steps: Mapping[str, Step], path: KeyPath, containers: tuple[Vertex, ...]) -> None:
         if len(containers) > limits.STEP_NESTING:
@@ -178,4 +194,4 @@ def _references(parts: Iterable[Expressions], within: KeyPath) -> Iterator[Refer
     for part in parts:
         for path, text in expressions_in(part.value, (*within, *part.path)):
             template = compile_template(text)
-            yield from (Reference(read, path, part, read.path[0] in template.own_names) for read in template.reads)
+            yield from (Reference(read, path, part, template) for read in template.reads)

@@ -4,7 +4,7 @@ import base64
 import functools
 import re
 from collections.abc import Iterator, Mapping
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from surefoot.flow.values import Json, as_text, dump_text
 
@@ -68,8 +68,7 @@ def _patterns(secret: str) -> list[tuple[str, re.Pattern[str]]]:
     forms = [secret, secret.strip() or secret]
     if len(secret) >= _DISTINCTIVE:
         forms += [secret.lower(), secret.upper(), secret.encode().hex(), secret.encode().hex().upper()]
-    if "://" in secret:  # the token in a secret URL is often echoed without the rest
-        forms += re.findall(r"[\w-]{16,}", secret.split("/", 3)[-1]) if secret.count("/") > 2 else []
+    forms += _url_parts(secret)
     patterns = []
     for form in dict.fromkeys([*forms, *_base64_forms(secret)]):
         pattern = "".join(map(_any_spelling, form))
@@ -77,6 +76,16 @@ def _patterns(secret: str) -> list[tuple[str, re.Pattern[str]]]:
             pattern = rf"(?<![^\W_]){pattern}(?![^\W_])"
         patterns.append((max(re.split(r"[^A-Za-z0-9]", form), key=len), re.compile(pattern)))
     return patterns
+
+
+def _url_parts(secret: str) -> list[str]:
+    """The token in a secret URL is often echoed without the rest, and its login is sent as a header."""
+    if (url := re.fullmatch(r"\w+://(?:([^/?#]*)@)?[^/?#]*/?(.*)", secret.strip())) is None:
+        return []
+    login, rest = unquote(url[1] or ""), url[2]
+    tokens = [part for part in re.findall(r"[\w-]+", rest) if len(part) >= 16 or re.search(r"\d|[a-z][A-Z]", part)]
+    parts = [rest, *tokens, *re.findall(r"=([^&#]+)", rest), login.partition(":")[2] or login, *_base64_forms(login)]
+    return [part for part in parts if len(part) >= _DISTINCTIVE]
 
 
 def _base64_forms(secret: str) -> Iterator[str]:

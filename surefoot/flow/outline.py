@@ -20,6 +20,15 @@ def outline(definition: Json) -> list[Entry]:
     return list(chain(_entries(definition["steps"], None, None), *handlers))
 
 
+def loop_paths(definition: Json) -> set[tuple[str, ...]]:
+    """Each step's id, after those of the loops that it is in."""
+    around: dict[str | None, tuple[str, ...]] = {None: ()}
+    entries = outline(definition)
+    for entry in entries:
+        around[entry.id] = (*around[entry.parent], entry.id) if entry.type == "loop" else around[entry.parent]
+    return {(*around[entry.parent], entry.id) for entry in entries}
+
+
 def _entries(steps: Json, parent: str | None, group: str | None) -> Iterator[Entry]:
     for step_id, step in steps.items():
         step_type = step["type"].lower()

@@ -65,8 +65,7 @@ def _unknown_names(references: list[Reference], around: Iterable[str]) -> _Warni
 
 def _follows_a_skip(vertex: Vertex, loaded: LoadedFlow) -> _Warnings:
     step = vertex.step
-    changes = isinstance(step, SetValueStep) or (isinstance(step, EffectStep) and step.actual_effect is not Effect.READ)
-    if not changes:
+    if not (step.is_write or isinstance(step, SetValueStep)):
         return
     chain = (*vertex.containers, vertex)
     for follower in chain:

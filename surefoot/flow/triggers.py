@@ -11,6 +11,8 @@ from surefoot.flow.cron import Cron
 from surefoot.flow.errors import suggest
 from surefoot.flow.expressions import compile_template, has_expression
 from surefoot.flow.fields import Duration, Model, PlainText, Text, refusal, word
+from surefoot.flow.times import parse_duration, spell_duration
+from surefoot.flow.values import Json
 
 Scheme: TypeAlias = Literal["github", "stripe", "shopify", "slack"]
 
@@ -107,3 +109,11 @@ class Trigger(Model):
                 yield "cron", f"at {wall:%H:%M on %Y-%m-%d} daylight saving {fate}"
         if self.webhook and self.webhook.credential and not has_expression(self.webhook.credential):
             yield "webhook", 'the credential is stored in clear. Write it as "{{ secrets.NAME }}"'
+
+
+def spell_trigger(written: Json) -> str:
+    if not written:
+        return "manual"
+    if written.get("cron"):
+        return f"{written['cron']} ({written.get('timezone', 'UTC')})"
+    return f"every {spell_duration(parse_duration(written['every']))}" if written.get("every") else "webhook"

@@ -110,6 +110,11 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else dump_text(value)
 
 
+def whole_characters(text: str) -> str:
+    """JSON spells a character past U+FFFF as two escapes, which parsers leave apart. Half of one raises ValueError."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16")
+
+
 def kind_of(value: Json) -> str:
     """A value's type in words, for messages."""
     kinds = {bool: "true or false", str: "text", dict: "a mapping", list: "a list", int: "a number", float: "a number"}

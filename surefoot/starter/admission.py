@@ -15,10 +15,11 @@ from surefoot.exceptions import BadInputError, RefusedError
 from surefoot.flow import limits, values
 from surefoot.flow.errors import lost_run
 from surefoot.flow.loading import LoadedFlow, with_connections
+from surefoot.flow.outline import loop_paths
 from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.protocol import BACKSTOP_SECONDS
 from surefoot.store import endings, flows, ledger, runs, steps
-from surefoot.store.ledger import State
+from surefoot.store.ledger import Entry, State
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
 
@@ -83,9 +84,10 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
 
 def admit_successor(connection: Connection, new: NewRun, run_id: str, decision: Decision | None) -> Run:
     previous = require_resumable(connection, run_id, decision)
+    _refuse_renamed_writes(connection, previous, new.loaded)
     if (run := admit(connection, new, previous)) is None:
         raise RefusedError(f"The run {run_id} has just been resumed by someone else")
-    for entry in ledger.in_doubt(connection, previous.lineage):
+    for entry in _undecided(connection, previous):
         if decision == "assume_done":
             ledger.settle(connection, entry, State.APPLIED, output=values.dump({"assumedDone": True}))
         elif decision == "resend":
@@ -105,7 +107,7 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
         raise RefusedError(f"The run {run_id} has already been resumed, as {successor}. A run is resumed once")
     if run.status == RunStatus.COMPLETED and not steps.any_has_error(connection, run_id):
         raise RefusedError(f"The run {run_id} completed and no step failed, so there is nothing to resume")
-    unknown = [entry for entry in ledger.in_doubt(connection, run.lineage) if not entry.is_repeatable(time.time())]
+    unknown = _undecided(connection, run)
     if unknown and decision is None:
         names = [place_of(entry).name for entry in unknown[:_MOST_NAMED]]
         more = f" and {len(unknown) - len(names):,} more" if len(unknown) > len(names) else ""
@@ -114,6 +116,26 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
             "resume with --assume-done if they did, or with --resend if they did not"
         )
     return run
+
+
+def _undecided(connection: Connection, run: Run) -> list[Entry]:
+    """The writes that only a person can settle. One whose idempotency key is still good is simply sent again."""
+    return [entry for entry in ledger.in_doubt(connection, run.lineage) if not entry.is_repeatable(time.time())]
+
+
+def _refuse_renamed_writes(connection: Connection, previous: Run, loaded: LoadedFlow) -> None:
+    """A write is known by its step and loops, so under other names it would be sent again."""
+    written = {place.path for place in ledger.written_places(connection, previous.lineage)}
+    now = {(*(loop.id for loop in one.loops), one.id): one.step for one in loaded.graph.vertices.values()}
+    known = loop_paths(flows.get_definition(connection, previous.definition))
+    gone = sorted(written - set(now))
+    added = [path for path, step in now.items() if step.is_write and path not in known]
+    if gone and added:
+        raise RefusedError(
+            f"The step {'/'.join(gone[0])} has sent a write and is no longer there, and {'/'.join(added[0])} is new. "
+            "If it was renamed or moved, resuming would send the write again: undo that for now. If not, keep the old "
+            "step with `disabled: true`"
+        )
 
 
 def overdue_runs(connection: Connection) -> list[Run]:

@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from cachetools import TTLCache
-from sqlalchemy import Connection
 
-from surefoot.exceptions import BadInputError, Problem, RefusedError
+from surefoot.exceptions import BadInputError, NotFoundError, Problem, RefusedError
 from surefoot.flow import values
 from surefoot.flow.loading import FlowSource
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.review import find_risks
-from surefoot.flow.values import Json
 from surefoot.plugins import PluginSource
 from surefoot.settings import Settings
 from surefoot.starter import admission, reports
@@ -25,11 +23,11 @@ from surefoot.starter.admission import Decision, NewRun
 from surefoot.starter.connections import Connections
 from surefoot.starter.context import Context
 from surefoot.starter.deliveries import Deliveries
-from surefoot.starter.flows import Flows
+from surefoot.starter.flows import Flows, StoredFlow
 from surefoot.starter.reports import RunReport, RunSummary
 from surefoot.starter.users import Users
 from surefoot.starter.vault import Secrets, Values
-from surefoot.store import deployments, flows, runs
+from surefoot.store import flows, runs
 from surefoot.store.database import Database
 from surefoot.store.runs import Run
 
@@ -86,9 +84,10 @@ class Client:
         new_id = admission.new_run_id(run_id)
         if run_id is not None and await self._database.read(runs.get, run_id) is not None:
             return run_id
-        is_name = isinstance(flow, str) and not os.path.isfile(flow) and flow.isprintable()  # noqa: PTH113
-        stored = await self._database.read(_definition_to_run, str(flow)) if is_name else None
-        new = await self._prepare(new_id, flow, stored, {} if input is None else input, on_risk)
+        if isinstance(flow, str) and not os.path.isfile(flow) and flow.isprintable():  # noqa: PTH113
+            with contextlib.suppress(NotFoundError):  # then it is a file that cannot be read
+                flow = await self.flows.stored(flow)
+        new = await self._prepare(new_id, flow, {} if input is None else input, on_risk)
         if run := await self._database.write(admission.admit, new):
             await self._launch(run)
         return new.id
@@ -119,7 +118,7 @@ class Client:
         before: str | None = None,
     ) -> builtins.list[RunSummary]:
         """Newest first. For the next page, pass the last run's id as `before`."""
-        if status is not None and status not in tuple(RunStatus):
+        if status is not None and (status := status.lower()) not in tuple(RunStatus):
             raise BadInputError(f"`{status}` is not a run's status. Choose from {', '.join(RunStatus)}")
         await self._end_overdue_runs()
         last = None if before is None else await self._find(before)
@@ -203,25 +202,26 @@ class Client:
         self,
         run_id: str,
         given: FlowSource,
-        stored: Json,
         input: Mapping[str, Any],
         on_risk: Callable[[Problem], None] | None = None,
     ) -> NewRun:
-        loaded = await self._context.load(stored or given)
+        loaded = await self._context.load(given)
         if on_risk:
             for risk in find_risks(loaded):
                 on_risk(risk)
         data = admission.encode_input(loaded, input)
         await self._context.engine.prepare(run_id)
-        return NewRun(run_id, loaded, data, self._context.engine.queue_for(run_id), is_stored=stored is not None)
+        return NewRun(
+            run_id, loaded, data, self._context.engine.queue_for(run_id), is_stored=isinstance(given, StoredFlow)
+        )
 
     async def _prepare_successor(self, previous: Run, input: Mapping[str, Any]) -> NewRun:
         """With the newest definition of the deployed flow, else the file."""
         state, file = await self._database.read(flows.get, previous.flow), Path(previous.file or "")
         stored = None
         if (state and state.version) or not file.is_file():
-            stored = await self._database.read(flows.get_definition, (state or previous).definition)
-        new = await self._prepare(admission.new_run_id(), file, stored, input)
+            stored = StoredFlow(await self._database.read(flows.get_definition, (state or previous).definition))
+        new = await self._prepare(admission.new_run_id(), stored or file, input)
         if new.loaded.flow.name != previous.flow:
             raise RefusedError(f"{file} now holds the flow {new.loaded.flow.name}, not {previous.flow}")
         return new
@@ -237,9 +237,3 @@ class Client:
     async def _end_overdue_runs(self) -> None:
         if await self._database.read(admission.overdue_runs):
             await self._database.write(admission.end_overdue_runs)
-
-
-def _definition_to_run(connection: Connection, name: str) -> Json:
-    """The deployed version, else the one that was last run, else None."""
-    known = deployments.current(connection, name) or flows.get(connection, name)
-    return known and flows.get_definition(connection, known.definition)

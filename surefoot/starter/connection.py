@@ -1,6 +1,7 @@
 """Connects to Temporal: the caller's own client, a configured server, or the home's local one."""
 
 import asyncio
+import contextlib
 import functools
 import logging
 import os
@@ -45,6 +46,10 @@ class Connection:
         assert config
         try:
             async with asyncio.timeout(30 if self._local else _CONNECT_SECONDS):
+                while self._local:  # it listens a moment before it answers
+                    with contextlib.suppress(RuntimeError):
+                        return await Client.connect(**config, runtime=_runtime())
+                    await asyncio.sleep(0.05)
                 return await Client.connect(**config, runtime=_runtime())
         except ValueError as error:
             raise BadInputError(f"TEMPORAL_ADDRESS: `{config['target_host']}` is not host:port: {error}") from None
@@ -71,7 +76,9 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
 
 def _configured_server() -> ClientConnectConfig | None:
     try:
-        config = ClientConfig.load_client_connect_config()
+        # The SDK panics at any variable that is not UTF-8, even one that it has no use for.
+        variables = {name: value for name, value in os.environ.items() if name.startswith("TEMPORAL_")}
+        config = ClientConfig.load_client_connect_config(override_env_vars=variables)
     except (RuntimeError, ValueError, OSError) as error:
         raise BadInputError(f"The TEMPORAL_* settings or the Temporal profile cannot be read: {error}") from None
     if os.environ.get("TEMPORAL_PROFILE"):

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from surefoot.exceptions import RefusedError, UnavailableError
 from surefoot.flow import values
+from surefoot.flow.document import Document
 from surefoot.flow.expressions import has_expression
 from surefoot.flow.loading import FlowSource, LoadedFlow
 from surefoot.flow.masking import MASK
@@ -32,6 +33,10 @@ class FlowSummary(Struct, frozen=True, kw_only=True, rename="camel"):
     failure_streak: int
     next_run_at: datetime | None
     open_errors: int = 0
+
+
+class StoredFlow(Document):
+    """Running it stores no new definition."""
 
 
 class Flows:
@@ -58,6 +63,10 @@ class Flows:
         return await self._database.read(
             lambda connection: _summarise(flows.require(connection, name), deployments.current(connection, name))
         )
+
+    async def stored(self, name: str) -> StoredFlow:
+        """What `start` runs for this name: the deployed version, else the one that was last run."""
+        return await self._database.read(_stored, name)
 
     async def list(self) -> builtins.list[FlowSummary]:
         return await self._database.read(_summarise_all)
@@ -116,6 +125,11 @@ def _deploy(
     )
     deployments.add(connection, deployment, document.text)
     return deployment
+
+
+def _stored(connection: Connection, name: str) -> StoredFlow:
+    known = deployments.current(connection, name) or flows.require(connection, name)
+    return StoredFlow(flows.get_definition(connection, known.definition))
 
 
 def _summarise_all(connection: Connection) -> list[FlowSummary]:

@@ -11,11 +11,13 @@ from surefoot.flow.errors import ErrorJson
 from surefoot.flow.outline import Entry, outline
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.values import Json
-from surefoot.store import attempts, flows, runs, steps
+from surefoot.store import attempts, flows, ledger, runs, steps
 from surefoot.store.attempts import AttemptRow
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
+
+_MOST_UNKNOWN_WRITES = 100
 
 
 class StepReport(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -52,6 +54,8 @@ class RunSummary(Struct, frozen=True, kw_only=True, rename="camel"):
 
 class RunReport(RunSummary, frozen=True, kw_only=True, rename="camel"):
     steps: dict[str, StepReport]
+    unknown_writes: list[str] = []
+    """Where this run's writes of unknown outcome are, such as `each[3]/pay`. The first hundred."""
 
 
 def summarise(connection: Connection, run: Run) -> RunSummary:
@@ -76,7 +80,8 @@ def report(connection: Connection, run_id: str, *, with_outputs: bool) -> RunRep
     for part in (run, *runs.errands_of(connection, run.id)):
         rows |= steps.shown(connection, part.id, [entry.id for entry in entries if entry.type == "loop"])
     reports = {entry.id: _report_step(connection, entry, rows.get(entry.id), with_outputs) for entry in entries}
-    return RunReport(**structs.asdict(summarise(connection, run)), steps=reports)
+    unknown = [place.name for place in ledger.unknown_in_run(connection, run.id, _MOST_UNKNOWN_WRITES)]
+    return RunReport(**structs.asdict(summarise(connection, run)), steps=reports, unknown_writes=unknown)
 
 
 def _report_step(connection: Connection, entry: Entry, row: StepRow | None, with_output: bool) -> StepReport:

@@ -72,7 +72,7 @@ def _leave_errand(connection: Connection, run: Run, section: str, reason: Json) 
     if not flows.get_definition(connection, run.definition).get(section):
         return
     key, now = uuid.uuid4().hex, time.time()
-    fresh = {"key": key, "lineage": key, "resumed_from": None, "dedupe": None, "error": None}
+    fresh = {"key": key, "lineage": key, "resumed_from": None, "dedupe": None, "error": None, "is_failing": False}
     timing = {
         "started_at": now,
         "deadline": now + _ERRAND_PATIENCE_SECONDS,

@@ -21,7 +21,8 @@ _IS_HERE = is_at(iterations, Scope)
 _IDENTITY = select(iterations.c.identity).where(_IS_HERE)
 _ITEM = select(iterations.c.item).where(_IS_HERE)
 _UPDATE = iterations.update().where(_IS_HERE)
-_COPY_OUTPUT = _UPDATE.values(result=func.coalesce(select(steps.c.output).where(is_at(steps)).scalar_subquery(), b"{}"))
+_FILL = _UPDATE.where(iterations.c.result.is_(None))  # a resumed run keeps the result that an iteration had
+_COPY_OUTPUT = _FILL.values(result=func.coalesce(select(steps.c.output).where(is_at(steps)).scalar_subquery(), b"{}"))
 
 
 def _of(loop: Place) -> dict[str, str]:
@@ -38,12 +39,17 @@ def identity(connection: Connection, scope: Scope) -> str:
     return str(connection.execute(_IDENTITY, at(scope)).scalar_one())
 
 
+def identities(connection: Connection, loop: Place) -> list[str]:
+    query = select(iterations.c.identity).where(_IS_OF_LOOP).order_by(iterations.c.position)
+    return list(connection.scalars(query, _of(loop)))
+
+
 def item(connection: Connection, scope: Scope) -> bytes:
     return bytes(connection.execute(_ITEM, at(scope)).scalar_one())
 
 
 def save_result(connection: Connection, scope: Scope, result: bytes) -> None:
-    connection.execute(_UPDATE, at(scope, result=result))
+    connection.execute(_FILL, at(scope, result=result))
 
 
 def copy_outputs(connection: Connection, places: Iterable[Place]) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, bindparam, or_, select
 
 from surefoot.flow.errors import ErrorJson
 from surefoot.store.database import insert_new
+from surefoot.store.places import Place, at, is_at
 from surefoot.store.tables import ledger
 
 
@@ -33,6 +34,7 @@ class Entry:
     repeatable_until: float | None
     error: ErrorJson | None = None
     output: bytes | None = None
+    fingerprint: str = ""
 
     @property
     def in_doubt(self) -> bool:
@@ -43,11 +45,17 @@ class Entry:
 
 
 _ENTRIES = select(*(ledger.c[field.name] for field in fields(Entry)))
+_PLACES = select(*(ledger.c[name] for name in Place._fields))
 _IS_IN_DOUBT = or_(ledger.c.state == State.SENDING, ledger.c.state == State.UNKNOWN)
 _ONE = _ENTRIES.where(ledger.c.work == bindparam("at_work"))
 _UPDATE = ledger.update().where(ledger.c.work == bindparam("at_work"), ledger.c.claim == bindparam("at_claim"))
 _REPLACE = _UPDATE.where(ledger.c.state != State.APPLIED)
 _SETTLE = _UPDATE.where(_IS_IN_DOUBT)
+_UNKNOWN_IN_RUN = (
+    _PLACES.where(ledger.c.run_id == bindparam("run"), ledger.c.state == State.UNKNOWN)
+    .order_by(ledger.c.work_time)
+    .limit(bindparam("limit"))
+)
 _GIVE_UP = ledger.update().where(ledger.c.run_id == bindparam("run"), ledger.c.state == State.SENDING)
 
 
@@ -87,3 +95,22 @@ def give_up_all(connection: Connection, run_id: str) -> None:
 def in_doubt(connection: Connection, lineage: str) -> list[Entry]:
     query = _ENTRIES.where(ledger.c.lineage == lineage, _IS_IN_DOUBT).order_by(ledger.c.work_time)
     return [Entry(*row) for row in connection.execute(query)]
+
+
+def unknown_in_run(connection: Connection, run_id: str, limit: int) -> list[Place]:
+    return [Place(*row) for row in connection.execute(_UNKNOWN_IN_RUN, {"run": run_id, "limit": limit})]
+
+
+def written_places(connection: Connection, lineage: str) -> list[Place]:
+    """Where the writes are that were applied, or may have been."""
+    query = _PLACES.where(ledger.c.lineage == lineage, ledger.c.state != State.NOT_APPLIED)
+    return [Place(*row) for row in connection.execute(query)]
+
+
+def written_within(connection: Connection, place: Place) -> list[Place]:
+    """The same, for one step and, if it is a loop, for the steps in it."""
+    is_here = (
+        is_at(ledger) | (ledger.c.loop == place.name) | ledger.c.loop.startswith(f"{place.name}[", autoescape=True)
+    )
+    query = _PLACES.where(ledger.c.run_id == place.run_id, ledger.c.state != State.NOT_APPLIED, is_here)
+    return [Place(*row) for row in connection.execute(query, at(place))]

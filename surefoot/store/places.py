@@ -30,6 +30,15 @@ class Place(NamedTuple):
     def name(self) -> str:
         return f"{self.loop}[{self.position}]/{self.step}" if self.loop else self.step
 
+    @property
+    def path(self) -> tuple[str, ...]:
+        """The ids of its loops, and its own."""
+        return tuple(part.partition("[")[0] for part in self.name.split("/"))
+
+    def position_in(self, loop: "Place") -> int:
+        """Which iteration of a loop around it this is in."""
+        return int(self.name.removeprefix(f"{loop.name}[").partition("]")[0])
+
     def iteration(self, position: int) -> Scope:
         return Scope(self.run_id, self.name, position)
 

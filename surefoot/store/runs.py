@@ -35,6 +35,7 @@ class Run:
     is_promised: bool = False  # a repeated delivery was answered with it, so it cannot be withdrawn
     errand: str | None = None  # what it does for `parent`. An errand is not listed, and has no part in a streak
     parent: str | None = None
+    is_failing: bool = False  # a step's failure has stopped it, which work that waits for its turn may not have heard
 
     @property
     def is_running(self) -> bool:

@@ -75,6 +75,12 @@ def in_earlier_runs(connection: Connection, work: str, run_id: str) -> Sequence[
     return connection.execute(_OF_WORK, {"work": work, "run": run_id}).all()
 
 
+def succeeded_anew(connection: Connection, work: str, since: StepRow) -> bool:
+    is_later = (steps.c.started_at > since.started_at) & (steps.c.run_id != since.run_id)
+    query = _BRIEF.where(steps.c.work == work, steps.c.status == StepStatus.SUCCEEDED, ~steps.c.reused, is_later)
+    return connection.execute(query).first() is not None
+
+
 def any_has_error(connection: Connection, run_id: str) -> bool:
     return connection.execute(_BRIEF.where(steps.c.run_id == run_id, steps.c.error.is_not(None))).first() is not None
 
@@ -106,7 +112,8 @@ def interrupt(connection: Connection, row: StepRow) -> None:
     place = place_of(row)
     entry = ledger.give_up(connection, row.work)
     if entry is None:
-        update(connection, place, status=StepStatus.CANCELLED, error=None)
+        was_refused = row.error is not None and "outcome" in row.error  # a write that is still owed stays visible
+        update(connection, place, status=StepStatus.CANCELLED, error=row.error if was_refused else None)
     else:
         error = entry.error or unknown_outcome("The run ended before the reply came")
         update(connection, place, status=StepStatus.FAILED, error=error)

@@ -144,6 +144,7 @@ runs = Table(
     Column("is_promised", Boolean, nullable=False, server_default=false()),
     Column("errand", Text),
     Column("parent", Text),
+    Column("is_failing", Boolean, nullable=False, server_default=false()),
     Index("runs_one_per_delivery", "dedupe", unique=True),
     Index("runs_by_lineage", "lineage"),
     Index("runs_by_parent", "parent"),
@@ -200,7 +201,7 @@ iterations = Table(
     Column("run_id", Text, primary_key=True),
     Column("loop", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
-    Column("identity", Text, nullable=False),  # from the item's content, so that it survives a change of order
+    Column("identity", Text, nullable=False),  # from the item's id or content, so that it survives a change of order
     Column("flawless", Boolean, nullable=False),
     Column("item", LargeBinary, nullable=False),
     Column("result", LargeBinary),
@@ -233,6 +234,7 @@ ledger = Table(
     Column("repeatable_until", Double),
     Column("error", Json),
     Column("output", LargeBinary),
+    Column("fingerprint", Text, nullable=False, server_default=""),  # of the request, for its idempotency key
     Index("ledger_by_lineage", "lineage", "state"),
     Index("ledger_by_run", "run_id", "state"),
 )

@@ -85,7 +85,7 @@ async def call_step_activity(node: Node, call: StepCall, brake: Brake) -> StepRe
             heartbeat_timeout=timedelta(seconds=HEARTBEAT_TIMEOUT_SECONDS),
             cancellation_type=_CANCELLATION[node.effect is Effect.READ],
         )
-        if not await brake.finishes_first(activity):
+        if not await brake.finishes_first(activity, is_write=node.effect is not Effect.READ):
             activity.cancel()
         try:
             result: StepResult = await activity
@@ -132,6 +132,8 @@ def _verdict(cause: BaseException | None) -> EndedError | None:
         return EndedError(Ending(Cause.CANCELLATION))
     if cause.type == Signalled.RUN_OVERDUE:
         return EndedError(Ending(Cause.TIMEOUT))
+    if cause.type == Signalled.RUN_FAILING:
+        return EndedError(INTERRUPTION)
     return failure(cause.details[0]) if cause.details else None
 
 

@@ -71,11 +71,16 @@ class Brake:
         self.ending: Ending | None = None  # the first of the gravest
         self.is_urgent = False  # writes in flight have only a few seconds
         self.pulled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._pulled_hard: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._on_pull = on_pull
 
     def pull(self, ending: Ending) -> None:
         if self.ending is None:
             self.pulled.set_result(None)
+        elif ending.cause is Cause.INTERRUPTED:  # only an echo of what pulled it
+            return
+        if ending.cause not in (Cause.STOP, Cause.EMPTY) and not self._pulled_hard.done():
+            self._pulled_hard.set_result(None)
         if self.ending is None or _WEIGHTS[ending.cause] > _WEIGHTS[self.ending.cause]:
             self.ending = ending
         self.is_urgent |= ending.cause in (Cause.TIMEOUT, Cause.CANCELLATION)
@@ -86,6 +91,9 @@ class Brake:
         if self.ending:
             raise EndedError(INTERRUPTION)
 
-    async def finishes_first(self, work: "asyncio.Task[object]") -> bool:
+    async def finishes_first(self, work: "asyncio.Task[object]", *, is_write: bool = False) -> bool:
+        """A write that has begun keeps its retries when the flow has only chosen to end."""
         await workflow.wait([work, self.pulled], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
+        if is_write and not (work.done() or self._pulled_hard.done()):
+            await workflow.wait([work, self._pulled_hard], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
         return work.done()

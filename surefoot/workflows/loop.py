@@ -91,7 +91,7 @@ class LoopWorkflow:
     def _hear(self, ending: Ending) -> None:
         """Called the moment that an iteration's brake is pulled."""
         self._is_leaving |= ending.cause is Cause.STOP
-        if ending.is_abnormal:
+        if ending.is_abnormal or ending.cause is Cause.INTERRUPTED:
             self._brake.pull(ending)
 
     def _interrupt_iterations(self, _ending: Ending) -> None:

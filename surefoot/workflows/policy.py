@@ -10,7 +10,10 @@ from surefoot.protocol import Signalled
 
 # Unless these are listed, Temporal runs an activity again when its worker dies.
 _LOST_WORKER = ("TemporalTimeout:Heartbeat", "TemporalTimeout:StartToClose", Signalled.INTERRUPTED.value)
-_NEVER_RETRIED = (*(code.value for code in Code), Signalled.RUN_CANCELLED.value, Signalled.RUN_OVERDUE.value)
+_NEVER_RETRIED = (
+    *(code.value for code in Code),
+    *(kind.value for kind in Signalled if kind is not Signalled.INTERRUPTED),
+)
 
 
 def retry_policy(effect: Effect, backoff: Backoff) -> RetryPolicy:

@@ -10,12 +10,13 @@ ONE_GET = "inputs: {id: {required: true}}\nsteps: {a: {type: http, url: 'API/{{ 
 
 
 async def test_a_run_is_reported_listed_and_shown(shell):
+    shell.environment["UNRELATED"] = "caf\udce9"  # not UTF-8
     flow = shell.flow("steps: {a: {type: set, value: '{{ input }}'}}\noutput: '{{ steps.a.output }}'")
     report = await shell.json("run", flow, "--input", "n=007", "--input", "eq=a=b", "--input-json", '{"m": 7}')
     assert (report["output"], report["trigger"]) == ({"m": 7, "n": "007", "eq": "a=b"}, "manual")
     assert await shell.json("runs", "show", report["runId"]) == report
-    del report["steps"]
-    assert await shell.json("runs", "list", "--flow", "test", "--status", "completed") == [report]
+    del report["steps"], report["unknownWrites"]
+    assert await shell.json("runs", "list", "--flow", "test", "--status", "Completed") == [report]
     assert await shell.json("runs", "list", "--status", "failed") == []
 
 
@@ -98,3 +99,16 @@ async def test_the_demo_shows_each_kind_of_recovery(shell):
 def test_the_command_imports_nothing_heavy_until_it_needs_it():
     code = "import sys, surefoot.cli; print(*{'pydantic', 'sqlalchemy', 'temporalio', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+async def test_flows_connections_and_users_are_managed(shell, api):
+    flow = shell.flow("trigger: {webhook: {public: true}}\nsteps: {a: {type: http, connection: shop}}")
+    assert "unknown connection" in (await shell.json("flows", "deploy", flow, status=2))["error"]
+    await shell.run("connections", "deploy", shell.write("shared.yaml", f"shop: {{base_url: '{api.url}'}}"))
+    await shell.run("check", flow)
+    await shell.run("flows", "deploy", flow)
+    assert "used by test" in (await shell.json("connections", "delete", "shop", status=1))["error"]
+    assert "Paused by hand" in (await shell.run("flows", "pause", "test")).stdout
+    await shell.run("flows", "delete", "test")
+    assert await shell.json("flows", "list") == []
+    assert (await shell.json("users", "add", "ops", "--role", "Manage"))["token"].startswith("sf_")

@@ -2,15 +2,14 @@
 
 import asyncio
 import signal
-from pathlib import Path
 
 import pytest
 
 from surefoot.starter.supervisor import is_listening
 from tests.support.api import Gate
+from tests.support.cluster import WORKER
 from tests.support.waiting import until
 
-WORKER = (str(Path(__file__).parents[2] / "worker.py"),)
 TWO_STEPS = "steps: {first: {type: http, method: POST, url: API/first}, slow: {type: http, url: API/slow, %s}}"
 
 

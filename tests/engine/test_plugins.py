@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 import surefoot
@@ -31,8 +33,8 @@ def plugins(calls):
     @surefoot.step(effect="read")
     def broken(how: str) -> object:
         calls.append(how)
-        if how == "exit":
-            raise SystemExit(1)
+        if fault := {"exit": SystemExit, "interrupt": KeyboardInterrupt, "cancel": asyncio.CancelledError}.get(how):
+            raise fault
         return {}["key"] if how == "raise" else object()
 
     return [repeat, flaky_read, flaky_write, broken]
@@ -54,7 +56,7 @@ async def test_a_transient_error_does_not_get_a_write_retried(run, calls):
     assert (*code_and_outcome(error), calls) == ("CODE_ERROR", "unknown", ["write"])
 
 
-@pytest.mark.parametrize("how", ["raise", "exit", "return"])
+@pytest.mark.parametrize("how", ["raise", "exit", "interrupt", "cancel", "return"])
 async def test_anything_else_is_a_code_error_at_once(run, calls, how):
     error = (await run(f"steps: {{a: {{type: broken, how: {how}, retry: FAST}}}}")).error
     assert (error["errorCode"], calls) == ("CODE_ERROR", [how])

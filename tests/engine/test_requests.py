@@ -206,3 +206,14 @@ def test_the_allow_list_takes_subdomains_and_ports():
     allowed = AllowList(["*.corp.test", "erp.test:8443"])
     hosts = [("a.corp.test", 80), ("erp.test", 8443), ("erp.test", 80), ("evilcorp.test", 80)]
     assert [allowed.has_host(*host) for host in hosts] == [True, True, False, False]
+
+
+async def test_a_condition_sees_the_attempts_so_far(run, api):
+    api.script("/a", 503, 200)
+    report = await run("steps: {a: {type: http, url: API/a, retry: FAST, fail_when: '{{ response.retries[1] }}'}}")
+    assert report.error["errorCode"] == "RESPONSE_ERROR"
+
+
+async def test_half_a_character_in_a_reply_is_a_parse_error(run, api):
+    api.script("/a", reply(200, b"+2AA-", {"Content-Type": "text/plain; charset=utf-7"}))
+    assert (await run("steps: {a: {type: http, url: API/a}}")).error["errorCode"] == "PARSE_ERROR"

@@ -6,6 +6,9 @@ import surefoot
 from tests.support.api import DROP
 from tests.support.flows import flow_text
 
+pytestmark = pytest.mark.both_engines
+
+
 CHARGE_AND_SHIP = """
     steps:
       charge: {type: http, method: POST, url: API/charge}
@@ -85,3 +88,100 @@ async def test_the_fixed_file_is_used(client, resume, api, tmp_path):
 async def test_a_run_without_a_failure_has_nothing_to_resume(run, resume):
     with pytest.raises(surefoot.RefusedError, match="nothing to resume"):
         await resume(await run("steps: {a: {type: set, value: 1}}"))
+
+
+async def test_a_flag_settles_only_the_writes_that_the_refusal_named(run, resume, api):
+    api.script("/keyed", DROP, 200)
+    api.script("/plain", DROP)
+    failed = await run("""
+        steps:
+          keyed: {type: http, method: POST, url: API/keyed, idempotency_key: true, retry: false, on_error: continue}
+          plain: {type: http, method: POST, url: API/plain}
+        """)
+    await resume(failed, assume_done=True)
+    assert (api.hits("/keyed"), api.hits("/plain")) == (2, 1)
+
+
+@pytest.fixture
+def edit_and_resume(client, resume, api, tmp_path):
+    async def edit_and_resume(flow, old, new):
+        (file := tmp_path / "flow.yaml").write_text(flow_text(flow, api.url))
+        failed = await client.run(file)
+        file.write_text(flow_text(flow.replace(old, new), api.url))
+        return await resume(failed)
+
+    api.script("/last", 400, 200)
+    return edit_and_resume
+
+
+LOOP = """
+    steps:
+      each:
+        type: loop
+        items: [{id: 1, v: old}, {id: 2, v: old}]
+        steps: {send: {type: http, method: POST, url: API/send}}
+        result: {at: "{{ now }}"}
+      again:
+        type: loop
+        items: "{{ steps.each.output.results }}"
+        steps: {tell: {type: http, method: POST, url: API/tell}}
+      last: {type: http, url: API/last}
+    """
+
+
+async def test_items_keep_their_identity_by_id_and_results_are_not_made_anew(edit_and_resume, api):
+    assert (await edit_and_resume(LOOP, "old", "new")).status == "completed"
+    assert (api.hits("/send"), api.hits("/tell")) == (2, 2)
+
+
+async def test_written_items_that_cannot_be_recognised_stop_the_loop(edit_and_resume, api):
+    report = await edit_and_resume(LOOP.replace("id:", "n:"), "old", "new")
+    assert ("could be repeated" in report.error["message"], api.hits("/send")) == (True, 2)
+
+
+async def test_a_renamed_write_is_refused(edit_and_resume):
+    with pytest.raises(surefoot.RefusedError, match="each/send has sent a write"):
+        await edit_and_resume(LOOP, "{send:", "{post:")
+
+
+async def test_a_step_that_is_added_to_a_loop_runs_for_every_item(edit_and_resume, api):
+    await edit_and_resume(LOOP, "{tell:", "{more: {type: http, url: API/more}, tell:")
+    assert (api.hits("/more"), api.hits("/tell")) == (2, 2)
+
+
+async def test_an_edited_request_gets_a_new_key_unless_it_is_in_doubt(edit_and_resume, api):
+    api.script("/pay", 400, 200, DROP, 200)
+    flow = "steps: {a: {type: http, method: POST, url: API/pay, json: old, idempotency_key: true, retry: false}}"
+    await edit_and_resume(flow, "old", "new"), await edit_and_resume(flow, "old", "new")
+    refused, edited, dropped, repeated = (request.headers["idempotency-key"] for request in api.log)
+    assert (refused == edited, dropped == repeated) == (False, True)
+
+
+async def test_what_was_made_of_a_failure_is_made_again_once_the_step_succeeds(run, resume, api):
+    api.script("/feed", 400, [1, 2])
+    first = await run("""
+        steps:
+          feed: {type: http, url: API/feed, on_error: continue}
+          list: {type: set, value: "{{ [] if steps.feed.error else steps.feed.output.body }}"}
+          fresh: {type: filter, items: "{{ steps.list.output }}"}
+          each: {type: loop, items: "{{ steps.fresh.output.items }}", steps: {a: {type: http, url: API/send}}}
+        """)
+    await resume(first)
+    assert api.hits("/send") == 2
+
+
+@pytest.mark.parametrize(("then", "other"), [("{type: http, url: API/last}", 0), ("{type: stop, fail: no}", 1)])
+async def test_a_branch_that_has_written_is_kept_unless_it_gave_up(run, resume, api, then, other):
+    api.script("/customer", 404, 200)
+    api.script("/last", 400, 200)
+    flow = """
+        steps:
+          customer: {type: http, url: API/customer, on_error: continue}
+          route:
+            type: path
+            branches:
+              new: {when: "{{ steps.customer.error }}", steps: {a: {type: http, method: POST, url: API/a}, b: THEN}}
+              known: {steps: {c: {type: http, method: POST, url: API/c}}}
+        """
+    assert (await resume(await run(flow.replace("THEN", then)))).status == "completed"
+    assert (api.hits("/a"), api.hits("/c")) == (1, other)

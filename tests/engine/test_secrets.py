@@ -76,3 +76,22 @@ async def test_the_workers_variable_comes_before_the_store(run, api, client, mon
 async def test_a_missing_secret_is_a_credential_error_and_nothing_is_sent(run, api):
     error = (await run(SEND)).error
     assert (error["errorCode"], "secrets set KEY" in error["hint"], api.log) == ("CREDENTIAL_ERROR", True, [])
+
+
+async def test_the_parts_of_a_secret_url_are_masked(run, api, client):
+    await client.secrets.set("URL", api.url.replace("//", "//bot:hunter2hunter@") + "/hook/T0kenT0ken?sig=abcdefghi")
+    api.script("/hook/T0kenT0ken", lambda request: [request.path, request.query, request.headers["authorization"]])
+    report = await run("steps: {a: {type: http, url: '{{ secrets.URL }}', query: {page: 1}}}")
+    assert report.steps["a"].output["body"] == ["/hook/***", {"sig": "***", "page": "1"}, "Basic ***"]
+    assert (await client.logs(report.run_id))[0]["request"] == f"GET {api.url}/***&page=1"
+
+
+async def test_what_one_step_derives_from_a_secret_is_masked_in_another(run, api, client):
+    await client.secrets.set("KEY", "abcdefgh-123")
+    api.script("/b", {"last": "321-hgfedcba"})
+    report = await run("""
+        steps:
+          a: {type: http, url: API/a, headers: {X-Key: "{{ secrets.KEY | reverse }}"}}
+          b: {type: http, url: API/b}
+        """)
+    assert report.steps["b"].output["body"] == {"last": "***"}

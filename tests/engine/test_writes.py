@@ -6,6 +6,7 @@ from surefoot.starter.supervisor import free_port
 from surefoot.store import ledger
 from tests.support.api import DROP, Gate, reply
 from tests.support.flows import code_and_outcome
+from tests.support.waiting import until
 
 PAY = "steps: {pay: {type: http, method: POST, url: API/pay, timeout: 1s, retry: FAST, %s}}"
 VERIFY = "verify: {url: API/find, found: '{{ response.statusCode == 200 }}', after: 10ms}"
@@ -128,3 +129,53 @@ async def test_when_the_question_fails_the_outcome_stays_unknown(run, api, answe
     api.script("/pay", DROP, 200)
     api.script("/find", answer)
     assert (*code_and_outcome((await run(PAY % VERIFY)).error), api.hits("/pay")) == ("OUTCOME_UNKNOWN", "unknown", 1)
+
+
+@pytest.mark.parametrize("answer", [reply(200, b"{oops"), reply(302, headers={"Location": "/x"}), {"bad": True}])
+async def test_a_write_that_got_a_final_answer_is_not_sent_again_whatever_verify_says(run, api, answer):
+    api.script("/pay", answer)
+    api.script("/find", 404)
+    assert (await run(PAY % f"fail_when: '{{{{ response.body.bad }}}}', {VERIFY}")).status == "failed"
+    assert api.hits("/pay") == 1
+
+
+async def test_an_unknown_write_in_any_iteration_is_in_the_report(run, api):
+    api.script("/pay", DROP, 200)
+    report = await run("steps: {each: {type: loop, range: [1, 2], %s}}" % (PAY % "on_error: continue"))
+    assert (report.status, report.unknown_writes) == ("completed", ["each[0]/pay"])
+
+
+async def test_writes_that_wait_for_their_turn_do_not_start_once_the_run_has_failed(start, client, api):
+    api.script("/pay", paid := Gate())
+    api.script("/read", read := Gate(400))
+    run_id = await start("""
+        connections: {one: {base_url: API, concurrency: 1}}
+        steps:
+          each:
+            type: loop
+            range: [1, 9]
+            concurrency: 9
+            steps: {pay: {type: http, method: POST, connection: one, url: /pay}}
+          read: {type: http, url: API/read, needs: []}
+        """)
+
+    async def read_has_failed():
+        return (await client.get(run_id)).steps["read"].status == "failed"
+
+    await until(lambda: api.hits("/pay"))
+    read.open()
+    await until(read_has_failed)
+    paid.open()
+    assert ((await client.wait(run_id)).error["step"], api.hits("/pay")) == ("read", 1)
+
+
+async def test_a_write_keeps_its_retries_when_the_flow_stops_beside_it(run, api):
+    api.script("/pay", 503, 200)
+    report = await run("""
+        steps:
+          pay: {type: http, method: POST, url: API/pay, idempotency_key: true}
+          nap: {type: wait, duration: 200ms, needs: []}
+          long: {type: wait, duration: 5m, needs: []}
+          end: {type: stop, needs: [nap]}
+        """)
+    assert (report.status, report.steps["pay"].status, api.hits("/pay")) == ("completed", "succeeded", 2)

@@ -33,7 +33,7 @@ async def record(name, scenario, folder):
 
 async def all_closed(temporal):
     """Temporal's list lags, but a child is on it before its parent shows as closed."""
-    executions = [execution async for execution in temporal.list_workflows()]
+    executions = [execution async for execution in temporal.list_workflows("WorkflowType STARTS_WITH 'surefoot.'")]
     return executions if all(execution.close_time for execution in executions) else []
 
 

@@ -1,5 +1,6 @@
 """Runs whose histories are kept, so that a change to workflow code that would break a run in flight is caught."""
 
+from surefoot.dispatch.schedules import schedule_sweeper
 from tests.support.api import DROP, Gate
 from tests.support.flows import flow_data
 from tests.support.waiting import until
@@ -70,6 +71,27 @@ async def timeout(client, api):
         on_failure: {tell: {type: http, method: POST, url: API/tell}}
         """
     await run(client, api, flow, "failed")
+
+
+@scenario
+async def pause(client, api):
+    api.script("/bad", 400)
+    flow = """
+        trigger: {every: 1s}
+        pause_after: 1
+        steps: {a: {type: http, url: API/bad}}
+        on_pause: {tell: {type: http, method: POST, url: API/tell}}
+        """
+    await client.flows.deploy(flow_data(flow, api.url))
+    await until(lambda: api.hits("/tell"))
+    await client.wait(f"{(await client.list())[0].run_id}~on_pause")
+    await client.flows.delete("test")
+
+
+@scenario
+async def sweep(client, api):
+    await schedule_sweeper(await client._context.engine.temporal(), "surefoot", 3600)
+    await run(client, api, "steps: {nap: {type: wait, duration: 2s}}", "completed")
 
 
 @scenario

@@ -12,6 +12,8 @@ from surefoot.store import migrations, tables
 from surefoot.store.database import Database
 from surefoot.store.engines import create_engine_for
 
+pytestmark = pytest.mark.both_engines
+
 
 def test_head_is_the_newest_revision():
     assert ScriptDirectory(str(Path(migrations.__file__).parent)).get_heads() == [migrations.HEAD]
@@ -35,3 +37,19 @@ async def test_a_database_from_a_newer_version_is_refused(settings):
     await database.close()
     with pytest.raises(surefoot.RefusedError, match="newer Surefoot"):
         await Database.open(settings)
+
+
+async def test_a_run_that_the_first_schema_stored_is_still_read(settings):
+    with create_engine_for(settings).begin() as connection:
+        migrations.run_revisions(connection, "0001")
+        connection.execute(text("""INSERT INTO definitions VALUES ('d', '{"steps":{"a":{"type":"stop"}}}')"""))
+        connection.execute(text("INSERT INTO flows VALUES ('old', 'd', 1)"))
+        connection.execute(
+            text("""
+                INSERT INTO runs (id, key, lineage, flow, definition, trigger, task_queue, status, has_begun,
+                                  cancel_requested, started_at, deadline, ended_at)
+                VALUES ('r', 'k', 'k', 'old', 'd', 'manual', 'q', 'completed', true, false, 1, 2, 2)""")
+        )
+    async with surefoot.Client(settings=settings) as client:
+        assert (await client.get("r")).steps["a"].status == "not_run"
+        assert [(flow.name, flow.failure_streak) for flow in await client.flows.list()] == [("old", 0)]

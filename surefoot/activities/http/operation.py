@@ -35,8 +35,12 @@ class HttpOperation(Operation):
             self.verify_after = step.verify.after
 
     def _add_key(self, key: IdempotencyKey) -> None:
-        name = key.header.lower()
-        value = str(uuid.UUID(self._work.key, version=4)) if key.value is None else self._work.evaluate(key.value)
+        """An edited request gets a new key, unless the earlier one may have been applied."""
+        work, name = self._work, key.header.lower()
+        request = work.mask.apply(f"{self._outgoing.url} {(self._outgoing.content or b'').decode()}")
+        self.fingerprint = digest(request) if work.fingerprint_in_doubt is None else work.fingerprint_in_doubt
+        own_key = str(uuid.UUID(digest(work.key, self.fingerprint), version=4))
+        value = own_key if key.value is None else work.evaluate(key.value)
         if value is None or not (text := header_value(name, as_text(value))):
             raise StepError(Code.CONFIG_ERROR, "The idempotency key is empty, so it would protect nothing")
         self._outgoing.headers[name] = Header(text)
@@ -75,7 +79,7 @@ class HttpOperation(Operation):
 
     def _holds(self, condition: Json, output: Json) -> bool:
         try:
-            return bool(self._work.evaluate(condition, response=output))
+            return bool(self._work.evaluate(condition, response=output | {"retries": self.attempts()}))
         except StepError as error:
             raise replace(error, maybe_applied=True, output=output) from None
 

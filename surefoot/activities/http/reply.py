@@ -38,6 +38,7 @@ def read_output(reply: Reply) -> dict[str, Json]:
     expects_json = is_json(media_type_of(response.headers.get("content-type", "")))
     try:
         text = reply.content.decode(response.encoding or "utf-8", "strict" if expects_json else "replace")
+        text.encode()  # UTF-7 can spell half of a character
         output["body"] = (values.parse(text) if text.strip() else None) if expects_json else text.removeprefix("\ufeff")
     except (ValueError, LookupError) as error:
         output["body"] = reply.content.decode(errors="replace")

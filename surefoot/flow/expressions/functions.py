@@ -117,7 +117,7 @@ def _format(pattern: Any, *arguments: Any, **keywords: Any) -> str:
         if "*" in sizes:
             raise ValueError("`format` takes no `*` width")
         spend(characters=sum(map(int, re.findall(r"\d+", sizes))))
-    return filters.do_format(text, *to_json(arguments), **to_json(keywords))
+    return values.whole_characters(filters.do_format(text, *to_json(arguments), **to_json(keywords)))
 
 
 def _tojson(value: Any, indent: int | None = None) -> Escaped:

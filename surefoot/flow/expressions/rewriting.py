@@ -10,6 +10,7 @@ from surefoot.flow.errors import suggest
 from surefoot.flow.expressions import runtime
 from surefoot.flow.expressions.functions import FILTERS, FUNCTIONS, TESTS
 from surefoot.flow.expressions.references import DEFAULT_FILTERS, PRESENCE_TESTS, find_reads, unchain
+from surefoot.flow.values import whole_characters
 
 # The leading dot makes these names impossible to write in a template.
 INTERNALS: dict[str, Callable[..., Any]] = {
@@ -56,6 +57,12 @@ class Rewriter(NodeTransformer):
         return _internal(
             "emit", self.visit(part) if passed_on else _internal("to_json", self.visit(part)), False, secret
         )
+
+    def visit_Const(self, node: nodes.Const) -> nodes.Node:
+        try:
+            return nodes.Const(whole_characters(node.value)) if isinstance(node.value, str) else node
+        except UnicodeError:
+            raise ValueError("a \\u escape is only half of a character") from None
 
     def visit_Name(self, node: nodes.Name) -> nodes.Node:
         return self._look_up(node, lenient=False) if node.ctx == "load" else node

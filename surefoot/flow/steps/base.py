@@ -71,6 +71,10 @@ class Step(Model):
     def connection_name(self) -> str | None:
         return None
 
+    @property
+    def is_write(self) -> bool:
+        return False
+
 
 class EffectStep(Step):
     """A step that reaches outside Surefoot, and so has an effect and retries."""
@@ -85,6 +89,10 @@ class EffectStep(Step):
     @property
     def actual_effect(self) -> Effect:
         return self.effect or self.default_effect()
+
+    @property
+    def is_write(self) -> bool:
+        return self.actual_effect is not Effect.READ
 
     @property
     def can_verify(self) -> bool:

@@ -50,6 +50,8 @@ def upgrade() -> None:
     op.add_column("runs", sa.Column("is_promised", sa.Boolean(), server_default=sa.false(), nullable=False))
     op.add_column("runs", sa.Column("errand", sa.Text()))
     op.add_column("runs", sa.Column("parent", sa.Text()))
+    op.add_column("runs", sa.Column("is_failing", sa.Boolean(), server_default=sa.false(), nullable=False))
+    op.add_column("ledger", sa.Column("fingerprint", sa.Text(), server_default="", nullable=False))
     op.create_index("runs_by_lineage", "runs", ["lineage"])
     op.create_index("runs_by_parent", "runs", ["parent"])
     op.create_index("runs_one_per_delivery", "runs", ["dedupe"], unique=True)

@@ -1,0 +1,37 @@
+"""`users`."""
+
+from typing import Annotated
+
+import typer
+
+from surefoot.cli.common import AsJson, Name, group, with_client
+from surefoot.cli.output import Output, table
+
+app = group("Manage who may use the server.")
+
+
+@app.command()
+def add(
+    name: Name,
+    role: Annotated[str, typer.Option(help="admin, manage or monitor.")],
+    can_edit: Annotated[bool, typer.Option("--can-edit-retry-data", help="Lets a monitor edit retry data.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add a user, and show their token this once."""
+    user = with_client(lambda client: client.users.add(name, role, can_edit_retry_data=can_edit))
+    Output(as_json).result(user, f"Added {name} as {user.role}. The token is shown only this once:\n{user.token}")
+
+
+@app.command("list")
+def list_users(as_json: AsJson = False) -> None:
+    """List the users."""
+    users = with_client(lambda client: client.users.list())
+    rows = [(user.name, user.role, "edits retry data" if user.can_edit_retry_data else "") for user in users]
+    Output(as_json).result(users, lambda: table(("User", "Role", "Grant"), rows, "There are no users."))
+
+
+@app.command()
+def delete(name: Name, as_json: AsJson = False) -> None:
+    """Delete a user. Their token stops working at once."""
+    with_client(lambda client: client.users.delete(name))
+    Output(as_json).result({"name": name}, f"Deleted {name}.")

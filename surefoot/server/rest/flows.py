@@ -1,0 +1,52 @@
+"""`/api/flows`."""
+
+from typing import Annotated
+
+from fastapi import Query, Request
+
+from surefoot.flow import limits
+from surefoot.flow.document import decode_document
+from surefoot.server.access import Caller, Right
+from surefoot.server.rest.routing import Cursor, Limit, Page, page_by_name, route
+from surefoot.server.web import TheClient, read_body
+from surefoot.starter.flows import FlowSummary
+
+
+@route("GET", "/flows", Right.LOOK)
+async def list_flows(client: TheClient, limit: Limit = 100, cursor: Cursor = None) -> Page[FlowSummary]:
+    return page_by_name(await client.flows.list(), limit, cursor)
+
+
+@route("POST", "/flows", Right.MANAGE, status=201, document="A flow file.")
+async def deploy_flow(
+    client: TheClient,
+    caller: Caller,
+    request: Request,
+    over: Annotated[int | None, Query(description="Refuse unless this is still the deployed version.")] = None,
+) -> FlowSummary:
+    """Stores a new version, and makes its trigger live."""
+    document = decode_document(await read_body(request, limits.FILE_BYTES), "flow")
+    return await client.flows.deploy(document, by=caller.name, over=over)
+
+
+@route("GET", "/flows/{name}", Right.LOOK)
+async def get_flow(client: TheClient, name: str) -> FlowSummary:
+    return await client.flows.get(name)
+
+
+@route("POST", "/flows/{name}/pause", Right.MANAGE)
+async def pause_flow(client: TheClient, caller: Caller, name: str) -> FlowSummary:
+    return await client.flows.pause(name, by=caller.name)
+
+
+@route("POST", "/flows/{name}/enable", Right.MANAGE)
+async def enable_flow(client: TheClient, name: str) -> FlowSummary:
+    """Lifts a pause, and clears the streak."""
+    return await client.flows.enable(name)
+
+
+@route("DELETE", "/flows/{name}", Right.MANAGE)
+async def delete_flow(client: TheClient, name: str) -> dict[str, str]:
+    """Its runs and kept values stay."""
+    await client.flows.delete(name)
+    return {"name": name}

@@ -1,0 +1,60 @@
+"""`/api/runs`, and starting a run."""
+
+from typing import Any
+
+import msgspec
+
+from surefoot.server.access import Right
+from surefoot.server.rest.routing import Body, Cursor, Limit, Page, page_of, route
+from surefoot.server.web import TheClient
+from surefoot.starter.reports import RunReport, RunSummary
+
+
+class NewRun(Body):
+    input: dict[str, Any] = msgspec.field(default_factory=dict)
+    run_id: str | None = None
+
+
+class Resumption(Body):
+    resend: bool = False
+    assume_done: bool = False
+
+
+@route("POST", "/flows/{name}/runs", Right.MANAGE, status=202)
+async def start_run(client: TheClient, name: str, body: NewRun) -> RunReport:
+    """Starts the deployed version by hand. A `runId` that exists starts nothing."""
+    return await client.get(await client.start(await client.flows.stored(name), body.input, run_id=body.run_id))
+
+
+@route("GET", "/runs", Right.LOOK)
+async def list_runs(
+    client: TheClient, flow: str | None = None, status: str | None = None, limit: Limit = 100, cursor: Cursor = None
+) -> Page[RunSummary]:
+    """Newest first."""
+    found = await client.list(flow=flow, status=status, limit=limit + 1, before=cursor)
+    return page_of(found, limit, lambda run: run.run_id)
+
+
+@route("GET", "/runs/{run_id}", Right.LOOK)
+async def get_run(client: TheClient, run_id: str) -> RunReport:
+    return await client.get(run_id)
+
+
+@route("GET", "/runs/{run_id}/logs", Right.LOOK)
+async def get_logs(client: TheClient, run_id: str, limit: Limit = 1_000, cursor: Cursor = None) -> Page[dict[str, Any]]:
+    """Oldest first."""
+    start = int(cursor) if cursor and cursor.isdecimal() else 0
+    return page_of((await client.logs(run_id))[start:], limit, lambda _: str(start + limit))
+
+
+@route("POST", "/runs/{run_id}/cancel", Right.MANAGE, status=202)
+async def cancel_run(client: TheClient, run_id: str) -> RunReport:
+    """Asks the run to stop."""
+    await client.cancel(run_id)
+    return await client.get(run_id)
+
+
+@route("POST", "/runs/{run_id}/resume", Right.MANAGE, status=202)
+async def resume_run(client: TheClient, run_id: str, body: Resumption) -> RunReport:
+    """Starts a run that reuses what succeeded, and answers with that one."""
+    return await client.get(await client.resume(run_id, resend=body.resend, assume_done=body.assume_done))

@@ -1,0 +1,77 @@
+"""`/api/connections`, `/api/secrets` and `/api/users`."""
+
+from typing import Any
+
+from fastapi import Request
+
+from surefoot.flow import limits
+from surefoot.flow.document import decode_document
+from surefoot.server.access import Right
+from surefoot.server.rest.routing import Body, Cursor, Limit, Page, page_by_name, route
+from surefoot.server.web import TheClient, read_body
+from surefoot.starter.connections import ConnectionSummary
+from surefoot.starter.users import NewUser
+from surefoot.store.users import Role, User
+
+
+class SecretValue(Body):
+    value: str
+
+
+class UserToAdd(Body):
+    name: str
+    role: Role
+    can_edit_retry_data: bool = False
+
+
+@route("GET", "/connections", Right.MANAGE)
+async def list_connections(client: TheClient, limit: Limit = 100, cursor: Cursor = None) -> Page[ConnectionSummary]:
+    """Without their headers and `auth`."""
+    return page_by_name(await client.connections.list(), limit, cursor)
+
+
+@route("POST", "/connections", Right.MANAGE, status=201, document="Connections by name.")
+async def deploy_connections(client: TheClient, request: Request) -> Page[ConnectionSummary]:
+    document = decode_document(await read_body(request, limits.FILE_BYTES), "connections")
+    return Page(await client.connections.deploy(document), None)
+
+
+@route("DELETE", "/connections/{name}", Right.MANAGE)
+async def delete_connection(client: TheClient, name: str) -> dict[str, str]:
+    await client.connections.delete(name)
+    return {"name": name}
+
+
+@route("GET", "/secrets", Right.MANAGE)
+async def list_secrets(client: TheClient, limit: Limit = 100, cursor: Cursor = None) -> Page[dict[str, Any]]:
+    """Names only. No route reads a value."""
+    return page_by_name(await client.secrets.list(), limit, cursor)
+
+
+@route("PUT", "/secrets/{name}", Right.MANAGE)
+async def set_secret(client: TheClient, name: str, body: SecretValue) -> dict[str, str]:
+    await client.secrets.set(name, body.value)
+    return {"name": name}
+
+
+@route("DELETE", "/secrets/{name}", Right.MANAGE)
+async def delete_secret(client: TheClient, name: str) -> dict[str, str]:
+    await client.secrets.delete(name)
+    return {"name": name}
+
+
+@route("GET", "/users", Right.ADMINISTER)
+async def list_users(client: TheClient, limit: Limit = 100, cursor: Cursor = None) -> Page[User]:
+    return page_by_name(await client.users.list(), limit, cursor)
+
+
+@route("POST", "/users", Right.ADMINISTER, status=201)
+async def add_user(client: TheClient, body: UserToAdd) -> NewUser:
+    """The token is shown this once."""
+    return await client.users.add(body.name, body.role, can_edit_retry_data=body.can_edit_retry_data)
+
+
+@route("DELETE", "/users/{name}", Right.ADMINISTER)
+async def delete_user(client: TheClient, name: str) -> dict[str, str]:
+    await client.users.delete(name)
+    return {"name": name}

@@ -1,0 +1,78 @@
+"""What all routes share: the client, bounded bodies, JSON that keeps every digit, and errors as statuses."""
+
+from collections.abc import Mapping
+from typing import Annotated, TypeAlias
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from surefoot import exceptions
+from surefoot.flow import limits, values
+from surefoot.flow.values import Json
+from surefoot.logs import get_logger
+from surefoot.starter.client import Client
+
+log = get_logger(__name__)
+_STATUSES: dict[type[Exception], int] = {
+    exceptions.BadInputError: 400,
+    exceptions.UnauthorizedError: 401,
+    exceptions.NotFoundError: 404,
+    exceptions.RefusedError: 409,
+    exceptions.PausedError: 503,
+    exceptions.SurefootError: 503,
+    ClientDisconnect: 400,
+}
+EXPECTED: tuple[type[Exception], ...] = (*_STATUSES, HTTPException, RequestValidationError)
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "30"}}
+
+
+async def client_of(request: Request) -> Client:
+    client: Client = request.app.state.client
+    return client
+
+
+TheClient: TypeAlias = Annotated[Client, Depends(client_of)]
+
+
+def json_response(value: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(
+        values.dump(value), status, {"X-Content-Type-Options": "nosniff", **(headers or {})}, "application/json"
+    )
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    too_large = HTTPException(413, f"The body is larger than the limit of {limit // limits.MB} MB")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    return bytes(body)
+
+
+def status_and_message(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, RequestValidationError):
+        return 400, "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+    if isinstance(error, exceptions.UnavailableError):  # its message names hosts, and anyone may be asking
+        log.warning("a request was turned away", cause=str(error))
+        return 503, "Surefoot cannot take this now, and its log says why. Try again"
+    return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), str(error)
+
+
+async def error_response(_: Request, error: Exception) -> Response:
+    status, message = status_and_message(error)
+    said: dict[str, Json] = {"error": message}
+    if isinstance(error, exceptions.FlowError):
+        said["problems"] = error.problems
+    return json_response(said, status, getattr(error, "headers", None) or _HEADERS.get(status))
+
+
+def answer_errors(app: FastAPI) -> None:
+    for kind in EXPECTED:
+        app.add_exception_handler(kind, error_response)
