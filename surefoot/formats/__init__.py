@@ -1,1 +1,8 @@
-"""Files of records."""
+"""Reads and writes files of records: CSV, TSV, xlsx, JSON and JSON Lines."""
+
+from surefoot.formats.errors import FormatError, TooLargeError
+from surefoot.formats.kinds import Format, format_of
+from surefoot.formats.reading import read_records
+from surefoot.formats.writing import write_records
+
+__all__ = ["Format", "FormatError", "TooLargeError", "format_of", "read_records", "write_records"]

@@ -1,0 +1,26 @@
+"""Why a file of records is refused. The caller adds the file's name."""
+
+from collections.abc import Sequence
+
+from surefoot.flow.limits import MB
+from surefoot.formats import limits
+
+NOT_UTF8 = "the file is not UTF-8. Save it as UTF-8"
+
+
+class FormatError(ValueError):
+    """Its message names the place and the cause."""
+
+
+class TooLargeError(FormatError):
+    """A stated limit was passed."""
+
+
+def record_too_large(place: str, advice: str = "") -> TooLargeError:
+    return TooLargeError(f"{place}: it is larger than the limit of {limits.RECORD_BYTES // MB} MB for a record{advice}")
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names from a file, kept short enough for a message."""
+    shown = [f"`{name[:60]}…`" if len(name) > 60 else f"`{name}`" for name in names[:25]]
+    return ", ".join([*shown, "…"] if len(names) > 25 else shown)
