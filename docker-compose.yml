@@ -6,6 +6,8 @@ x-surefoot: &surefoot
   restart: unless-stopped
   init: true
   stop_grace_period: 90s # longer than SUREFOOT_SHUTDOWN_GRACE, so that sends finish
+  env_file: [{path: .env, required: false}]
+  volumes: ["./plugins:/plugins:ro"]
   environment:
     TEMPORAL_ADDRESS: temporal:7233
     SUREFOOT_DATABASE_URL: postgresql://surefoot@postgres/surefoot
@@ -86,6 +88,8 @@ services:
     restart: unless-stopped
     environment: {TEMPORAL_ADDRESS: "temporal:7233"}
     ports: ["127.0.0.1:8233:8080"]
+    healthcheck:
+      test: [CMD, nc, -z, localhost, "8080"]
     depends_on:
       temporal: {condition: service_healthy}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-NAMES = ("steps", "startup", "loop", "webhooks", "listing")
+NAMES = ("steps", "startup", "loop", "export", "webhooks", "listing")
 
 
 def main():

@@ -4,7 +4,7 @@ import time
 
 import surefoot
 from benchmarks.rig import medians, show
-from surefoot.store import tables
+from surefoot.store import errors, tables
 from surefoot.store.database import Database
 from tests.support.servers import PostgresServer
 
@@ -20,6 +20,21 @@ def fill(connection):
         for n in range(COUNT)
     ]
     connection.execute(tables.runs.insert(), runs)
+    same = {"step": "push", "origin": "r0", "manifest": "m", "n": 0, "work": "", "subject": "", "source": "send"}
+    same |= {"code": "HTTP_ERROR", "hint": "", "outcome": "not_applied", "edited": False, "expired": False}
+    same |= {
+        "retry_count": 0,
+        "auto_retries": 0,
+        "response": {"error": "x" * 100},
+        "data": b'{"id": "%b"}' % (b"x" * 300),
+    }
+    queued = [
+        {"id": errors.new_id(now - n), "flow": f"flow{n % 20}", "identity": str(n), "trace_key": str(n), **same}
+        | {"state": "open" if n % 10 else "user", "classification": "value" if n % 999 else "missing"}
+        | {"message": f"Bad Request ({400 + n % 7})", "created_at": now - n}
+        for n in range(COUNT)
+    ]
+    connection.execute(tables.errors.insert(), queued)
 
 
 async def measure(folder):
@@ -39,4 +54,8 @@ def listings(client):
         "runs": client.list,
         "runs of one flow that failed": lambda: client.list(flow="flow3", status="failed"),
         "runs, a late page": lambda: client.list(before="r90000"),
+        "errors": lambda: client.errors.list(limit=100),
+        "errors of one flow": lambda: client.errors.list(limit=100, flow="flow3"),
+        "errors of a rare kind": lambda: client.errors.list(limit=100, classification="missing"),
+        "resolved errors": lambda: client.errors.list(limit=100, status="resolved"),
     }

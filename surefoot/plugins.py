@@ -138,6 +138,8 @@ def _step_model(name: str, function: Callable[..., Any]) -> type[PluginStep]:
         written[f"key_{key}"] = (Structure, Field(... if is_required else None, alias=key))
     parameters = create_model(name, __config__=ConfigDict(coerce_numbers_to_str=True), **typed)
     model: type[PluginStep] = create_model(f"plugin_{name}", __base__=PluginStep, __doc__=function.__doc__, **written)
+    required = {field.alias for field in parameters.model_fields.values() if field.is_required()}
+    model.can_be_hook = "key_record" in typed and required <= {"record", "lookup"}
     model.plugin = Plugin(function, getattr(function, _MARK), parameters)
     return model
 

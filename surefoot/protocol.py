@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from surefoot.flow.errors import ErrorJson
-from surefoot.flow.plan import RunStatus, StepStatus, TriggerKind
+from surefoot.flow.plan import Iteration, RunStatus, StepStatus, TriggerKind
 from surefoot.flow.streak import StreakChange
 
 RUN_WORKFLOW = "surefoot.run"
 FIRING_WORKFLOW = "surefoot.firing"
+COURIER_WORKFLOW = "surefoot.courier"
+NEWS_SIGNAL = "news"
 SWEEP_WORKFLOW = "surefoot.sweep"
 
 WRITE_GRACE_SECONDS = 5
@@ -27,8 +29,11 @@ class Bookkeeping(StrEnum):
     """The activities that are not step types. A step type's activity is named after the type."""
 
     ADMIT_FIRING = "surefoot.admit_firing"
+    BEGIN_ITEM = "surefoot.begin_item"
     BEGIN_RUN = "surefoot.begin_run"
     BEGIN_ON_FAILURE = "surefoot.begin_on_failure"
+    DISPATCH_DUE = "surefoot.dispatch_due"
+    END_ITEM = "surefoot.end_item"
     END_RUN = "surefoot.end_run"
     END_STEP = "surefoot.end_step"
     END_ITERATIONS = "surefoot.end_iterations"
@@ -60,12 +65,6 @@ class Firing:
     run_id: str
     task_queue: str
     at: str
-
-
-@dataclass(frozen=True)
-class Iteration:
-    loop: str
-    index: int
 
 
 @dataclass(frozen=True)
@@ -102,6 +101,21 @@ class IterationsEnd:
     call: StepCall
     reached_end: list[int]
     flawless: list[int]  # a resumed run has nothing to redo in these
+
+
+@dataclass(frozen=True)
+class ItemCall:
+    """One iteration of a loop that queues."""
+
+    call: StepCall
+    index: int
+    error: ErrorJson | None = None
+
+
+class Turn(StrEnum):
+    GO = "go"
+    SKIP = "skip"
+    LATER = "later"  # another iteration has its trace key
 
 
 @dataclass(frozen=True)

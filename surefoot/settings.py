@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     encryption_key: SecretStr | None = None
     plugins: Annotated[list[Path], NoDecode, _split_on("[,:]")] = []
+    files_dir: Path = Field(default_factory=Path.cwd)
     allow_hosts: Annotated[list[str], NoDecode, _split_on(r"[,\s]")] = []
     public_url: str = "http://127.0.0.1:8080"
     task_queue: str = "surefoot"
@@ -49,7 +50,7 @@ class Settings(BaseSettings):
     )
     log_format: Annotated[Literal["auto", "json", "text"], word("auto", "json", "text")] = "auto"
 
-    @field_validator("home")
+    @field_validator("home", "files_dir")
     @classmethod
     def _make_absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()

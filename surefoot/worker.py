@@ -70,4 +70,4 @@ async def run_worker(
             services.abort_attempts()
             await asyncio.wait([polling], timeout=0.1)
         stopping.cancel()
-        await services.network.close()
+        await services.close()

@@ -3,8 +3,9 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from surefoot.activities import bookkeeping, control, data, http, loop, plugin, triggers
+from surefoot.activities import bookkeeping, control, data, http, importing, loop, loop_queue, plugin, triggers
 from surefoot.activities.attempt import Prepare, effect_activity
+from surefoot.activities.export import export_activity
 from surefoot.activities.http import pages
 from surefoot.activities.local import LocalStep, database_activity, local_step_activity
 from surefoot.activities.services import Services
@@ -14,6 +15,7 @@ from surefoot.protocol import Bookkeeping
 # These call out, so they get attempts, retries and the ledger.
 EFFECT_STEPS: dict[str, Prepare] = {
     "http": http.prepare,
+    "import": importing.ImportOperation,
 }
 
 # These touch only the database, in one transaction.
@@ -30,6 +32,8 @@ LOCAL_STEPS: dict[str, LocalStep] = {
 
 _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
     Bookkeeping.ADMIT_FIRING: triggers.admit_firing,
+    Bookkeeping.BEGIN_ITEM: loop_queue.begin_item,
+    Bookkeeping.END_ITEM: loop_queue.end_item,
     Bookkeeping.BEGIN_RUN: bookkeeping.begin_run,
     Bookkeeping.BEGIN_ON_FAILURE: bookkeeping.begin_on_failure,
     Bookkeeping.END_RUN: bookkeeping.end_run,
@@ -44,6 +48,7 @@ def build_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]:
     plugins = {name: plugin.PluginCall for name, model in services.catalog.items() if issubclass(model, PluginStep)}
     return [
         *(effect_activity(name, prepare, services) for name, prepare in (EFFECT_STEPS | plugins).items()),
+        export_activity(services, EFFECT_STEPS),
         *(local_step_activity(name, run, services) for name, run in LOCAL_STEPS.items()),
         *(database_activity(name.value, work, services) for name, work in _BOOKKEEPING.items()),
         *triggers.upkeep_activities(services),

@@ -3,24 +3,24 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from sqlalchemy import Connection
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from surefoot.activities.failures import describe_fault, report, shorten, step_failure
+from surefoot.activities.doubt import LOST_WORKER
+from surefoot.activities.failures import describe_fault, plan_retry, report, shorten, step_failure
 from surefoot.activities.operation import Operation
 from surefoot.activities.services import Services
 from surefoot.activities.work import Work
-from surefoot.activities.writes import LOST_WORKER, Write
+from surefoot.activities.writes import Write
 from surefoot.exceptions import UnavailableError
 from surefoot.flow import values
 from surefoot.flow.errors import Code, ErrorJson, StepError, error_json
 from surefoot.flow.plan import Effect, StepStatus, may_retry
 from surefoot.flow.steps import EffectStep
-from surefoot.flow.times import spell_duration
 from surefoot.flow.values import Json
 from surefoot.logs import get_logger
 from surefoot.protocol import HEARTBEAT_SECONDS, Signalled, StepCall, StepResult
@@ -30,17 +30,14 @@ from surefoot.store.attempts import AttemptRow
 log = get_logger(__name__)
 T = TypeVar("T")
 Prepare: TypeAlias = Callable[[Work[Any]], Operation]
-_LOGGED_BODY_CHARACTERS = 2_000
 _LATE_START_SECONDS = 1  # an attempt that was due just within `max_elapsed` starts a little after it
 
 
 def effect_activity(name: str, prepare: Prepare, services: Services) -> Callable[..., Awaitable[Any]]:
     @activity.defn(name=name)
     async def run(call: StepCall) -> StepResult:
-        begun = await _beating(services.database.write(_begin, services, call, prepare), services, lambda: False)
-        ended = (
-            await _beating(begun.make(), services, lambda: begun.is_writing) if isinstance(begun, Attempt) else begun
-        )
+        begun = await beating(services.database.write(_begin, services, call, prepare), services, lambda: False)
+        ended = await beating(begun.make(), services, lambda: begun.is_writing) if isinstance(begun, Attempt) else begun
         if isinstance(ended, ApplicationError):
             raise ended
         return ended
@@ -48,7 +45,7 @@ def effect_activity(name: str, prepare: Prepare, services: Services) -> Callable
     return run
 
 
-async def _beating(work: Awaitable[T], services: Services, is_writing: Callable[[], bool]) -> T:
+async def beating(work: Awaitable[T], services: Services, is_writing: Callable[[], bool]) -> T:
     """Heartbeats while `work` runs. Cancellation does not cut off a write, whose outcome would then be unknown."""
     task = asyncio.ensure_future(work)
     services.attempts_in_flight.add(task)
@@ -116,7 +113,7 @@ class Attempt:
         attempts.begin(connection, work.place, work.call.page, self._number, self._waited_ms)
         if self.write and (entry := self.write.entry) and entry.repeat_key:
             work.now = entry.work_time  # the same key must go with the same request, in a resumed run too
-            work.fingerprint_in_doubt = entry.fingerprint if entry.in_doubt else None
+            work.fingerprint = entry.fingerprint if entry.in_doubt else None
         try:
             work.load_names()
             work.load_secrets()
@@ -159,6 +156,8 @@ class Attempt:
             raise
         except Exception as error:
             failure = StepError(Code.INTERNAL_ERROR, describe_fault(error), maybe_applied=True)
+        finally:
+            operation.closing.close()
         return await database.write(self._fail, failure)
 
     def _succeed(self, connection: Connection, operation: Operation, output: Json) -> StepResult:
@@ -174,14 +173,14 @@ class Attempt:
     def _fail(self, connection: Connection, failure: StepError) -> ApplicationError:
         work = self.work
         runs.lock(connection, work.run.id)
-        wait, failure = self._plan_retry(failure)
+        wait, failure = plan_retry(failure, self._timing, self._number, self._first_started, work.run.deadline)
         error = shorten(failure.to_json() | {"message": work.mask.apply(failure.message)})
         if self.write:
             error = self.write.settle_failure(connection, error, maybe_applied=failure.maybe_applied)
         output = work.mask.apply(failure.output or {})
         retries = wait is not None and may_retry(work.step.actual_effect, failure.recourse)
         next_wait_ms = round(wait * 1000) if wait is not None and retries else None
-        self._record(connection, error=error, next_wait_ms=next_wait_ms, body=_excerpt(output.get("body")))
+        self._record(connection, error=error, next_wait_ms=next_wait_ms, body=values.excerpt(output.get("body")))
         if self._operation:
             output = self._operation.with_attempts(output, self._list(error))
         steps.update(connection, work.place, in_attempt=self.overall_number, error=error, output=values.dump(output))
@@ -195,22 +194,9 @@ class Attempt:
         )
         return step_failure(error, failure.recourse, wait)
 
-    def _plan_retry(self, failure: StepError) -> tuple[float | None, StepError]:
-        """The wait before another attempt, or None when attempts or time do not allow one."""
-        asked, now = failure.retry_after or 0, time.time()
-        time_left = self._first_started + self._timing.max_elapsed - now
-        if failure.recourse is None or self._number >= self._timing.max_attempts:
-            return None, failure
-        if asked and asked > min(time_left, self.work.run.deadline - now):
-            limit = "`retry.max_elapsed`" if asked > time_left else "the flow's `timeout`"
-            hint = f"The API asked for a wait of {spell_duration(asked)} (Retry-After: {round(asked, 3):.15g}), which "
-            return None, replace(failure, hint=f"{hint}is more than {limit} leaves. Raise it, or resume the run later.")
-        wait = max(self._timing.wait_after(self._number), asked)
-        return (wait if wait <= time_left else None), failure
-
     def _record(self, connection: Connection, **outcome: Any) -> None:
         if operation := self._operation:
-            request = operation.description and self.work.mask.apply(operation.description)[:_LOGGED_BODY_CHARACTERS]
+            request = values.excerpt(self.work.mask.apply(operation.describe()))
             outcome |= {"status_code": operation.status_code, "request": request}
         attempts.end(connection, self.work.place, self.work.call.page, self._number, **outcome)
 
@@ -219,8 +205,3 @@ class Attempt:
         rows = [(row.attempt, row.status_code, row.error, row.waited_ms) for row in self.earlier]
         rows.append((self._number, self._operation.status_code, error, self._waited_ms))
         return [dict(zip(("attempt", "statusCode", "error", "waitedMs"), row, strict=True)) for row in rows]
-
-
-def _excerpt(body: Json) -> Json:
-    text = values.as_text(body)
-    return body if len(text) <= _LOGGED_BODY_CHARACTERS else text[:_LOGGED_BODY_CHARACTERS] + "…"

@@ -9,11 +9,10 @@ from surefoot.activities.names import NameLoader, evaluate_result
 from surefoot.activities.services import Services
 from surefoot.activities.work import encode, find_run, place_of_call, require_going
 from surefoot.flow import values
-from surefoot.flow.plan import Plan, RunStatus, StepStatus, TriggerKind
-from surefoot.flow.steps import LoopStep
+from surefoot.flow.plan import Plan, RunStatus, StepStatus, TriggerKind, flatten
 from surefoot.logs import get_logger
 from surefoot.protocol import ON_FAILURE_SECONDS, RunEnd, RunRef, StepEnd
-from surefoot.store import endings, ledger, runs, steps
+from surefoot.store import endings, errands, ledger, manifests, outcomes, runs, steps
 
 log = get_logger(__name__)
 
@@ -23,27 +22,37 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
     if run.cancel_requested:
         require_going(run)
     loaded = services.flow(connection, run.definition)
+    is_section = run.errand is not None and run.errand_step is None
+    seconds = ON_FAILURE_SECONDS if is_section else loaded.flow.timeout
+    # Nobody watches these wait for a worker, so that wait must not use up their limit.
+    starts_late = run.errand is not None or run.trigger != TriggerKind.MANUAL
+    runs.update(connection, run.id, has_begun=True, deadline=time.time() + seconds if starts_late else run.deadline)
     if run.errand is None:
-        runs.update(connection, run.id, has_begun=True)
         log.info("run began", run=run.id, flow=run.flow)
-        return replace(loaded.plan, starts_late=run.trigger == TriggerKind.SCHEDULE)
-    assert run.parent
-    runs.update(connection, run.id, has_begun=True, deadline=time.time() + ON_FAILURE_SECONDS)
-    loops = [vertex.id for vertex in loaded.graph.vertices.values() if isinstance(vertex.step, LoopStep)]
-    statuses = {step: StepStatus(row.status) for step, row in steps.shown(connection, run.parent, loops).items()}
-    return Plan(ON_FAILURE_SECONDS, loaded.block(loaded.flow.sections[run.errand]), [], True, statuses)
+        return replace(loaded.plan, starts_late=starts_late)
+    scope = []
+    if run.errand_step:
+        (manifest, *_) = (one for one in manifests.of_run(connection, run.id) if one.step == run.errand_step)
+        (node,) = loaded.block({run.errand_step: loaded.graph.vertices[run.errand_step].step})
+        block, scope = [replace(node, on_error="stop", waits_for=[], depends_on=[])], manifest.place.scope.iterations
+    else:
+        block = loaded.block(loaded.flow.sections[run.errand])
+    loader, own = NameLoader(services, connection, run, loaded.graph), {node.id for node in flatten(block)}
+    needed = {other for node in flatten(block) for other in node.depends_on} - own
+    rows = {step: steps.get(connection, loader.place_of_step(step, scope)) for step in sorted(needed)}
+    return Plan(seconds, block, [], True, {step: StepStatus(row.status) for step, row in rows.items() if row}, scope)
 
 
 def begin_on_failure(connection: Connection, services: Services, end: RunEnd) -> None:
     """Closes the run's own steps, so that `on_failure` reads how they ended, and gives it its minute."""
     run = find_run(connection, end.run)
     if run.error is None:
-        steps.interrupt_all(connection, run.id)
+        endings.interrupt(connection, run)
     runs.update(connection, run.id, error=end.error, deadline=time.time() + ON_FAILURE_SECONDS)
 
 
 def end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
-    """Returns whether the run's end has paused its flow."""
+    """Returns whether there is work to follow up: a pause, automatic retries or a backlog."""
     run = find_run(connection, end.run)
     if not run.is_running:
         return False
@@ -55,7 +64,7 @@ def end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
         runs.save_value(connection, run.id, "output", encode(evaluate_result(loaded.flow.output, names)))
     has_paused = endings.end(connection, run, end.status, end.error, end.streak)
     log.info("run ended", run=run.id, flow=run.flow, status=end.status.value, error=end.error, paused_flow=has_paused)
-    return has_paused
+    return has_paused or errands.next_due(connection, run.flow) is not None
 
 
 def end_step(connection: Connection, services: Services, end: StepEnd) -> None:
@@ -68,6 +77,12 @@ def end_step(connection: Connection, services: Services, end: StepEnd) -> None:
     steps.begin(connection, place, None, time.time(), attempt_count=int(end.error is not None))
     row = steps.get(connection, place)
     assert row
+    if (
+        end.status is not StepStatus.SUCCEEDED
+        and (manifest := manifests.get(connection, manifests.id_of(run, place)))
+        and manifest.is_open
+    ):
+        outcomes.close(connection, manifest)
     if end.status is StepStatus.CANCELLED:
         steps.interrupt(connection, row)
     elif end.error is None:

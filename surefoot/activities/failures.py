@@ -1,6 +1,8 @@
 """The one place where an activity's exception becomes what Temporal and the log are told."""
 
+import time
 import traceback
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -11,6 +13,8 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 from surefoot.exceptions import UnavailableError
 from surefoot.flow import limits
 from surefoot.flow.errors import ErrorJson, Recourse, StepError
+from surefoot.flow.plan import Backoff
+from surefoot.flow.times import spell_duration
 from surefoot.logs import get_logger
 from surefoot.protocol import Signalled
 
@@ -22,6 +26,22 @@ def shorten(error: ErrorJson) -> ErrorJson:
     message = error["message"].encode(errors="replace").decode()
     limit = limits.MESSAGE_CHARACTERS
     return error | {"message": message if len(message) <= limit else message[: limit - 1] + "…"}
+
+
+def plan_retry(
+    failure: StepError, timing: Backoff, attempt: int, first_started: float, run_deadline: float
+) -> tuple[float | None, StepError]:
+    """The wait before another attempt, or None when attempts or time do not allow one."""
+    asked, now = failure.retry_after or 0, time.time()
+    time_left = first_started + timing.max_elapsed - now
+    if failure.recourse is None or attempt >= timing.max_attempts:
+        return None, failure
+    if asked and asked > min(time_left, run_deadline - now):
+        limit = "`retry.max_elapsed`" if asked > time_left else "the flow's `timeout`"
+        hint = f"The API asked for a wait of {spell_duration(asked)} (Retry-After: {round(asked, 3):.15g}), which "
+        return None, replace(failure, hint=f"{hint}is more than {limit} leaves. Raise it, or resume the run later.")
+    wait = max(timing.wait_after(attempt), asked)
+    return (wait if wait <= time_left else None), failure
 
 
 def step_failure(error: ErrorJson, recourse: Recourse | None = None, wait: float | None = None) -> ApplicationError:

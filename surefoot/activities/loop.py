@@ -1,22 +1,23 @@
 """A loop's items and results."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 
 from sqlalchemy import Connection
 
+from surefoot.activities import freezing
 from surefoot.activities.names import evaluate_result
 from surefoot.activities.services import Services
-from surefoot.activities.work import Work, digest, encode, place_of_call, require_storable
+from surefoot.activities.work import Work, encode, find_run, place_of_call, require_storable
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.outline import outline
-from surefoot.flow.plan import StepStatus
+from surefoot.flow.plan import Iteration, StepStatus
+from surefoot.flow.queueing import Fate
 from surefoot.flow.steps import LoopStep
 from surefoot.flow.values import Json
-from surefoot.protocol import Iteration, IterationsEnd, LoopEnd, StepResult
-from surefoot.store import flows, iterations, ledger, runs, steps
+from surefoot.protocol import IterationsEnd, LoopEnd, StepResult
+from surefoot.store import flows, iterations, ledger, manifests, outcomes, runs, steps
 from surefoot.store.iterations import NewIteration
 from surefoot.store.places import place_of
 from surefoot.store.steps import StepRow
@@ -30,7 +31,10 @@ def begin_loop(work: Work[LoopStep]) -> StepResult:
     if opened and (first_run := runs.get(work.connection, opened[0].run_id)):
         # An item that holds `now` or `run.id` would otherwise look new to a resumed run, and be sent again.
         work.names["run"] = work.loader.describe(first_run)
-    new = list(_identify(work, _items(work)))
+    if work.run.errand_step == work.vertex.id:
+        return _begin_retry(work, is_new=is_new)
+    parcels = list(freezing.parcels_of(_items(work), work.item_identity))
+    new = [NewIteration(parcel.work, encode(parcel.data)) for parcel in parcels]
     _refuse_changed_items(work, opened, {one.identity for one in new})
     done = {
         row.identity: row.result
@@ -43,8 +47,21 @@ def begin_loop(work: Work[LoopStep]) -> StepResult:
         iterations.create(work.connection, work.place, new)
         if opened and opened[-1].status == StepStatus.SUCCEEDED and all(one.flawless for one in new):
             steps.update(work.connection, work.place, reused=True)
+        if work.step.queues:
+            manifests.add(work.connection, manifest := freezing.create_manifest(work, None), parcels)
+            freezing.carry_over(work, manifest)
     # The last iteration is always walked, so that the report has one to show.
     return StepResult(count=len(new), reused=len(list(takewhile(lambda one: one.flawless, new[:-1]))))
+
+
+def _begin_retry(work: Work[LoopStep], *, is_new: bool) -> StepResult:
+    manifest = freezing.find_manifest(work)
+    assert manifest
+    if is_new:
+        parcels = manifests.unsent_after(work.connection, manifest, -1, limits.LOOP_ITEMS)
+        new = [NewIteration(parcel.work, encode(parcel.data), first_position=parcel.first_n) for parcel in parcels]
+        iterations.create(work.connection, work.place, new)
+    return StepResult(count=manifests.count(work.connection, manifest)["total"])
 
 
 def _is_up_to_date(work: Work[LoopStep], earlier: StepRow) -> bool:
@@ -87,17 +104,6 @@ def _require_few_enough(count: int) -> None:
         raise StepError(Code.TOO_LARGE, f"The loop has {count:,} items, and the limit is {limits.LOOP_ITEMS:,}")
 
 
-def _identify(work: Work[LoopStep], items: Sequence[Json]) -> Iterator[NewIteration]:
-    """An item is known by an `id` that no other has, else by its content, and among equal ones by its turn."""
-    ids = [values.dump(item.get("id") if isinstance(item, dict) else None) for item in items]
-    uses, seen = Counter(ids), Counter[str]()
-    for item, own_id in zip(items, ids, strict=True):
-        has_id = uses[own_id] == 1 and own_id != b"null"
-        content = digest("id", own_id) if has_id else digest(values.dump(item, sort_keys=True))
-        seen[content] += 1
-        yield NewIteration(digest(work.item_identity, content, str(seen[content])), encode(item))
-
-
 def end_iterations(connection: Connection, services: Services, ended: IterationsEnd) -> None:
     work: Work[LoopStep] = Work(services, connection, ended.call)
     if work.step.has_result:
@@ -121,6 +127,10 @@ def end_loop(connection: Connection, services: Services, end: LoopEnd) -> None:
     if end.succeeded:
         require_storable(size)
     results = iterations.results(connection, place) if size <= limits.VALUE_BYTES else []
-    output = b'{"results":[%b],"count":%d}' % (b",".join(results), len(results))
+    output = b'{"results":[%b],"count":%d' % (b",".join(results), len(results))
+    if manifest := manifests.get(connection, manifests.id_of(find_run(connection, end.call.run), place)):
+        counts = outcomes.close(connection, manifest)
+        output += b',"failed":%d,"held":%d' % (counts[Fate.FAILED], counts[Fate.HELD])
+    output += b"}"
     status = StepStatus.SUCCEEDED if end.succeeded else StepStatus.RUNNING
     steps.update(connection, place, status=status, shown=end.shown, output=output)

@@ -9,48 +9,45 @@ from surefoot.exceptions import BadInputError
 from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import Template, UndefinedValueError, render
-from surefoot.flow.graph import Graph, Reference
-from surefoot.flow.plan import StepStatus, gave_nothing
+from surefoot.flow.graph import Graph, Reference, Vertex
+from surefoot.flow.plan import Iteration, StepStatus, gave_nothing
 from surefoot.flow.steps import LoopStep
 from surefoot.flow.times import spell_time
 from surefoot.flow.values import Json
-from surefoot.protocol import Iteration
 from surefoot.store import iterations, runs, secrets, steps
-from surefoot.store.places import Place, Scope
+from surefoot.store.places import Place, Scope, scope_of
 from surefoot.store.runs import Run
 
 Names = dict[str, Json]
-
-
-def scope_of(run_id: str, within: Sequence[Iteration]) -> Scope:
-    scope = Scope(run_id)
-    for iteration in within:
-        scope = scope.step(iteration.loop).iteration(iteration.index)
-    return scope
 
 
 class NameLoader:
     def __init__(self, services: Services, connection: Connection, run: Run, graph: Graph) -> None:
         self._services, self._connection, self._run, self._graph = services, connection, run, graph
         # An errand's expressions are about the run that left it.
-        self._subject = runs.require(connection, run.parent) if run.parent else run
+        self._chain = [run]
+        while parent := self._chain[-1].parent:
+            self._chain.append(runs.require(connection, parent))
+        self.subject = self._chain[-1]
 
     def load(self, references: Iterable[Reference], within: Sequence[Iteration], now: float) -> Names:
         reads = [reference.read for reference in references]
         roots = {read.path[0] for read in reads}
-        names: Names = {"now": spell_time(now), "run": self.describe(self._subject)}
+        names: Names = {"now": spell_time(now), "run": self.describe(self.subject)}
         names["steps"] = {step: self._step(step, within) for step in {read.step for read in reads if read.step}}
-        names |= {name: self._run_value(self._subject, name) for name in ("input", "trigger") if name in roots}
-        if self._subject.error:
-            names["error"] = self._subject.error
-        if self._run.errand == "on_pause":
-            names["reason"] = self._run_value(self._run, "reason")
+        names |= {name: self._run_value(self.subject, name) for name in ("input", "trigger") if name in roots}
+        if self.subject.error:
+            names["error"] = self.subject.error
+        if pause := next((run for run in self._chain if run.errand == "on_pause"), None):
+            names["reason"] = self._run_value(pause, "reason")
         for depth, iteration in enumerate(within, 1):
             loop = self._graph.vertices[iteration.loop].step
             assert isinstance(loop, LoopStep)
-            names["index"] = iteration.index
+            scope = scope_of(self._run.id, within[:depth])
+            is_moved = self._run.errand_step and "index" in roots
+            names["index"] = iterations.first_position(self._connection, scope) if is_moved else iteration.index
             if loop.item_name in roots:
-                names[loop.item_name] = self._item(scope_of(self._run.id, within[:depth]))
+                names[loop.item_name] = self._item(scope)
         return names
 
     def describe(self, run: Run) -> Json:
@@ -78,7 +75,7 @@ class NameLoader:
         """A step in one of the reader's loops is that iteration's. In any other loop it is the shown iteration's."""
         own = {iteration.loop: iteration.index for iteration in within}
         vertex = self._graph.vertices[step_id]
-        scope = Scope((self._subject if vertex.section == "steps" else self._run).id)
+        scope = Scope(next(run for run in self._chain if _has_step(run, vertex)).id)
         for loop in vertex.loops:
             place = scope.step(loop.id)
             scope = place.iteration(own[loop.id]) if loop.id in own else steps.shown_iteration(self._connection, place)
@@ -90,6 +87,12 @@ class NameLoader:
             return {"status": StepStatus.NOT_RUN.value, "error": None, "output": {}}, 0
         output, size = _sized(row.output or b"{}")
         return {"status": row.status, "error": row.error, "output": output}, size
+
+
+def _has_step(run: Run, vertex: Vertex) -> bool:
+    if run.errand_step:
+        return any(one.id == run.errand_step for one in (*vertex.containers, vertex))
+    return run.errand in (None, vertex.section)
 
 
 def _sized(data: bytes) -> tuple[Json, int]:

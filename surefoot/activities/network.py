@@ -7,9 +7,8 @@ import os
 import socket
 import ssl
 import time
-import weakref
 import zlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -44,14 +43,10 @@ class Network:
     def __init__(self, allow_hosts: Iterable[str]) -> None:
         self._allowed = AllowList(allow_hosts)
         self._transports: dict[tuple[bool, str], AiohttpTransport] = {}
-        self._slots: weakref.WeakValueDictionary[Hashable, asyncio.Semaphore] = weakref.WeakValueDictionary()
 
     async def close(self) -> None:
         for transport in self._transports.values():
             await transport.aclose()
-
-    def slot(self, key: Hashable, concurrency: int) -> asyncio.Semaphore:
-        return self._slots.setdefault((key, concurrency), asyncio.Semaphore(concurrency))
 
     async def send(self, request: httpx.Request, deadline: float, *, is_trusted: bool) -> tuple[httpx.Response, bytes]:
         """The reply and its decompressed body. Raises StepError, whose `maybe_applied` says if the request left."""

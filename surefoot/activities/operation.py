@@ -2,14 +2,15 @@
 
 import contextlib
 import math
-from collections.abc import Callable
-from typing import Any
+import time
+from collections.abc import AsyncIterator, Callable
 
 from sqlalchemy import Connection
 
+from surefoot.activities.gate import Gate
 from surefoot.activities.work import Work, encode
 from surefoot.flow.plan import Effect, StepStatus
-from surefoot.flow.steps import EffectStep
+from surefoot.flow.steps import EffectStep, http
 from surefoot.flow.values import Json
 from surefoot.protocol import StepResult
 from surefoot.store import steps
@@ -19,7 +20,7 @@ class Operation:
     """Built for each attempt, with every expression evaluated, so that a bad one fails before anything is sent."""
 
     timeout: float
-    description: str | None = None  # for the log, such as the method and URL
+    raw_reply: bytes | None = None
     status_code: int | None = None  # of the reply, once there is one
     verify_after: float | None = None  # the pause before `verify`, for an operation that has one
     fingerprint = ""  # of the request, where its idempotency key depends on that
@@ -30,10 +31,25 @@ class Operation:
         # An operation may be sent again, while in doubt, with the same `repeat_key` and within `repeat_window`.
         self.repeat_key = "declared" if work.step.actual_effect is Effect.IDEMPOTENT else None
         self.repeat_window = math.inf
+        self.closing = contextlib.ExitStack()  # for what must stay open until the attempt is stored
 
-    def slot(self) -> contextlib.AbstractAsyncContextManager[Any]:
+    def describe(self) -> str | None:
+        """For the log, such as the method and URL."""
+        return None
+
+    def gate(self, default: http.Connection | None = None) -> Gate | None:
+        """Of its connection. Without one, `default` gives the settings of a gate for its origin."""
+        return None
+
+    @contextlib.asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
         """Held around `send`. The wait for it does not count toward `timeout`."""
-        return contextlib.nullcontext()
+        gate = self.gate()
+        async with gate.slot if gate else contextlib.nullcontext():
+            began = time.time()
+            yield
+            if gate:
+                gate.succeeded(began)
 
     async def send(self, deadline: float) -> Json:
         """Makes one try and returns the output, or raises StepError. Nothing may leave after `deadline`."""

@@ -2,18 +2,20 @@
 
 import asyncio
 import threading
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from cachetools import LRUCache, TTLCache
 from sqlalchemy import Connection
 
+from surefoot.activities.gate import Gate
 from surefoot.activities.network import Network
 from surefoot.exceptions import FlowError
 from surefoot.flow import limits
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.loading import LoadedFlow, load_flow
-from surefoot.flow.steps import Catalog
+from surefoot.flow.steps import Catalog, http
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
 from surefoot.store import flows
@@ -27,6 +29,7 @@ class Services:
         self.settings, self.database, self.catalog = settings, database.patient(), catalog
         self.network = Network(settings.allow_hosts)
         self.attempts_in_flight: set[asyncio.Task[Any]] = set()
+        self._gates: weakref.WeakValueDictionary[tuple[str, str], Gate] = weakref.WeakValueDictionary()
         self._lock = threading.Lock()
         self._flows: LRUCache[str, LoadedFlow] = LRUCache(256)
         self._values: TTLCache[Hashable, tuple[Json, int]] = TTLCache(
@@ -53,6 +56,16 @@ class Services:
                 with self._lock:
                     self._values[key] = kept
         return kept[0]
+
+    def gate(self, name: str, origin: str, settings: http.Connection) -> Gate:
+        if (gate := self._gates.get((name, origin))) is None:
+            gate = self._gates[name, origin] = Gate(self.database, name, origin, settings)
+        gate.settings = settings
+        return gate
+
+    async def close(self) -> None:
+        await asyncio.gather(*(gate.close() for gate in list(self._gates.values())))
+        await self.network.close()
 
     def abort_attempts(self) -> None:
         for attempt in self.attempts_in_flight:

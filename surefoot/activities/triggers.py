@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from temporalio import activity
 
 from surefoot.activities.services import Services
-from surefoot.dispatch import sweeper
+from surefoot.dispatch import courier, sweeper
 from surefoot.exceptions import PausedError
 from surefoot.flow.plan import TriggerKind
 from surefoot.flow.values import dump
@@ -32,11 +32,17 @@ def upkeep_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]
     database = services.database
 
     @activity.defn(name=Bookkeeping.FOLLOW_UP.value)
-    async def follow_up(run: RunRef) -> None:
-        await sweeper.follow_up(activity.client(), database, await database.read(runs.require, run.id))
+    async def follow_up(ref: RunRef) -> None:
+        run = await database.read(runs.require, ref.id)
+        await sweeper.follow_up(activity.client(), database, run)
+        await courier.alert(activity.client(), database, run.flow, services.settings.task_queue)
+
+    @activity.defn(name=Bookkeeping.DISPATCH_DUE.value)
+    async def dispatch_due(flow: str) -> float | None:
+        return await courier.dispatch_due(activity.client(), database, flow, activity.info().task_queue)
 
     @activity.defn(name=Bookkeeping.SWEEP.value)
     async def sweep() -> None:
         await sweeper.sweep(activity.client(), database, activity.info().task_queue, services.settings.retention)
 
-    return [follow_up, sweep]
+    return [follow_up, dispatch_due, sweep]

@@ -1,7 +1,7 @@
 """One step in one iteration of one run, as its activity sees it."""
 
 import contextlib
-import hashlib
+import copy
 import time
 from collections.abc import Iterable
 from typing import Generic, TypeVar, cast
@@ -9,7 +9,7 @@ from typing import Generic, TypeVar, cast
 from sqlalchemy import Connection
 
 from surefoot.activities.failures import report, step_failure
-from surefoot.activities.names import NameLoader, Names, scope_of
+from surefoot.activities.names import NameLoader, Names
 from surefoot.activities.services import Services
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, StepError
@@ -18,14 +18,15 @@ from surefoot.flow.graph import Reference
 from surefoot.flow.masking import Mask
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.steps import Step
-from surefoot.flow.values import Json
+from surefoot.flow.values import Json, digest
 from surefoot.protocol import RunRef, Signalled, StepCall
 from surefoot.store import iterations, runs, steps
-from surefoot.store.places import Place, place_of
+from surefoot.store.places import Place, place_of, scope_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
 
 S = TypeVar("S", bound=Step, covariant=True)
+P = TypeVar("P", bound=Step)
 
 
 def place_of_call(call: StepCall) -> Place:
@@ -62,12 +63,6 @@ def require_storable(size: int) -> None:
         raise StepError(Code.TOO_LARGE, message, maybe_applied=True)  # if it is a write's output
 
 
-def digest(*parts: str | bytes) -> str:
-    return hashlib.sha256(b"\0".join(part.encode() if isinstance(part, str) else part for part in parts)).hexdigest()[
-        :32
-    ]
-
-
 class Work(Generic[S]):
     """Built inside a transaction. Only `evaluate` and `pieces` may be used after it."""
 
@@ -78,15 +73,15 @@ class Work(Generic[S]):
         self.vertex = self.loaded.graph.vertices[call.step]
         self.step = cast(S, self.vertex.step)
         self.place = place_of_call(call)
+        self.loader = NameLoader(services, connection, self.run, self.loaded.graph)
         # Each failed run tells of its own failure, so `on_failure` shares no work with a resumed run.
-        self.lineage = f"{self.run.key}/on_failure" if self.vertex.in_on_failure else self.run.lineage
+        self.lineage = f"{self.loader.subject.key}/on_failure" if self.vertex.in_on_failure else self.run.lineage
         self.item_identity = iterations.identity(connection, self.place.scope) if call.scope else ""
         self.key = digest(self.lineage, call.step, self.item_identity)
-        self.loader = NameLoader(services, connection, self.run, self.loaded.graph)
         self.now = time.time()
         self.names: Names = {}
         self.mask = Mask({})
-        self.fingerprint_in_doubt: str | None = None
+        self.fingerprint: str | None = None  # stands for the request in its idempotency key, if that is fixed
 
     def begin(self, attempt_count: int = 1) -> StepRow | None:
         """Records that the step has begun. If it had before, returns its row, or raises the error it ended with."""
@@ -103,7 +98,8 @@ class Work(Generic[S]):
         return row
 
     def in_earlier_runs(self) -> list[StepRow]:
-        return list(steps.in_earlier_runs(self.connection, self.key, self.run.id)) if self.run.resumed_from else []
+        has_past = self.run.resumed_from or self.run.errand_step not in (None, self.vertex.id)
+        return list(steps.in_earlier_runs(self.connection, self.key, self.run.id)) if has_past else []
 
     def earlier_output(self) -> bytes | None:
         """The output with which this work succeeded in a run that this one resumes, unless that is out of date."""
@@ -132,6 +128,12 @@ class Work(Generic[S]):
             with contextlib.suppress(StepError):
                 self._pieces(template, {})
 
+    def part(self, step: P, **names: Json) -> "Work[P]":
+        """For one of the calls that this step makes, with more names to read."""
+        part = cast("Work[P]", copy.copy(self))
+        part.step, part.names = step, self.names | names
+        return part
+
     def evaluate(self, field: Json, **more: Json) -> Json:
         return render(field, lambda template: template.combine(self._pieces(template, more)))
 
@@ -147,7 +149,7 @@ class Work(Generic[S]):
         return self._pieces(compile_template(text), {}) if has_expression(text) else [Piece(text, True, False)]
 
     def _pieces(self, template: Template, more: Names) -> list[Piece]:
-        pieces = template.pieces(self.names | more)
+        pieces = template.pieces(self.names | more if more else self.names)
         for piece in pieces:
             if piece.secret:
                 self.mask.learn(piece.value)

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from surefoot.cli import deployments, flows, runs, stored, users, workers
+from surefoot.cli import deployments, errors, flows, records, runs, stored, users, workers
 from surefoot.cli.output import Output
 from surefoot.exceptions import BadInputError, SurefootError
 
@@ -25,6 +25,8 @@ app.command()(workers.serve)
 app.command()(workers.worker)
 app.command()(flows.schema)
 app.add_typer(runs.app, name="runs")
+app.add_typer(errors.app, name="errors")
+app.add_typer(records.app, name="records")
 app.add_typer(deployments.flows_app, name="flows")
 app.add_typer(deployments.connections_app, name="connections")
 app.add_typer(users.app, name="users")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import signal
+import time
 from collections.abc import Iterator
 
 from surefoot.cli.output import Output
@@ -27,7 +28,12 @@ async def follow(client: Client, run_id: str, output: Output) -> RunReport:
     if waiting.cancelled():
         obeying.result()
         raise SurefootError(f"Left the run unfinished. Join it again with `surefoot run FLOW --run-id {run_id}`")
-    return waiting.result()
+    report = waiting.result()
+    if await client.errors.is_owed(report.flow):
+        output.note(
+            "Automatic retries or deferred records are waiting. `surefoot serve` or `surefoot worker` sends them."
+        )
+    return report
 
 
 @contextlib.contextmanager
@@ -67,7 +73,8 @@ async def _show_progress(client: Client, run_id: str, output: Output) -> None:
                 live.update(run_tree(report), refresh=True)
             else:  # a log file gets a line for each change, and not for each iteration
                 for name, step in report.steps.items():
-                    state = (step.status, step.attempts) if step.iteration is None else None
+                    pace = int(time.monotonic() / 5) if step.type == "export" and step.status == "running" else None
+                    state = (step.status, step.attempts, pace) if step.iteration is None else None
                     if step.started_at and said.get(name) != state:
                         said[name] = state
                         output.note(step_line(name, step).plain)

@@ -9,6 +9,7 @@ from rich.tree import Tree
 
 from surefoot.cli.output import printable, table
 from surefoot.flow.errors import ErrorJson
+from surefoot.flow.queueing import Fate
 from surefoot.flow.times import spell_duration, spell_time
 from surefoot.flow.values import as_text, dump_text
 from surefoot.starter.reports import RunReport, RunSummary, StepReport
@@ -56,10 +57,24 @@ def step_line(name: str, step: StepReport) -> Text:
         step.skipped_for and f"depends on {step.skipped_for}",
         has_fields and step.output.get("verified") and "found by verify, so not sent again",
         has_fields and step.output.get("partial") and f"partial: {step.output['reason']}",
+        step.type == "export" and _export_progress(step),
+        step.type == "loop" and step.output.get("failed") and f"{step.output['failed']:,} in the error queue",
         "reused" if step.reused else step.attempts and _took(step),
     ]
     line = Text.assemble((f"{mark} ", colour), name, "  ", (step.status.replace("_", " "), colour))
     return line.append("  " + printable(", ".join(map(str, filter(None, remarks)))), "dim")
+
+
+def _export_progress(step: StepReport) -> str:
+    if "total" not in step.output or step.started_at is None:
+        return ""
+    seconds = max(((step.ended_at or datetime.now(UTC)) - step.started_at).total_seconds(), 0.001)
+    rate = (step.output["sent"] + step.output["handled"] + step.output["failed"]) / seconds
+    return _counts(step.output) + ("" if step.reused else f", {rate:,.0f}/s")
+
+
+def _counts(counts: dict[str, Any]) -> str:
+    return ", ".join([f"{counts['total']:,} records", *(f"{counts[fate]:,} {fate}" for fate in Fate if counts[fate])])
 
 
 def _explain(error: ErrorJson | None) -> list[Text]:
@@ -100,9 +115,15 @@ def log_table(entries: list[dict[str, Any]]) -> RenderableType:
 
 def _happening(entry: dict[str, Any]) -> Text:
     facts = [
+        entry.get("errand"),
+        entry.get("traceKey"),
+        f"rule {entry['rule']} matched" if entry["event"] == "rule" else entry.get("fate"),
+        "total" in entry and _counts(entry),
+        entry["event"] == "wait" and "rate limit: everything waits",
         "page" in entry and f"page {entry['page']}",
         "attempt" in entry and f"attempt {entry['attempt']}",
-        entry.get("waitedMs") and f"after {spell_duration(entry['waitedMs'] / 1000)}",
+        entry.get("waitedMs")
+        and f"{'for' if entry['event'] == 'wait' else 'after'} {spell_duration(entry['waitedMs'] / 1000)}",
         entry.get("request"),
         entry.get("statusCode"),
         "status" in entry and f"the run {entry['status']}",

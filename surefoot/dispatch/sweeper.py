@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from temporalio.client import Client
 
-from surefoot.dispatch import executions, schedules
+from surefoot.dispatch import courier, executions, schedules
 from surefoot.exceptions import SurefootError
 from surefoot.flow.errors import lost_run
 from surefoot.logs import get_logger
 from surefoot.protocol import OVERDUE_SECONDS
-from surefoot.store import endings, retention, runs
+from surefoot.store import backlog, endings, errors, retention, runs
 from surefoot.store.database import Database
 from surefoot.store.runs import Run
 
@@ -28,6 +28,9 @@ async def sweep(temporal: Client, database: Database, task_queue: str, keep_seco
     await _for_each(await database.read(runs.running), lambda run: _check_run(temporal, database, run))
     scheduled = await schedules.flows_to_reconcile(temporal, database, task_queue)
     await _for_each(scheduled, lambda flow: schedules.reconcile(temporal, database, task_queue, flow))
+    owed = await database.read(errors.flows_owed) | await database.read(backlog.flows_owed)
+    await _for_each(owed, lambda flow: courier.alert(temporal, database, flow, task_queue))
+    await database.write(errors.expire_old, time.time() - keep_seconds)
     stop_at = time.monotonic() + _SECONDS_PER_CHORE
     while time.monotonic() < stop_at and await database.write(retention.delete_some_runs, time.time() - keep_seconds):
         pass
@@ -35,10 +38,11 @@ async def sweep(temporal: Client, database: Database, task_queue: str, keep_seco
 
 async def follow_up(temporal: Client, database: Database, run: Run) -> None:
     """Starts the errands that a run's end has left, and pauses its flow's Schedule if that is due."""
-    for errand in await database.read(runs.errands_of, run.id):
+    for errand in await database.read(runs.sections_of, run.id):
         if errand.is_running and not errand.has_begun:
             await executions.start(temporal, errand)
-    await schedules.reconcile(temporal, database, run.task_queue, run.flow)
+    if not run.is_local:
+        await schedules.reconcile(temporal, database, run.task_queue, run.flow)
 
 
 async def _check_run(temporal: Client, database: Database, run: Run) -> None:

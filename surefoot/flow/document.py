@@ -36,6 +36,8 @@ class Document:
     file: str | None = None
     lines: dict[KeyPath, int] = field(default_factory=dict)
     text: str | None = None
+    warnings: list[Problem] = field(default_factory=list)  # from converting an automation file
+    starts_paused: bool = False
 
     def problem(self, path: KeyPath, message: str) -> Problem:
         if self.file is None:

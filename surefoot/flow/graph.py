@@ -96,7 +96,7 @@ class Graph:
     def is_fatal(self, step_id: str) -> bool:
         """Whether the step's failure fails the run."""
         vertex = self.vertices[step_id]
-        return all(one.step.on_error == "stop" for one in (vertex, *vertex.loops))
+        return vertex.step.on_error == "stop" and not any(loop.step.absorbs_failures for loop in vertex.loops)
 
     def _add(self, steps: Mapping[str, Step], path: KeyPath, containers: tuple[Vertex, ...]) -> None:
         if len(containers) > limits.STEP_NESTING:
@@ -114,7 +114,9 @@ class Graph:
 
     def _connect(self, vertex: Vertex) -> None:
         step = vertex.step
-        vertex.references = [*_references(step.expressions(), vertex.path), *self._connection_references(vertex)]
+        vertex.references = list(_references(step.expressions(), vertex.path))
+        for path, call in step.calls().items():
+            vertex.references += self._connection_references(call, (*vertex.path, *path))
         if step.needs is None and vertex.above:
             vertex.waits_for[vertex.above.id] = vertex.path
         for index, needed in enumerate(step.needs or ()):
@@ -123,19 +125,17 @@ class Graph:
                 self._link(vertex, target, path, depends=True)
         self._check_references(vertex.references, vertex)
 
-    def _connection_references(self, vertex: Vertex) -> Iterable[Reference]:
-        name, connections = vertex.step.connection_name(), self.flow.connections
+    def _connection_references(self, call: Step, at: KeyPath) -> Iterable[Reference]:
+        name, connections = call.connection_name(), self.flow.connections
         if name is not None and name not in connections:
-            self.problems.append(
-                ((*vertex.path, "connection"), f"unknown connection `{name}`. {suggest(name, connections)}")
-            )
+            self.problems.append(((*at, "connection"), f"unknown connection `{name}`. {suggest(name, connections)}"))
             return ()
         connection = connections[name] if name else None
-        if isinstance(vertex.step, HttpStep) and not (connection and connection.base_url):
-            for path, url in vertex.step.urls().items():
+        if isinstance(call, HttpStep) and not (connection and connection.base_url):
+            for path, url in call.urls().items():
                 if not may_be_absolute(url):
                     message = "must start with http:// or https://, unless the step's `connection` has a `base_url`"
-                    self.problems.append(((*vertex.path, *path), message))
+                    self.problems.append(((*at, *path), message))
         if not name or not connection:
             return ()
         return _references([Expressions((name,), connection.model_dump(), is_sent=True)], ("connections",))

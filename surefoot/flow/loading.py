@@ -12,17 +12,19 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from surefoot.exceptions import BadInputError, FlowError, Problem
-from surefoot.flow import values
+from surefoot.flow import limits, values
 from surefoot.flow.document import Document, read_document
 from surefoot.flow.graph import Graph
 from surefoot.flow.model import Flow
-from surefoot.flow.plan import Node, Plan
-from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, LoopStep, Step
+from surefoot.flow.plan import Backoff, Effect, Node, Plan
+from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, ExportStep, LoopStep, Step
 from surefoot.flow.steps.http import Connection
 from surefoot.flow.values import Json, KeyPath
 
 FlowSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Flow | Document
 _MOST_PROBLEMS = 20
+# An export's activity can always be run again, since each record has a claim and retries of its own.
+_TAKEOVERS = Backoff(limits.ATTEMPTS, 0.05, 1, 1, limits.DURATION_SECONDS, "fixed")
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,10 @@ class LoadedFlow:
         if isinstance(step, EffectStep):
             own = {"effect": step.actual_effect, "backoff": step.retry.timing}
             own |= {"can_verify": step.can_verify, "has_pages": step.has_pages}
+        elif isinstance(step, ExportStep):
+            own = {"effect": Effect.IDEMPOTENT, "backoff": _TAKEOVERS}
         elif isinstance(step, LoopStep):
-            own = {"concurrency": step.concurrency, "has_result": step.has_result}
+            own = {"concurrency": step.concurrency, "has_result": step.has_result, "queues": step.queues}
         blocks = {inner.name: self.block(inner.steps) for inner in step.inner_steps()}
         links = list(vertex.waits_for), list(vertex.depends_on)
         return Node(step_id, step.type, step.on_error, step.disabled, *links, blocks=blocks, **own)
@@ -94,7 +98,7 @@ def load_flow(source: FlowSource, catalog: Catalog = BUILT_IN, shared: Mapping[s
     graph = Graph(flow.model_copy(update={"connections": flow.connections | connections}))
     if graph.problems:
         raise refusal_of(document, graph.problems)
-    used = {vertex.step.connection_name() for vertex in graph.vertices.values()}
+    used = {call.connection_name() for vertex in graph.vertices.values() for call in vertex.step.calls().values()}
     return LoadedFlow(document, flow, graph, {name: written for name, written in offered.items() if name in used})
 
 

@@ -39,6 +39,8 @@ class Flow(Model):
     """What starts the flow once it is deployed."""
     pause_after: Count = Field(4, ge=0, le=1_000_000)
     """After this many scheduled or webhook runs have failed in a row, the flow is paused. 0 never pauses."""
+    auto_resolve: bool = True
+    """A success or a newer error resolves a record's older errors, and intermittent ones are retried."""
     inputs: Annotated[dict[str, Annotated[Input, _MayBeBlank]], _MayBeBlank] = Field(default_factory=dict)
     connections: Annotated[dict[Identifier, Connection], _MayBeBlank] = Field(default_factory=dict)
     steps: Steps = Field(min_length=1)

@@ -91,10 +91,17 @@ class Node:
     blocks: "dict[str, list[Node]]" = field(default_factory=dict)  # a path's branches, or a loop's steps under ""
     concurrency: int = 1
     has_result: bool = False
+    queues: bool = False
 
     def inner(self) -> "Iterator[Node]":
         for name in sorted(self.blocks):
             yield from flatten(self.blocks[name])
+
+
+@dataclass(frozen=True)
+class Iteration:
+    loop: str
+    index: int
 
 
 @dataclass(frozen=True)
@@ -104,6 +111,7 @@ class Plan:
     on_failure: list[Node]
     starts_late: bool = False  # the limit counts from when a worker begins, not from when the workflow started
     statuses: dict[str, StepStatus] = field(default_factory=dict)  # of steps that ran elsewhere
+    scope: list[Iteration] = field(default_factory=list)  # for a retry of a step that is in a loop
 
 
 def flatten(block: Iterable[Node]) -> Iterator[Node]:

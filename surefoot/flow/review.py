@@ -8,7 +8,7 @@ from surefoot.flow.expressions import has_expression
 from surefoot.flow.graph import Reference, Vertex
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.plan import Effect
-from surefoot.flow.steps import EffectStep, HttpStep, LoopStep, SetValueStep, WaitStep
+from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, LoopStep, SetValueStep, Step, WaitStep
 from surefoot.flow.steps.control import RUN_NAMES
 from surefoot.flow.steps.http import READ_METHODS
 from surefoot.flow.times import parse_duration, spell_duration
@@ -22,10 +22,11 @@ def describe(loaded: LoadedFlow) -> dict[str, Json]:
     steps = {}
     for vertex in loaded.graph.vertices.values():
         step = vertex.step
+        sender = step.sender if isinstance(step, ExportStep) else step
         steps[vertex.id] = {
             "type": step.type,
-            "effect": step.actual_effect if isinstance(step, EffectStep) else None,
-            "retryWaits": step.retry.timing.waits() if isinstance(step, EffectStep) else [],
+            "effect": sender.actual_effect if isinstance(sender, EffectStep) else None,
+            "retryWaits": sender.retry.timing.waits() if isinstance(sender, EffectStep) else [],
             "onError": step.on_error,
             "dependsOn": list(vertex.depends_on),
             "dependants": loaded.graph.dependants(vertex.id),
@@ -42,8 +43,11 @@ def find_risks(loaded: LoadedFlow) -> list[Problem]:
         found += _unknown_names(vertex.references, _names_around(vertex))
         found += _follows_a_skip(vertex, loaded)
         found += _outlasts_the_run(vertex, loaded.flow.timeout)
-        found += _may_repeat(vertex)
-    return [loaded.document.problem(*warning) for warning in dict.fromkeys(found)]
+        for path, call in vertex.step.calls().items():
+            found += _may_repeat(call, (*vertex.path, *path))
+        if isinstance(vertex.step, ExportStep):
+            found += _may_send_again(vertex.step, vertex.path)
+    return [*loaded.document.warnings, *(loaded.document.problem(*warning) for warning in dict.fromkeys(found))]
 
 
 def _names_around(vertex: Vertex) -> Iterator[str]:
@@ -93,17 +97,25 @@ def _outlasts_the_run(vertex: Vertex, timeout: float) -> _Warnings:
         )
 
 
-def _may_repeat(vertex: Vertex) -> _Warnings:
-    step = vertex.step
+def _may_send_again(step: ExportStep, at: KeyPath) -> _Warnings:
+    for number, rule in enumerate(step.failure_updates):
+        if step.sender.actual_effect is Effect.WRITE and any(status >= 500 for status in rule.status):
+            message = "naming a 5xx states that it means the write was not applied, so the next run may send it again"
+            yield (*at, "failure_updates", number, "status"), message
+    if step.collection and not (step.search and step.success_update):
+        yield at, "without a `search` and a `success_update` that takes a record out of it, every run sends it again"
+
+
+def _may_repeat(step: Step, at: KeyPath) -> _Warnings:
     if not isinstance(step, HttpStep):
         return
     if step.actual_effect is Effect.WRITE and any(status[0] == "5" for status in step.retry.statuses or ()):
         message = "a 5xx can come after a write was applied. Listing it states that this API never does that"
-        yield (*vertex.path, "retry", "statuses"), message
+        yield (*at, "retry", "statuses"), message
     elif (
         step.effect in (Effect.READ, Effect.IDEMPOTENT) and step.method not in READ_METHODS and not step.idempotency_key
     ):
         yield (
-            (*vertex.path, "effect"),
+            (*at, "effect"),
             f"this {step.method} is sent again after an unclear failure. Be sure that is harmless",
         )

@@ -15,6 +15,10 @@ from surefoot.flow.times import parse_duration, spell_duration
 from surefoot.flow.values import Json
 
 Scheme: TypeAlias = Literal["github", "stripe", "shopify", "slack"]
+CREDENTIAL_HEADERS = (
+    *("authorization", "proxy-authorization", "cookie"),
+    *("x-hub-signature", "x-hub-signature-256", "stripe-signature", "x-shopify-hmac-sha256", "x-slack-signature"),
+)
 
 
 def _reads_only(root: str) -> AfterValidator:
@@ -51,6 +55,9 @@ class Webhook(Model):
             raise ValueError("a webhook takes exactly one of `token`, `hmac` and `public: true`")
         if self.dedupe is not None and not has_expression(self.dedupe):
             raise refusal("must be an expression over `trigger`, or only the first delivery would ever run", "dedupe")
+        for read in compile_template(self.dedupe or "").reads:
+            if read.path[1:2] == ("headers",) and read.path[-1] in CREDENTIAL_HEADERS:
+                raise refusal(f"the header {read.path[-1]} is a credential, and a flow never sees it", "dedupe")
         return self
 
     @property

@@ -1,5 +1,6 @@
 """JSON values whose numbers keep every digit."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 from decimal import Decimal
@@ -113,6 +114,17 @@ def as_text(value: Json) -> str:
 def whole_characters(text: str) -> str:
     """JSON spells a character past U+FFFF as two escapes, which parsers leave apart. Half of one raises ValueError."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16")
+
+
+def excerpt(value: Json, characters: int = 2_000) -> Json:
+    """The value, or the start of its text if that is long."""
+    text = as_text(value)
+    return value if len(text) <= characters else text[:characters] + "…"
+
+
+def digest(*parts: str | bytes) -> str:
+    joined = b"\0".join(part.encode() if isinstance(part, str) else part for part in parts)
+    return hashlib.sha256(joined).hexdigest()[:32]
 
 
 def kind_of(value: Json) -> str:

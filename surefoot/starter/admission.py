@@ -15,11 +15,11 @@ from surefoot.exceptions import BadInputError, RefusedError
 from surefoot.flow import limits, values
 from surefoot.flow.errors import lost_run
 from surefoot.flow.loading import LoadedFlow, with_connections
-from surefoot.flow.outline import loop_paths
+from surefoot.flow.outline import steps_by_path
 from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.protocol import BACKSTOP_SECONDS
 from surefoot.store import endings, flows, ledger, runs, steps
-from surefoot.store.ledger import Entry, State
+from surefoot.store.ledger import Entry
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
 
@@ -87,11 +87,8 @@ def admit_successor(connection: Connection, new: NewRun, run_id: str, decision: 
     _refuse_renamed_writes(connection, previous, new.loaded)
     if (run := admit(connection, new, previous)) is None:
         raise RefusedError(f"The run {run_id} has just been resumed by someone else")
-    for entry in _undecided(connection, previous):
-        if decision == "assume_done":
-            ledger.settle(connection, entry, State.APPLIED, output=values.dump({"assumedDone": True}))
-        elif decision == "resend":
-            ledger.settle(connection, entry, State.NOT_APPLIED)
+    if decision:
+        ledger.decide(connection, _undecided(connection, previous), arrived=decision == "assume_done")
     return run
 
 
@@ -120,14 +117,15 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
 
 def _undecided(connection: Connection, run: Run) -> list[Entry]:
     """The writes that only a person can settle. One whose idempotency key is still good is simply sent again."""
-    return [entry for entry in ledger.in_doubt(connection, run.lineage) if not entry.is_repeatable(time.time())]
+    entries = (entry for entry in ledger.in_doubt(connection, run.lineage) if entry.error_id is None)
+    return [entry for entry in entries if not entry.is_repeatable(time.time())]
 
 
 def _refuse_renamed_writes(connection: Connection, previous: Run, loaded: LoadedFlow) -> None:
     """A write is known by its step and loops, so under other names it would be sent again."""
     written = {place.path for place in ledger.written_places(connection, previous.lineage)}
     now = {(*(loop.id for loop in one.loops), one.id): one.step for one in loaded.graph.vertices.values()}
-    known = loop_paths(flows.get_definition(connection, previous.definition))
+    known = steps_by_path(flows.get_definition(connection, previous.definition))
     gone = sorted(written - set(now))
     added = [path for path, step in now.items() if step.is_write and path not in known]
     if gone and added:

@@ -18,12 +18,14 @@ from surefoot.flow.plan import RunStatus
 from surefoot.flow.review import find_risks
 from surefoot.plugins import PluginSource
 from surefoot.settings import Settings
-from surefoot.starter import admission, reports
+from surefoot.starter import admission, reports, run_log
 from surefoot.starter.admission import Decision, NewRun
 from surefoot.starter.connections import Connections
 from surefoot.starter.context import Context
 from surefoot.starter.deliveries import Deliveries
+from surefoot.starter.errors import Errors
 from surefoot.starter.flows import Flows, StoredFlow
+from surefoot.starter.records import Records
 from surefoot.starter.reports import RunReport, RunSummary
 from surefoot.starter.users import Users
 from surefoot.starter.vault import Secrets, Values
@@ -106,7 +108,7 @@ class Client:
 
     async def get(self, run_id: str, *, outputs: bool = True) -> RunReport:
         """The report as it stands. Without `outputs`, the steps' are left empty, which is quicker."""
-        await self._end_overdue_runs()
+        await self._context.end_overdue_runs()
         return await self._database.read(reports.report, run_id, with_outputs=outputs)
 
     async def list(
@@ -120,7 +122,7 @@ class Client:
         """Newest first. For the next page, pass the last run's id as `before`."""
         if status is not None and (status := status.lower()) not in tuple(RunStatus):
             raise BadInputError(f"`{status}` is not a run's status. Choose from {', '.join(RunStatus)}")
-        await self._end_overdue_runs()
+        await self._context.end_overdue_runs()
         last = None if before is None else await self._find(before)
         return await self._database.read(
             lambda connection: [
@@ -129,7 +131,7 @@ class Client:
         )
 
     async def logs(self, run_id: str) -> builtins.list[dict[str, Any]]:
-        return await self._database.read(reports.log_entries, run_id)
+        return await self._database.read(run_log.entries, run_id)
 
     async def cancel(self, run_id: str) -> None:
         """Asks the run to stop. `wait` says when it has."""
@@ -143,7 +145,7 @@ class Client:
         if resend and assume_done:
             raise BadInputError("Choose either --resend or --assume-done")
         decision: Decision | None = "resend" if resend else "assume_done" if assume_done else None
-        await self._end_overdue_runs()
+        await self._context.end_overdue_runs()
         previous = await self._database.read(admission.require_resumable, run_id, decision)
         input = values.load(await self._database.read(runs.get_value, run_id, "input"))
         new = await self._prepare_successor(previous, input)
@@ -173,6 +175,14 @@ class Client:
     @property
     def flows(self) -> Flows:
         return Flows(self._context)
+
+    @property
+    def errors(self) -> Errors:
+        return Errors(self._context)
+
+    @property
+    def records(self) -> Records:
+        return Records(self._database)
 
     @property
     def connections(self) -> Connections:
@@ -211,6 +221,8 @@ class Client:
                 on_risk(risk)
         data = admission.encode_input(loaded, input)
         await self._context.engine.prepare(run_id)
+        if runs.own_queue(run_id) == self._context.engine.queue_for(run_id):
+            await self._context.engine.give_up_abandoned(loaded.flow.name)
         return NewRun(
             run_id, loaded, data, self._context.engine.queue_for(run_id), is_stored=isinstance(given, StoredFlow)
         )
@@ -219,7 +231,9 @@ class Client:
         """With the newest definition of the deployed flow, else the file."""
         state, file = await self._database.read(flows.get, previous.flow), Path(previous.file or "")
         stored = None
-        if (state and state.version) or not file.is_file():
+        if state and state.version and previous.file is None:  # and not a draft that someone has run since
+            stored = await self.flows.stored(previous.flow)
+        elif (state and state.version) or not file.is_file():
             stored = StoredFlow(await self._database.read(flows.get_definition, (state or previous).definition))
         new = await self._prepare(admission.new_run_id(), stored or file, input)
         if new.loaded.flow.name != previous.flow:
@@ -231,9 +245,5 @@ class Client:
         self._started[run.id] = True
 
     async def _find(self, run_id: str) -> Run:
-        await self._end_overdue_runs()
+        await self._context.end_overdue_runs()
         return await self._database.read(runs.require, run_id)
-
-    async def _end_overdue_runs(self) -> None:
-        if await self._database.read(admission.overdue_runs):
-            await self._database.write(admission.end_overdue_runs)

@@ -11,6 +11,7 @@ from surefoot.flow.loading import FlowSource, LoadedFlow, load_flow
 from surefoot.flow.steps import Catalog
 from surefoot.plugins import PluginSource, load_catalog
 from surefoot.settings import Settings
+from surefoot.starter import admission
 from surefoot.store import connections
 from surefoot.store.database import Database
 
@@ -62,3 +63,7 @@ class Context:
 
     async def load(self, flow: FlowSource) -> LoadedFlow:
         return load_flow(flow, self.catalog, await self.database.read(connections.get_all))
+
+    async def end_overdue_runs(self) -> None:
+        if await self.database.read(admission.overdue_runs):
+            await self.database.write(admission.end_overdue_runs)

@@ -14,12 +14,12 @@ from surefoot.flow.errors import StepError
 from surefoot.flow.expressions import compile_template
 from surefoot.flow.masking import Mask
 from surefoot.flow.plan import TriggerKind
-from surefoot.flow.triggers import Webhook
+from surefoot.flow.triggers import CREDENTIAL_HEADERS, Webhook
 from surefoot.flow.values import Json
 from surefoot.logs import get_logger
 from surefoot.starter.admission import new_run_id
 from surefoot.starter.context import Context
-from surefoot.starter.signatures import CHECKS, CREDENTIAL_HEADERS
+from surefoot.starter.signatures import CHECKS
 from surefoot.store import deployments, runs, secrets, triggered
 from surefoot.store.deployments import Deployment
 from surefoot.store.runs import Run
@@ -60,7 +60,8 @@ class Deliveries:
         if webhook.hmac and webhook.hmac.scheme == "slack" and body.get("type") == "url_verification":
             return Handshake(body.get("challenge"))
         run_id, dedupe = new_run_id(), _dedupe_key(delivery.flow, webhook, data)
-        stored = values.dump(Mask({"credential": credential}).apply(data))
+        is_a_word = len(credential) < (16 if credential.isalpha() else 8)  # masking it would change the sender's data
+        stored = values.dump(data if is_a_word else Mask({"credential": credential}).apply(data))
         run = await self._database.write(triggered.admit, deployment, run_id, TriggerKind.WEBHOOK, stored, dedupe)
         if run.id == run_id:
             await self._context.engine.launch(run)
@@ -100,7 +101,7 @@ def _read(delivery: Delivery, webhook: Webhook, credential: str) -> dict[str, Js
     headers = {name: value for name, value in delivery.headers.items() if name not in CREDENTIAL_HEADERS}
     try:
         return {"body": _body(delivery), "headers": headers, "query": _fields(delivery.query)}
-    except (ValueError, LookupError) as error:
+    except (ValueError, LookupError, TypeError) as error:
         raise BadInputError(f"The delivery cannot be read: {error}") from None
 
 
@@ -109,17 +110,19 @@ def _body(delivery: Delivery) -> Json:
         raise ValueError("it must not be compressed")
     described = Message()
     described["content-type"] = delivery.headers.get("content-type", "application/json")
-    text = delivery.body.decode(described.get_content_charset("utf-8"))
+    charset = described.get_content_charset("utf-8")
+    text = values.whole_characters(delivery.body.decode(charset))
     if not text.strip():
         return None
     if described.get_content_type().endswith(("/json", "+json")):
         return values.parse(text)
-    return _fields(text) if described.get_content_type() == "application/x-www-form-urlencoded" else text
+    return _fields(text, charset) if described.get_content_type() == "application/x-www-form-urlencoded" else text
 
 
-def _fields(text: str) -> dict[str, Json]:
+def _fields(text: str, charset: str = "utf-8") -> dict[str, Json]:
     """A name that is repeated gives a list."""
-    fields = parse_qs(text, keep_blank_values=True, max_num_fields=100_000)
+    parsed = parse_qs(text, keep_blank_values=True, encoding=charset, errors="strict", max_num_fields=100_000)
+    fields: dict[str, list[str]] = values.from_python(parsed)
     return {name: each[0] if len(each) == 1 else each for name, each in fields.items()}
 
 

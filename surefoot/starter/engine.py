@@ -1,12 +1,14 @@
 """The part of the client that needs Temporal. It is imported on first use, since looking at runs does not."""
 
+import asyncio
+import contextlib
 import time
 from datetime import timedelta
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as TemporalClient
 
-from surefoot.dispatch import executions
+from surefoot.dispatch import courier, executions
 from surefoot.dispatch.rpc import plain_rpc_errors
 from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
 from surefoot.flow.loading import load_flow
@@ -15,7 +17,7 @@ from surefoot.logs import get_logger
 from surefoot.settings import Settings
 from surefoot.starter.connection import Connection
 from surefoot.starter.hosting import Hosts
-from surefoot.store import endings, flows, runs
+from surefoot.store import endings, flows, outcomes, runs
 from surefoot.store.database import Database
 from surefoot.store.runs import Run, own_queue
 
@@ -39,8 +41,11 @@ class Engine:
         self._connection = Connection(settings, temporal)
         self._hosts_runs = hosts_runs and self._connection.is_local
         self.hosts = Hosts(settings, database, catalog, self._connection)
+        self._withdrawals: set[asyncio.Task[bool]] = set()
 
     async def close(self) -> None:
+        for withdrawal in self._withdrawals:
+            withdrawal.cancel()
         try:
             await self.hosts.close()
         finally:
@@ -70,14 +75,33 @@ class Engine:
                 raise RefusedError(f"The id {run.id} is taken by another workflow in this Temporal namespace")
         except BaseException:
             # Should the start have got through after all, a worker finds no such run, and does nothing.
-            if await self._database.write(runs.withdraw, run.id):
+            if await self._withdraw(run):
                 await self.hosts.release(run.id)
                 raise
+
+    async def _withdraw(self, run: Run) -> bool:
+        try:
+            return await self._database.write(runs.withdraw, run.id)
+        except UnavailableError:  # the caller is told to try again, so the sweeper must not find this run
+            later = asyncio.create_task(self._database.patient().write(runs.withdraw, run.id))
+            self._withdrawals.add(later)
+            later.add_done_callback(self._withdrawals.discard)
+            raise
 
     async def join(self, run: Run) -> None:
         """The process that recorded a run may have died before it told Temporal."""
         if run.is_running and not run.has_begun and not await executions.describe(await self.temporal(), run):
             await executions.start(await self.temporal(), run)
+
+    async def alert_courier(self, flow: str) -> None:
+        with contextlib.suppress(UnavailableError):  # the sweeper will
+            await courier.alert(await self.temporal(), self._database, flow, self._settings.task_queue)
+
+    async def give_up_abandoned(self, flow: str) -> None:
+        """What a killed local run had in flight goes to the error queue, where it would otherwise only be held."""
+        for run in await self._database.read(runs.running):
+            if run.flow == flow and run.has_begun and self.hosts.is_unattended(run.id, run.task_queue):
+                await self._database.write(outcomes.give_up_run, run.id)
 
     async def cancel(self, run: Run) -> None:
         temporal = await self.temporal()

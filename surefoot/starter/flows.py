@@ -16,7 +16,7 @@ from surefoot.flow.masking import MASK
 from surefoot.flow.values import Json
 from surefoot.logs import get_logger
 from surefoot.starter.context import Context
-from surefoot.store import deployments, flows
+from surefoot.store import deployments, errors, flows
 from surefoot.store.deployments import Deployment
 from surefoot.store.flows import FlowState
 
@@ -32,7 +32,7 @@ class FlowSummary(Struct, frozen=True, kw_only=True, rename="camel"):
     pause_reason: str | None
     failure_streak: int
     next_run_at: datetime | None
-    open_errors: int = 0
+    open_errors: int
 
 
 class StoredFlow(Document):
@@ -60,9 +60,7 @@ class Flows:
         return await self.get(name)
 
     async def get(self, name: str) -> FlowSummary:
-        return await self._database.read(
-            lambda connection: _summarise(flows.require(connection, name), deployments.current(connection, name))
-        )
+        return await self._database.read(_summarise_one, name)
 
     async def stored(self, name: str) -> StoredFlow:
         """What `start` runs for this name: the deployed version, else the one that was last run."""
@@ -124,6 +122,8 @@ def _deploy(
         deployed_by=by,
     )
     deployments.add(connection, deployment, document.text)
+    if document.starts_paused:
+        flows.pause(connection, flow.name, "The automation is not active")
     return deployment
 
 
@@ -132,12 +132,18 @@ def _stored(connection: Connection, name: str) -> StoredFlow:
     return StoredFlow(flows.get_definition(connection, known.definition))
 
 
+def _summarise_one(connection: Connection, name: str) -> FlowSummary:
+    open_errors = sum(row.number for row in errors.count_by(connection, errors.Filter(flow=name)))
+    return _summarise(flows.require(connection, name), deployments.current(connection, name), open_errors)
+
+
 def _summarise_all(connection: Connection) -> list[FlowSummary]:
     deployed = deployments.all_current(connection)
-    return [_summarise(state, deployed.get(state.name)) for state in flows.list_all(connection)]
+    open_errors = {row.flow: row.number for row in errors.count_by(connection, errors.Filter(), "flow")}
+    return [_summarise(one, deployed.get(one.name), open_errors.get(one.name, 0)) for one in flows.list_all(connection)]
 
 
-def _summarise(state: FlowState, deployment: Deployment | None) -> FlowSummary:
+def _summarise(state: FlowState, deployment: Deployment | None, open_errors: int) -> FlowSummary:
     schedule = deployment.schedule if deployment and not state.is_paused else None
     return FlowSummary(
         name=state.name,
@@ -147,6 +153,7 @@ def _summarise(state: FlowState, deployment: Deployment | None) -> FlowSummary:
         pause_reason=state.pause_reason,
         failure_streak=state.failure_streak,
         next_run_at=schedule.next_firing(datetime.now(UTC)) if schedule else None,
+        open_errors=open_errors,
     )
 
 

@@ -1,7 +1,7 @@
 """What a run looks like from outside. As JSON, the names are in camelCase."""
 
 from datetime import UTC, datetime
-from typing import Any, overload
+from typing import overload
 
 from msgspec import Struct, structs
 from sqlalchemy import Connection
@@ -11,8 +11,7 @@ from surefoot.flow.errors import ErrorJson
 from surefoot.flow.outline import Entry, outline
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.values import Json
-from surefoot.store import attempts, flows, ledger, runs, steps
-from surefoot.store.attempts import AttemptRow
+from surefoot.store import flows, ledger, runs, steps
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
@@ -77,7 +76,7 @@ def report(connection: Connection, run_id: str, *, with_outputs: bool) -> RunRep
     run = runs.require(connection, run_id)
     entries = outline(flows.get_definition(connection, run.definition))
     rows: dict[str, StepRow] = {}
-    for part in (run, *runs.errands_of(connection, run.id)):
+    for part in (run, *runs.sections_of(connection, run.id)):
         rows |= steps.shown(connection, part.id, [entry.id for entry in entries if entry.type == "loop"])
     reports = {entry.id: _report_step(connection, entry, rows.get(entry.id), with_outputs) for entry in entries}
     unknown = [place.name for place in ledger.unknown_in_run(connection, run.id, _MOST_UNKNOWN_WRITES)]
@@ -91,7 +90,7 @@ def _report_step(connection: Connection, entry: Entry, row: StepRow | None, with
         status=StepStatus(row.status),
         attempts=row.attempts,
         error=row.error,
-        output=values.load(steps.output_of(connection, place_of(row))) if with_output else {},
+        output=values.load(steps.output_of(connection, place_of(row))) if with_output or entry.type == "export" else {},
         type=entry.type,
         parent=entry.parent,
         group=entry.group,
@@ -101,40 +100,6 @@ def _report_step(connection: Connection, entry: Entry, row: StepRow | None, with
         started_at=moment(row.started_at),
         ended_at=moment(row.ended_at),
     )
-
-
-def log_entries(connection: Connection, run_id: str) -> list[dict[str, Any]]:
-    """Every attempt, oldest first, then how the run ended, and then the attempts of its errands."""
-    run = runs.require(connection, run_id)
-    entries = [_attempt_entry(row) for row in attempts.of_run(connection, run_id)]
-    if not run.is_running:
-        summary = {
-            "at": moment(run.ended_at),
-            "step": None,
-            "ok": run.status == RunStatus.COMPLETED,
-            "event": "summary",
-        }
-        entries.append(summary | {"status": run.status} | ({"error": run.error} if run.error else {}))
-    for errand in runs.errands_of(connection, run_id):
-        entries += map(_attempt_entry, attempts.of_run(connection, errand.id))
-    return entries
-
-
-def _attempt_entry(row: AttemptRow) -> dict[str, Any]:
-    entry = {"at": moment(row.started_at), "step": row.step, "ok": row.ended_at is not None and row.error is None}
-    details = {
-        "event": "attempt",
-        "attempt": row.attempt,
-        "waitedMs": row.waited_ms,
-        "tookMs": row.ended_at and round((row.ended_at - row.started_at) * 1000),
-        "iteration": f"{row.loop}[{row.position}]" if row.loop else None,
-        "page": row.page if row.page > 1 else None,
-        "request": row.request,
-        "statusCode": row.status_code,
-        "error": row.error,
-        "body": row.body,
-    }
-    return entry | {name: value for name, value in details.items() if value is not None}
 
 
 @overload

@@ -9,10 +9,6 @@ from typing import TypeAlias
 
 Headers: TypeAlias = Mapping[str, str]
 REPLAY_SECONDS = 300
-CREDENTIAL_HEADERS = (
-    *("authorization", "proxy-authorization", "cookie"),
-    *("x-hub-signature", "x-hub-signature-256", "stripe-signature", "x-shopify-hmac-sha256", "x-slack-signature"),
-)
 
 
 def _same(given: str, expected: str) -> bool:

@@ -37,5 +37,11 @@ def of_page(connection: Connection, place: Place, page: int) -> Sequence[Attempt
     return connection.execute(_OF_PAGE, at(place, at_page=page)).all()
 
 
+def last(connection: Connection, place: Place) -> AttemptRow | None:
+    return connection.execute(
+        select(attempts).where(is_at(attempts)).order_by(attempts.c.started_at.desc()), at(place)
+    ).first()
+
+
 def of_run(connection: Connection, run_id: str) -> Sequence[AttemptRow]:
     return connection.execute(select(attempts).where(attempts.c.run_id == run_id).order_by(attempts.c.started_at)).all()

@@ -5,11 +5,11 @@ import copy
 import functools
 import importlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from sqlalchemy import Connection, Engine, Executable, Table
+from sqlalchemy import Connection, Engine, Executable, Table, text
 from sqlalchemy.exc import DataError, DBAPIError, OperationalError
 
 from surefoot.exceptions import BadInputError, UnavailableError
@@ -21,6 +21,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 _CONTENTION_SECONDS = 30
 _OUTAGE_SECONDS = 90
+_KEYS_AT_ONCE = 5_000
+_LOCK_NAME = text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
 
 
 class Database:
@@ -90,6 +92,21 @@ class Database:
             if begin:
                 connection.exec_driver_sql(begin)
             return work(connection)
+
+
+def lock_name(connection: Connection, name: str) -> None:
+    """Held until the transaction ends. SQLite has one writer at a time anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(_LOCK_NAME, {"name": name})
+
+
+def in_chunks(connection: Connection, statement: Executable, keys: Iterable[Any], **parameters: Any) -> list[Any]:
+    """Runs a statement with an expanding parameter `keys`, of which a database takes only so many at once."""
+    every, rows = list(keys), list[Any]()
+    for start in range(0, len(every), _KEYS_AT_ONCE):
+        result = connection.execute(statement, {"keys": every[start : start + _KEYS_AT_ONCE], **parameters})
+        rows += result.all() if result.returns_rows else []
+    return rows
 
 
 def insert_new(connection: Connection, table: Table, row: dict[str, Any]) -> bool:

@@ -1,8 +1,6 @@
 """The one way in which a run ends, and all that follows from it in the same transaction."""
 
 import time
-import uuid
-from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -11,21 +9,24 @@ from surefoot.flow.errors import ErrorJson
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.streak import StreakChange, pause_reason, streak_change
 from surefoot.flow.values import Json
-from surefoot.store import deployments, flows, runs, steps
+from surefoot.store import deployments, errands, flows, outcomes, runs, steps
 from surefoot.store.runs import Run
-
-_ERRAND_PATIENCE_SECONDS = 7 * 24 * 3600  # for a worker to begin it
 
 
 def end(connection: Connection, run: Run, status: RunStatus, error: ErrorJson | None, change: StreakChange) -> bool:
     """Ends a locked run, and whatever it still had under way. Returns whether that has paused the flow."""
     if not run.is_running:
         return False
-    steps.interrupt_all(connection, run.id)
+    interrupt(connection, run)
     # The flow's lock is taken before the end is timed, so that runs count in the order of their `ended_at`.
     has_paused = run.errand is None and change is not StreakChange.KEEP and _count(connection, run, change)
     runs.update(connection, run.id, status=status, error=error, ended_at=time.time())
     return has_paused
+
+
+def interrupt(connection: Connection, run: Run) -> None:
+    outcomes.close_all(connection, run.id)
+    steps.interrupt_all(connection, run.id)
 
 
 def end_lost(connection: Connection, seen: Run, error: ErrorJson) -> bool:
@@ -71,13 +72,4 @@ def _leave_errand(connection: Connection, run: Run, section: str, reason: Json) 
     """A row first, so that the sweeper can start it if nobody else does."""
     if not flows.get_definition(connection, run.definition).get(section):
         return
-    key, now = uuid.uuid4().hex, time.time()
-    fresh = {"key": key, "lineage": key, "resumed_from": None, "dedupe": None, "error": None, "is_failing": False}
-    timing = {
-        "started_at": now,
-        "deadline": now + _ERRAND_PATIENCE_SECONDS,
-        "has_begun": False,
-        "cancel_requested": False,
-    }
-    errand = replace(run, id=f"{run.id}~{section}", errand=section, parent=run.id, **fresh, **timing)  # type: ignore[arg-type]
-    runs.create(connection, errand, {"reason": values.dump(reason)})
+    runs.create(connection, errands.new_run(run, f"{run.id}~{section}", section), {"reason": values.dump(reason)})

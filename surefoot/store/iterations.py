@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, func, select
 
-from surefoot.store.places import Place, Scope, at, is_at
+from surefoot.store.places import Place, Scope, at, is_at, scope_of
 from surefoot.store.tables import iterations, steps
 
 
@@ -14,6 +14,7 @@ class NewIteration(NamedTuple):
     item: bytes
     flawless: bool = False
     result: bytes | None = None
+    first_position: int | None = None
 
 
 _IS_OF_LOOP = (iterations.c.run_id == bindparam("run")) & (iterations.c.loop == bindparam("at_loop"))
@@ -33,6 +34,21 @@ def create(connection: Connection, loop: Place, new: Sequence[NewIteration]) -> 
     if new:
         rows = [loop.iteration(position)._asdict() | one._asdict() for position, one in enumerate(new)]
         connection.execute(iterations.insert(), rows)
+
+
+def copy_around(connection: Connection, scope: Scope, run_id: str) -> None:
+    """Gives an errand the iteration that its step is in, and those around that."""
+    within = scope.iterations
+    for depth in range(len(within)):
+        row = connection.execute(
+            select(iterations).where(_IS_HERE), at(scope_of(scope.run_id, within[: depth + 1]))
+        ).one()
+        connection.execute(iterations.insert(), row._asdict() | {"run_id": run_id, "result": None})
+
+
+def first_position(connection: Connection, scope: Scope) -> int:
+    first = connection.scalar(select(iterations.c.first_position).where(_IS_HERE), at(scope))
+    return scope.position if first is None else int(first)
 
 
 def identity(connection: Connection, scope: Scope) -> str:

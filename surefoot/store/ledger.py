@@ -1,5 +1,6 @@
 """The ledger: one row for each write, which says `sending` before the request leaves and the outcome after."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from enum import StrEnum
 
@@ -35,6 +36,7 @@ class Entry:
     error: ErrorJson | None = None
     output: bytes | None = None
     fingerprint: str = ""
+    error_id: str | None = None
 
     @property
     def in_doubt(self) -> bool:
@@ -114,3 +116,31 @@ def written_within(connection: Connection, place: Place) -> list[Place]:
     )
     query = _PLACES.where(ledger.c.run_id == place.run_id, ledger.c.state != State.NOT_APPLIED, is_here)
     return [Place(*row) for row in connection.execute(query, at(place))]
+
+
+def in_doubt_for(connection: Connection, loop: Place, position: int, error_id: str | None) -> list[Entry]:
+    """In one iteration, and in the earlier tries of it that left this queued error."""
+    is_ours = (ledger.c.run_id == loop.run_id) & (
+        ((ledger.c.loop == loop.name) & (ledger.c.position == position))
+        | ledger.c.loop.startswith(f"{loop.name}[{position}]/", autoescape=True)
+    )
+    own = [Entry(*row) for row in connection.execute(_ENTRIES.where(_IS_IN_DOUBT, is_ours))]
+    return own + (of_error(connection, error_id) if error_id else [])
+
+
+def of_error(connection: Connection, error_id: str) -> list[Entry]:
+    return [Entry(*row) for row in connection.execute(_ENTRIES.where(_IS_IN_DOUBT, ledger.c.error_id == error_id))]
+
+
+def hand_to_queue(connection: Connection, loop: Place, position: int, error_id: str) -> None:
+    works = [entry.work for entry in in_doubt_for(connection, loop, position, None)]
+    connection.execute(ledger.update().where(ledger.c.work.in_(works)).values(error_id=error_id))
+
+
+def decide(connection: Connection, entries: Iterable[Entry], *, arrived: bool) -> None:
+    """Records what a person has found out."""
+    for entry in entries:
+        if arrived:
+            settle(connection, entry, State.APPLIED, output=b'{"assumedDone":true}')
+        else:
+            settle(connection, entry, State.NOT_APPLIED)

@@ -1,8 +1,11 @@
 """Where a step is in a run."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Table, and_, bindparam
+
+from surefoot.flow.plan import Iteration
 
 
 class Scope(NamedTuple):
@@ -14,6 +17,11 @@ class Scope(NamedTuple):
 
     def step(self, step: str) -> "Place":
         return Place(*self, step)
+
+    @property
+    def iterations(self) -> list[Iteration]:
+        parts = f"{self.loop}[{self.position}]".split("/") if self.loop else []
+        return [Iteration(part.partition("[")[0], int(part.partition("[")[2][:-1])) for part in parts]
 
 
 class Place(NamedTuple):
@@ -41,6 +49,13 @@ class Place(NamedTuple):
 
     def iteration(self, position: int) -> Scope:
         return Scope(self.run_id, self.name, position)
+
+
+def scope_of(run_id: str, within: Sequence[Iteration]) -> Scope:
+    scope = Scope(run_id)
+    for iteration in within:
+        scope = scope.step(iteration.loop).iteration(iteration.index)
+    return scope
 
 
 def place_of(row: Any) -> Place:

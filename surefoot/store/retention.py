@@ -2,7 +2,20 @@
 
 from sqlalchemy import Connection, exists, or_, select
 
-from surefoot.store.tables import attempts, iterations, ledger, pages, run_values, runs, steps
+from surefoot.store.tables import (
+    attempts,
+    backlog,
+    errors,
+    events,
+    iterations,
+    ledger,
+    manifests,
+    pages,
+    parcels,
+    run_values,
+    runs,
+    steps,
+)
 
 _RUNS_AT_ONCE = 50
 
@@ -11,17 +24,29 @@ def delete_some_runs(connection: Connection, ended_before: float) -> bool:
     """A chain of resumes stays for as long as its last run does, since the ledger rows of all guard its writes."""
     kin = runs.alias("kin")
     is_recent = or_(kin.c.ended_at.is_(None), kin.c.ended_at >= ended_before)
+    needs = (  # a retry reads the values of the run that queued the error
+        (errors.c.origin == kin.c.id, errors.c.resolved_at.is_(None), ~errors.c.expired),
+        (manifests.c.run_id == kin.c.id, backlog.c.manifest == manifests.c.id),
+    )
     query = select(runs.c.id).where(
         runs.c.started_at < ended_before,
         ~exists().where(kin.c.lineage == runs.c.lineage, is_recent),
         ~exists().where(kin.c.parent == runs.c.id, is_recent),
+        *(
+            ~exists().where(is_kin, *is_needed)
+            for is_kin in (kin.c.lineage == runs.c.lineage, kin.c.parent == runs.c.id)
+            for is_needed in needs
+        ),
     )
     expired = list(connection.scalars(query.order_by(runs.c.started_at).limit(_RUNS_AT_ONCE)))
     if not expired:
         return False
     lineages = select(runs.c.lineage).where(runs.c.id.in_(expired))
     expired = list(connection.scalars(select(runs.c.id).where(runs.c.lineage.in_(lineages)).with_for_update()))
-    for table in (steps, attempts, iterations, pages, ledger, run_values):
+    for table in (parcels, events):
+        own = select(manifests.c.id).where(manifests.c.run_id.in_(expired))
+        connection.execute(table.delete().where(table.c.manifest.in_(own)))
+    for table in (manifests, steps, attempts, iterations, pages, ledger, run_values):
         connection.execute(table.delete().where(table.c.run_id.in_(expired)))
     connection.execute(runs.delete().where(runs.c.id.in_(expired)))
     return True

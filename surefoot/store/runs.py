@@ -11,6 +11,8 @@ from surefoot.flow.plan import RunStatus
 from surefoot.store.database import insert_new
 from surefoot.store.tables import run_values, runs
 
+PATIENCE_SECONDS = 7 * 24 * 3600  # how long a delivery or an errand waits for a worker
+
 
 @dataclass(frozen=True)
 class Run:
@@ -36,6 +38,7 @@ class Run:
     errand: str | None = None  # what it does for `parent`. An errand is not listed, and has no part in a streak
     parent: str | None = None
     is_failing: bool = False  # a step's failure has stopped it, which work that waits for its turn may not have heard
+    errand_step: str | None = None  # the export or loop whose records it sends again
 
     @property
     def is_running(self) -> bool:
@@ -56,6 +59,7 @@ _ONE = _RUNS.where(runs.c.id == bindparam("run"))
 _LOCKED = _ONE.with_for_update()
 _OF_DELIVERY = _RUNS.where(runs.c.dedupe == bindparam("dedupe"))
 _ERRANDS = _RUNS.where(runs.c.parent == bindparam("run")).order_by(runs.c.started_at)
+_SECTIONS = _ERRANDS.where(runs.c.errand_step.is_(None))
 _RUNNING = _RUNS.where(runs.c.status == RunStatus.RUNNING)
 _OVERDUE = _RUNNING.where(runs.c.deadline < bindparam("before"))
 _UPDATE = runs.update().where(runs.c.id == bindparam("run"), runs.c.status == RunStatus.RUNNING)
@@ -91,6 +95,11 @@ def of_delivery(connection: Connection, dedupe: str) -> Run | None:
 
 def errands_of(connection: Connection, run_id: str) -> list[Run]:
     return [Run(*row) for row in connection.execute(_ERRANDS, {"run": run_id})]
+
+
+def sections_of(connection: Connection, run_id: str) -> list[Run]:
+    """The errands that ran its `on_failure` or `on_pause`."""
+    return [Run(*row) for row in connection.execute(_SECTIONS, {"run": run_id})]
 
 
 def require(connection: Connection, run_id: str) -> Run:

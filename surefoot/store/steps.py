@@ -4,21 +4,22 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, func, select
+from sqlalchemy import Connection, Row, bindparam, exists, func, select
 
 from surefoot.flow.errors import unknown_outcome
 from surefoot.flow.plan import StepStatus
 from surefoot.store import attempts, ledger
 from surefoot.store.database import insert_new
 from surefoot.store.places import Place, Scope, at, is_at, place_of
-from surefoot.store.tables import steps
+from surefoot.store.tables import runs, steps
 
 StepRow = Row[*tuple[Any, ...]]
 
 _BRIEF = select(*(column for column in steps.c if column is not steps.c.output))
 _ONE = _BRIEF.where(is_at(steps))
 _IN_SCOPE = _BRIEF.where(is_at(steps, Scope))
-_OF_WORK = _BRIEF.where(steps.c.work == bindparam("work"), steps.c.run_id != bindparam("run")).order_by(
+_IS_A_RETRY = exists().where(runs.c.id == steps.c.run_id, runs.c.errand_step == steps.c.step)  # of a few records only
+_OF_WORK = _BRIEF.where(steps.c.work == bindparam("work"), steps.c.run_id != bindparam("run"), ~_IS_A_RETRY).order_by(
     steps.c.started_at
 )
 _RUNNING = _BRIEF.where(steps.c.run_id == bindparam("run"), steps.c.status == StepStatus.RUNNING)

@@ -10,7 +10,7 @@ from surefoot.flow.loading import with_connections
 from surefoot.flow.plan import TriggerKind
 from surefoot.store import connections, flows, runs
 from surefoot.store.deployments import Deployment
-from surefoot.store.runs import Run
+from surefoot.store.runs import PATIENCE_SECONDS, Run
 
 
 def admit(
@@ -39,7 +39,7 @@ def admit(
         trigger=kind,
         task_queue=deployment.task_queue,
         started_at=now,
-        deadline=now + deployment.timeout,
+        deadline=now + deployment.timeout + (PATIENCE_SECONDS if kind is TriggerKind.WEBHOOK else 0),
         epoch=flow.epoch,
         dedupe=dedupe,
     )

@@ -7,7 +7,8 @@ from dataclasses import replace
 from temporalio import workflow
 from temporalio.exceptions import FailureError
 
-from surefoot.protocol import Bookkeeping, Iteration, IterationsEnd
+from surefoot.flow.plan import Iteration
+from surefoot.protocol import Bookkeeping, ItemCall, IterationsEnd, Turn
 from surefoot.workflows.calls import LOOP_WORKFLOW, ChildCall, ChildResult, LocalActivities
 from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Brake, Cause, Ending, ending_for
 from surefoot.workflows.walk import Walk
@@ -54,7 +55,8 @@ class LoopWorkflow:
 
     @workflow.signal(name=HALT_SIGNAL)
     def halt(self, ending: Ending) -> None:
-        self._brake.pull(ending)
+        if not (ending.cause is Cause.FAILURE and self._loop.node.queues):  # from an inner loop, of one iteration
+            self._brake.pull(ending)
 
     async def _run_lane(self, until: int) -> None:
         while self._next < until and not self._is_leaving and self._brake.ending is None:
@@ -63,6 +65,9 @@ class LoopWorkflow:
 
     async def _run_iteration(self, index: int) -> None:
         call, node = self._loop.call, self._loop.node
+        if node.queues and not await self._claim(index):
+            self._all_flawless = False
+            return
         scope = [*call.scope, Iteration(node.id, index)]
         walk = self._under_way[index] = Walk(call.run, scope, self._loop.statuses, Brake(self._hear), self._local)
         self._shown = (index, walk)
@@ -70,7 +75,11 @@ class LoopWorkflow:
         del self._under_way[index]
         cause = walk.brake.ending.cause if walk.brake.ending else None
         self._all_flawless &= walk.flawless
-        if cause is Cause.FAILURE:
+        if node.queues and cause in (None, Cause.EMPTY, Cause.STOP, Cause.FAILURE):
+            await self._record(
+                Bookkeeping.END_ITEM, ItemCall(call, index, walk.brake.ending.error if walk.brake.ending else None)
+            )
+        elif cause is Cause.FAILURE:
             self._failed = self._failed or (index, walk)
         if walk.flawless and cause in (None, Cause.EMPTY):
             self._unrecorded.flawless.append(index)
@@ -81,16 +90,31 @@ class LoopWorkflow:
 
     async def _record_iterations(self) -> None:
         ended, self._unrecorded = self._unrecorded, IterationsEnd(self._loop.call, [], [])
+        if ended.reached_end or ended.flawless:
+            await self._record(Bookkeeping.END_ITERATIONS, ended)
+
+    async def _claim(self, index: int) -> bool:
+        wait = 0.05
+        while (turn := await self._record(Bookkeeping.BEGIN_ITEM, ItemCall(self._loop.call, index))) == Turn.LATER:
+            with contextlib.suppress(TimeoutError):
+                await workflow.wait_condition(self._brake.pulled.done, timeout=(wait := min(2 * wait, 30)))
+            if self._brake.ending:
+                break
+        return turn == Turn.GO and self._brake.ending is None
+
+    async def _record(self, name: Bookkeeping, message: object) -> object:
         try:
-            if ended.reached_end or ended.flawless:
-                await self._local.call(Bookkeeping.END_ITERATIONS, ended)
+            return await self._local.call(name, message)
         except Exception as error:
             ending = ending_for(error)
             self._brake.pull(replace(ending, error=ending.error and {"step": self._loop.node.id} | ending.error))
+            return None
 
     def _hear(self, ending: Ending) -> None:
         """Called the moment that an iteration's brake is pulled."""
         self._is_leaving |= ending.cause is Cause.STOP
+        if ending.cause is Cause.FAILURE and self._loop.node.queues:
+            return
         if ending.is_abnormal or ending.cause is Cause.INTERRUPTED:
             self._brake.pull(ending)
 

@@ -92,12 +92,13 @@ class _Conductor:
         try:
             plan = self._plan = await self._local.call(Bookkeeping.BEGIN_RUN, self._run, Plan)
             self._steps.statuses |= plan.statuses
+            self._steps.scope = plan.scope
             elapsed = 0 if plan.starts_late else (workflow.now() - workflow.info().workflow_start_time).total_seconds()
             await _supervise(self._steps, plan.steps, plan.timeout - elapsed)
             ending = self._steps.brake.ending
             if ending is None or not ending.is_abnormal:
                 end = self._end_as(RunStatus.COMPLETED)
-                await self._local.call(Bookkeeping.END_RUN, end)  # fails if `output` does
+                await self._record_end(end)  # fails if `output` does
                 return end
         except Exception as error:
             ending = ending_for(error)
@@ -106,10 +107,13 @@ class _Conductor:
         with contextlib.suppress(Exception):
             if end.error and self._plan.on_failure:
                 await self._run_on_failure(end)
-            has_paused: bool = await self._local.call(Bookkeeping.END_RUN, end)
-            if has_paused:
-                await self._local.call(Bookkeeping.FOLLOW_UP, self._run)
+            await self._record_end(end)
         return end
+
+    async def _record_end(self, end: RunEnd) -> None:
+        if await self._local.call(Bookkeeping.END_RUN, end):
+            with contextlib.suppress(Exception):  # the sweeper finds what is left
+                await self._local.call(Bookkeeping.FOLLOW_UP, self._run)
 
     def _end_as(self, status: RunStatus, error: ErrorJson | None = None) -> RunEnd:
         return RunEnd(self._run, status, error, streak_change(status, self._run.trigger))

@@ -6,8 +6,8 @@ from dataclasses import replace
 from temporalio import workflow
 
 from surefoot.flow.errors import ErrorJson
-from surefoot.flow.plan import Node, StepStatus, cause_of_skip, flatten
-from surefoot.protocol import Bookkeeping, Iteration, LoopEnd, PagesEnd, RunRef, StepCall, StepEnd, StepResult
+from surefoot.flow.plan import Iteration, Node, StepStatus, cause_of_skip, flatten
+from surefoot.protocol import Bookkeeping, LoopEnd, PagesEnd, RunRef, StepCall, StepEnd, StepResult
 from surefoot.workflows.calls import (
     LOOP_WORKFLOW,
     PAGES_WORKFLOW,
@@ -26,7 +26,7 @@ class Walk:
         self.statuses = dict(statuses)
         self.brake = brake
         self.flawless = True  # nothing failed, was skipped or was cut short
-        self._run, self._scope, self._local = run, scope, local
+        self._run, self.scope, self._local = run, scope, local
         self._fatal_errors: dict[str, ErrorJson] = {}
         self._stopped_by: list[str] = []
 
@@ -39,7 +39,7 @@ class Walk:
                 await ended[other].wait()
             try:
                 if self.brake.ending is None:
-                    await self._run_step(node, StepCall(self._run, node.id, self._scope))
+                    await self._run_step(node, StepCall(self._run, node.id, self.scope))
             except Exception as error:
                 self.brake.pull(ending_for(error))
             ended[node.id].set()

@@ -185,3 +185,12 @@ async def test_a_branch_that_has_written_is_kept_unless_it_gave_up(run, resume, 
         """
     assert (await resume(await run(flow.replace("THEN", then)))).status == "completed"
     assert (api.hits("/a"), api.hits("/c")) == (1, other)
+
+
+async def test_a_run_of_the_deployed_version_is_not_resumed_with_a_draft(deploy, run, client, resume, api):
+    api.script("/deployed", 400, 200)
+    await deploy("steps: {a: {type: http, method: POST, url: API/deployed}}")
+    failed = await client.run("test")
+    await run("steps: {a: {type: http, method: POST, url: API/draft}}")
+    await resume(failed)
+    assert [request.path for request in api.log] == ["/deployed", "/draft", "/deployed"]

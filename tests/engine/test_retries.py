@@ -49,7 +49,11 @@ async def test_retry_after_replaces_a_shorter_wait(run, api, header, wait):
     assert waits((await run("steps: {a: {type: http, url: API/a, retry: FAST}}")).steps["a"]) == [0, wait]
 
 
-@pytest.mark.parametrize(("header", "said"), [("700", "11m40s"), (formatdate(time.time() + 90_000, usegmt=True), "1d")])
+@pytest.mark.parametrize(
+    ("header", "said"),
+    [("700", "11m40s"), (formatdate(time.time() + 90_000, usegmt=True), "1d")],
+    ids=["seconds", "date"],
+)
 async def test_a_wait_that_the_run_has_no_time_for_fails_the_step_at_once(run, api, header, said):
     api.script("/a", reply(429, headers={"Retry-After": header}), 200)
     assert said in (await run("steps: {a: {type: http, url: API/a}}")).error["hint"]

@@ -1,6 +1,7 @@
 """Auto-pause and the sweeper."""
 
 import asyncio
+import textwrap
 import time
 
 import pytest
@@ -11,6 +12,7 @@ from surefoot.starter.deliveries import Delivery
 from surefoot.store import tables
 from surefoot.store.database import Database
 from tests.support.api import Gate
+from tests.support.flows import flow_data
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.both_engines
@@ -128,3 +130,12 @@ async def test_retention_deletes_ended_runs_whole(run, start, client, database, 
         query = table.select().where(table.c.run_id != going)
         assert await database.read(lambda connection, query=query: connection.execute(query).all()) == []
     assert [run.run_id for run in await client.list()] == [going]
+
+
+async def test_a_delivery_waits_for_a_worker_without_using_up_its_limit(temporal, settings, api):
+    async with surefoot.Client(temporal.client, settings=settings) as client:
+        await client.flows.deploy(flow_data("timeout: 3s\n" + textwrap.dedent(FLOW % 1), api.url))
+        run_id, late = await client.deliveries.accept(Delivery("test", b"", {}, "")), time.monotonic() + 3.5
+        await until(lambda: time.monotonic() > late)
+        async with client.worker(sweep=False):
+            assert (await client.wait(run_id)).status == "completed"

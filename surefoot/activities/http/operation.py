@@ -1,22 +1,21 @@
 """One attempt of an `http` step."""
 
 import asyncio
-import contextlib
 import time
 import uuid
 from dataclasses import replace
-from typing import Any
 
+from surefoot.activities.gate import Gate
 from surefoot.activities.http.exchange import Reply, exchange
 from surefoot.activities.http.reply import read_output, retry_after, status_error
 from surefoot.activities.http.request import Header, build_request, header_value
 from surefoot.activities.operation import Operation
-from surefoot.activities.work import Work, digest
+from surefoot.activities.work import Work
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps import HttpStep
-from surefoot.flow.steps.http import IdempotencyKey
-from surefoot.flow.values import Json, as_text
+from surefoot.flow.steps.http import Connection, IdempotencyKey
+from surefoot.flow.values import Json, as_text, digest
 
 _SLOW_TO_READ_BYTES = 65_536
 
@@ -27,7 +26,7 @@ class HttpOperation(Operation):
         self._step = step = work.step
         self._connection = work.loaded.flow.connections[step.connection] if step.connection else None
         self._outgoing = build_request(work, step, self._connection)
-        self.timeout = step.timeout
+        self.timeout, self._has_tried = step.timeout, False
         if step.idempotency_key:
             self._add_key(step.idempotency_key)
         if step.verify:
@@ -37,8 +36,9 @@ class HttpOperation(Operation):
     def _add_key(self, key: IdempotencyKey) -> None:
         """An edited request gets a new key, unless the earlier one may have been applied."""
         work, name = self._work, key.header.lower()
-        request = work.mask.apply(f"{self._outgoing.url} {(self._outgoing.content or b'').decode()}")
-        self.fingerprint = digest(request) if work.fingerprint_in_doubt is None else work.fingerprint_in_doubt
+        self.fingerprint = work.fingerprint or digest(
+            work.mask.apply(f"{self._outgoing.url} {(self._outgoing.content or b'').decode()}")
+        )
         own_key = str(uuid.UUID(digest(work.key, self.fingerprint), version=4))
         value = own_key if key.value is None else work.evaluate(key.value)
         if value is None or not (text := header_value(name, as_text(value))):
@@ -47,17 +47,19 @@ class HttpOperation(Operation):
         if self.repeat_key:
             self.repeat_key, self.repeat_window = digest(name, text, str(self._outgoing.home)), key.window
 
-    def slot(self) -> contextlib.AbstractAsyncContextManager[Any]:
-        if self._connection is None:
-            return super().slot()
-        return self._work.services.network.slot(
-            (self._step.connection, self._outgoing.home), self._connection.concurrency
-        )
+    def gate(self, default: Connection | None = None) -> Gate | None:
+        settings, (scheme, host, port) = self._connection or default, self._outgoing.home
+        if settings is None:
+            return None
+        return self._work.services.gate(self._step.connection or "", f"{scheme}://{host}:{port}", settings)
+
+    def describe(self) -> str | None:
+        return f"{self._outgoing.method} {self._outgoing.url.copy_with(userinfo=b'')}" if self._has_tried else None
 
     async def send(self, deadline: float) -> Json:
-        self.description = f"{self._outgoing.method} {self._outgoing.url.copy_with(userinfo=b'')}"
+        self._has_tried = True
         reply = await exchange(self._work, self._outgoing, deadline, is_read=self._step.actual_effect is Effect.READ)
-        self.status_code = reply.response.status_code
+        self.status_code, self.raw_reply = reply.response.status_code, reply.content
         # Heartbeats must go on while a large reply is read.
         return (
             await asyncio.to_thread(self._judge, reply)

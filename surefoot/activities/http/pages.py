@@ -9,7 +9,7 @@ from surefoot.activities.http.exchange import Reply, holds_secret
 from surefoot.activities.http.operation import HttpOperation
 from surefoot.activities.http.request import origin_of, parse_url, with_query
 from surefoot.activities.services import Services
-from surefoot.activities.work import Work, digest, encode, require_storable
+from surefoot.activities.work import Work, encode, require_storable
 from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import dig
@@ -17,7 +17,7 @@ from surefoot.flow.fields import split_body_path
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.steps import HttpStep
 from surefoot.flow.steps.http import is_absolute
-from surefoot.flow.values import Json
+from surefoot.flow.values import Json, digest
 from surefoot.protocol import PagesEnd, StepResult
 from surefoot.store import attempts, pages, steps
 

@@ -4,9 +4,12 @@ from surefoot.flow.steps.base import AnyStep, Catalog, EffectStep, Step, Steps
 from surefoot.flow.steps.control import LoopStep, PathStep, StopStep, WaitStep
 from surefoot.flow.steps.data import FilterStep, GetValueStep, SetStep, SetValueStep
 from surefoot.flow.steps.http import HttpStep
+from surefoot.flow.steps.records import ExportStep, ImportStep
 
 BUILT_IN: Catalog = {
     "http": HttpStep,
+    "export": ExportStep,
+    "import": ImportStep,
     "set": SetStep,
     "filter": FilterStep,
     "get_value": GetValueStep,
@@ -22,9 +25,11 @@ __all__ = [
     "AnyStep",
     "Catalog",
     "EffectStep",
+    "ExportStep",
     "FilterStep",
     "GetValueStep",
     "HttpStep",
+    "ImportStep",
     "LoopStep",
     "PathStep",
     "SetStep",

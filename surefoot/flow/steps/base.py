@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from surefoot.flow.errors import suggest
-from surefoot.flow.fields import Identifier, Model, PlainText, refusal, word
+from surefoot.flow.fields import Duration, Identifier, Model, PlainText, Text, refusal, word
 from surefoot.flow.plan import Effect
 from surefoot.flow.retry import EffectField, Retry, RetryField
 from surefoot.flow.values import Json, KeyPath, kind_of
@@ -44,6 +44,7 @@ class InnerSteps:
 
 class Step(Model):
     takes_on_error: ClassVar[bool] = True
+    can_be_hook: ClassVar[bool] = False
 
     type: str
     description: PlainText | None = None
@@ -68,8 +69,17 @@ class Step(Model):
     def inner_steps(self) -> Iterable[InnerSteps]:
         return ()
 
+    def calls(self) -> "Mapping[KeyPath, Step]":
+        """The parts of it that may use a connection."""
+        return {(): self}
+
     def connection_name(self) -> str | None:
         return None
+
+    @property
+    def absorbs_failures(self) -> bool:
+        """Whether the run goes on when this step fails, or a step in it."""
+        return self.on_error != "stop"
 
     @property
     def is_write(self) -> bool:
@@ -101,6 +111,17 @@ class EffectStep(Step):
     @property
     def has_pages(self) -> bool:
         return False
+
+
+class QueueingStep(Step):
+    """A step that can put records in the error queue."""
+
+    trace_key: Text | None = None
+    """What a record is known by. The default is its key in the collection, else its field `id`."""
+    auto_retry: Annotated[list[Duration], BeforeValidator(lambda waits: [] if waits is False else waits)] = Field(
+        default_factory=lambda: [60.0, 300.0, 1800.0, 7200.0], max_length=4
+    )
+    """The waits before the automatic retries of an intermittent error."""
 
 
 Catalog: TypeAlias = Mapping[str, type[Step]]

@@ -7,8 +7,19 @@ from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, mod
 
 from surefoot.flow import limits
 from surefoot.flow.expressions import has_expression
-from surefoot.flow.fields import Condition, Count, Identifier, Items, Model, Structure, Text, is_one_expression, refusal
-from surefoot.flow.steps.base import Expressions, InnerSteps, Step, Steps
+from surefoot.flow.fields import (
+    Condition,
+    Count,
+    Identifier,
+    Items,
+    Model,
+    Structure,
+    Text,
+    is_one_expression,
+    refusal,
+    word,
+)
+from surefoot.flow.steps.base import Expressions, InnerSteps, QueueingStep, Step, Steps
 from surefoot.flow.times import parse_duration
 
 RUN_NAMES = ("input", "trigger", "steps", "run", "now", "secrets")
@@ -42,7 +53,7 @@ class PathStep(Step):
         return [InnerSteps(name, ("branches", name, "steps"), branch.steps) for name, branch in self.branches.items()]
 
 
-class LoopStep(Step):
+class LoopStep(QueueingStep):
     """Runs its steps once for each item."""
 
     type: Literal["loop"] = "loop"
@@ -56,6 +67,8 @@ class LoopStep(Step):
     steps: Steps = Field(min_length=1)
     result: Structure = None
     """What an iteration adds to `results`. The default is its last step's output."""
+    on_item_error: Annotated[Literal["stop", "queue"], word("stop", "queue")] = "stop"
+    """With `queue`, an iteration that fails goes to the error queue, and the loop goes on."""
 
     @field_validator("item_name")
     @classmethod
@@ -81,12 +94,21 @@ class LoopStep(Step):
         return self
 
     @property
+    def queues(self) -> bool:
+        return self.on_item_error == "queue"
+
+    @property
+    def absorbs_failures(self) -> bool:
+        return self.queues or super().absorbs_failures
+
+    @property
     def has_result(self) -> bool:
         return "result" in self.model_fields_set
 
     def expressions(self) -> Iterable[Expressions]:
         yield Expressions(("items",), self.items)
         yield Expressions(("range",), self.range)
+        yield Expressions(("trace_key",), self.trace_key, adds=(self.item_name, "record"))
         yield Expressions(("result",), self.result, adds=(self.item_name, "index"), after_inner_steps=True)
 
     def inner_steps(self) -> Iterable[InnerSteps]:

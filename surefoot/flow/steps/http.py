@@ -1,10 +1,11 @@
 """The `http` step, and the connections that requests share."""
 
+import contextlib
 import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from surefoot.flow import limits
 from surefoot.flow.expressions import has_expression
@@ -25,6 +26,7 @@ from surefoot.flow.fields import (
 )
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps.base import EffectStep, Expressions
+from surefoot.flow.times import parse_duration
 from surefoot.flow.values import KeyPath
 
 READ_METHODS = ("GET", "HEAD", "OPTIONS")
@@ -76,13 +78,28 @@ class Auth(Model):
         return self
 
 
+def _per_second(value: Any) -> float:
+    count, slash, span = str(value).replace(" ", "").partition("/")
+    span = {"sec": "s", "second": "s", "min": "m", "minute": "m", "hour": "h", "day": "d"}.get(span, span)
+    with contextlib.suppress(ValueError, ZeroDivisionError):
+        if 0 < (rate := float(count) / (parse_duration(f"1{span}" if span.isalpha() else span) if slash else 1)) < 1e9:
+            return rate
+    raise ValueError(f"`{value}` is not a rate such as 10/s, 600/m or 100/5m")
+
+
 class Connection(Model):
     base_url: Url | None = None
     """What a step's relative `url` is added to. The headers and `auth` go to this origin only."""
     headers: Pairs = Field(default_factory=dict)
     auth: Auth | None = None
     concurrency: Count = Field(8, ge=1, le=1_000)
-    """How many requests a worker has in flight on this connection."""
+    """How many requests may be in flight, over all steps, runs and workers."""
+    rate: Annotated[float | None, BeforeValidator(_per_second), WithJsonSchema({"type": ["string", "number"]})] = None
+    """A ceiling, such as 10/s or 100/5m."""
+    auto_recover: bool = True
+    """An export waits out a 429, and sends the record again."""
+    recover_after: PositiveDuration = 60.0
+    """The first such wait, unless the API names one."""
 
     @model_validator(mode="after")
     def _require_absolute_base(self) -> Self:

@@ -1,0 +1,71 @@
+"""The `export` step: the one activity that makes many requests.
+
+An activity for each record would be ten times slower. This one can be run again at any moment, because all that it
+knows is in the database: the manifest, and a claim for each record that may have left.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from sqlalchemy import Connection
+from temporalio import activity
+
+from surefoot.activities import freezing
+from surefoot.activities.attempt import Prepare, beating
+from surefoot.activities.export.dispatcher import Dispatcher
+from surefoot.activities.export.job import Job
+from surefoot.activities.services import Services
+from surefoot.activities.work import Work
+from surefoot.flow.errors import Code, StepError
+from surefoot.flow.plan import StepStatus
+from surefoot.flow.search import search_of
+from surefoot.flow.steps import ExportStep
+from surefoot.protocol import StepCall, StepResult
+from surefoot.store import manifests, records, runs, steps
+from surefoot.store.manifests import Purpose
+
+
+def export_activity(services: Services, senders: Mapping[str, Prepare]) -> Callable[..., Awaitable[Any]]:
+    @activity.defn(name="export")
+    async def run(call: StepCall) -> StepResult:
+        job = await beating(services.database.write(_begin, services, call, senders), services, lambda: False)
+        if job:
+            dispatcher = Dispatcher(job)
+            await beating(asyncio.ensure_future(dispatcher.run()), services, dispatcher.interrupt)
+        return StepResult()
+
+    return run
+
+
+def _begin(connection: Connection, services: Services, call: StepCall, senders: Mapping[str, Prepare]) -> Job | None:
+    work: Work[ExportStep] = Work(services, connection, call)
+    step, row = work.step, work.begin()
+    if row and row.status == StepStatus.SUCCEEDED:
+        return None
+    if row is None and (output := work.earlier_output()) is not None:
+        work.reuse(output)
+        return None
+    manifest = freezing.find_manifest(work)
+    work.load_names()
+    work.load_secrets()
+    try:
+        search = search_of(work.pieces(step.search))
+    except ValueError as error:
+        raise StepError(Code.CONFIG_ERROR, f"`search` cannot be used: {error}") from None
+    if manifest is None:
+        manifest = freezing.create_manifest(work, step.collection)
+        if step.collection:
+            manifests.add_matching(connection, manifest, search)
+        else:
+            manifests.add(
+                connection, manifest, freezing.parcels_of(work.evaluate_list("items", step.items), work.item_identity)
+            )
+        freezing.carry_over(work, manifest)
+    # From here on, an earlier attempt that is still alive gets no more claims.
+    steps.update(connection, work.place, attempts=(attempt := row.attempts + 1 if row else 1))
+    matching = records.versions_query([] if manifest.purpose == Purpose.RETRY else search, connection.dialect.name)
+    first = work.in_earlier_runs()[:1]
+    if first:  # so that a request is the same in a resumed run
+        work.names["run"] = work.loader.describe(runs.require(connection, first[0].run_id))
+    return Job(work, manifest, matching, attempt, senders[step.sender.type], manifests.count(connection, manifest))

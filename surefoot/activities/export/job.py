@@ -1,0 +1,163 @@
+"""What the shipments of one attempt at an export share, and their way to the database."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, Select
+from temporalio.exceptions import ApplicationError
+
+from surefoot.activities.attempt import Prepare
+from surefoot.activities.failures import report
+from surefoot.activities.gate import Gate
+from surefoot.activities.work import Work, find_run, require_going
+from surefoot.flow import values
+from surefoot.flow.errors import Code, StepError
+from surefoot.flow.plan import StepStatus
+from surefoot.flow.queueing import Fate
+from surefoot.flow.steps import ExportStep
+from surefoot.flow.times import spell_time
+from surefoot.flow.values import Json, digest
+from surefoot.protocol import Signalled
+from surefoot.store import claims, manifests, outcomes, steps
+from surefoot.store.claims import Bid, Verdict
+from surefoot.store.manifests import Manifest, Parcel
+from surefoot.store.outcomes import Result
+
+_PROGRESS_SECONDS = 0.25
+_LEAVES_THE_REQUEST_ALONE = {"retry", "timeout", "verify", "headers", "fail_when", "description"}
+
+
+@dataclass
+class _Group:
+    """What goes into one transaction."""
+
+    done: asyncio.Future[dict[int, Verdict]] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+    results: list[Result] = field(default_factory=list)
+    bids: list[Bid] = field(default_factory=list)
+    rejections: list[Result] = field(default_factory=list)  # of parcels that failed before they were sent
+    events: list[Json] = field(default_factory=list)
+
+
+class Job:
+    def __init__(
+        self,
+        work: Work[ExportStep],
+        manifest: Manifest,
+        matching: Select[str, int],
+        attempt: int,
+        prepare: Prepare,
+        counts: dict[str, int],
+    ) -> None:
+        self.work, self.step, self.manifest, self.prepare, self.counts = work, work.step, manifest, prepare, counts
+        work.names["now"] = spell_time(manifest.work_time)
+        self.halt: Exception | None = None  # why nothing new is sent
+        self.on_halt: Callable[[], None] = lambda: None
+        self.gate: Gate | None = None  # of the latest request
+        self.send_later: Callable[[list[Parcel]], None] = lambda _: None
+        sender = self.step.sender
+        connection = work.loaded.flow.connections.get(sender.connection_name() or "")
+        self.shape = digest(
+            values.dump([sender.model_dump(exclude=_LEAVES_THE_REQUEST_ALONE), connection and connection.base_url])
+        )
+        self._matching, self.attempt = matching, attempt
+        self._group: _Group | None = None
+        self._committer: asyncio.Task[None] | None = None
+        self._progress_at = 0.0
+
+    def stop(self, why: Exception) -> None:
+        if self.halt is None:
+            self.halt = why
+            self.on_halt()
+
+    def take(self, bid: Bid, rejections: list[Result] | None = None) -> Coroutine[Any, Any, dict[int, Verdict]]:
+        """A parcel has no verdict if the export has been halted."""
+        group = self._open_group()
+        group.bids.append(bid)
+        group.rejections += rejections or ()
+        return self._wait_for(group)
+
+    def settle(self, results: list[Result], events: list[Json] | None = None) -> Coroutine[Any, Any, object]:
+        group = self._open_group()
+        group.results += results
+        group.events += events or ()
+        self._watch(results)
+        return self._wait_for(group)
+
+    async def drain(self) -> None:
+        if self._committer:
+            await self._committer
+
+    def _watch(self, results: list[Result]) -> None:
+        """Counts before the commit, so that a reason to stop acts at once."""
+        for result in results:
+            self._count(result.fate)
+            if result.fate is not Fate.FAILED or (error := result.error) is None:
+                continue
+            if error["errorCode"] == Code.CREDENTIAL_ERROR:
+                self.stop(StepError(Code.CREDENTIAL_ERROR, error["message"], error["hint"]))
+            elif (
+                (most := self.step.max_failed) is not None
+                and self.counts[Fate.FAILED] > most
+                and not self.manifest.retries_errors
+            ):
+                message = f"More than `max_failed` ({most}) records have failed, the last with: {error['message']}"
+                hint = "See why with `surefoot errors list`. `surefoot runs resume` sends the rest."
+                self.stop(StepError(Code(error["errorCode"]), message, hint))
+
+    def _count(self, fate: Fate) -> None:
+        self.counts[Fate.UNSENT] -= 1
+        self.counts[fate] += 1
+
+    async def _wait_for(self, group: _Group) -> dict[int, Verdict]:
+        return await asyncio.shield(group.done)
+
+    def _open_group(self) -> _Group:
+        self._group = self._group or _Group()
+        self._committer = self._committer or asyncio.create_task(self._commit_groups())
+        return self._group
+
+    async def _commit_groups(self) -> None:
+        while group := self._group:
+            self._group, progress = None, None
+            if time.monotonic() > self._progress_at:
+                self._progress_at, progress = time.monotonic() + _PROGRESS_SECONDS, values.dump(self.counts)
+            try:
+                verdicts, refusal = await self.work.services.database.write(self._commit, group, progress)
+            except Exception as error:  # the claims stay, and the next attempt finds them
+                verdicts, refusal = {}, error
+            for _ in (verdict for verdict in verdicts.values() if verdict is Verdict.HELD):
+                self._count(Fate.HELD)
+            self._watch([one for one in group.rejections if verdicts.get(one.parcel.n) is Verdict.TAKEN])
+            group.done.set_result(verdicts)
+            if refusal:
+                self.stop(refusal)
+        self._committer = None
+
+    def _commit(
+        self, connection: Connection, group: _Group, progress: bytes | None
+    ) -> tuple[dict[int, Verdict], Exception | None]:
+        """Outcomes are always stored. New claims are given only while the run is going, and to its latest attempt."""
+        manifest, refusal = self.manifest, self.find_refusal(connection)
+        manifests.lock_flow(connection, manifest.flow)
+        if group.results:
+            outcomes.settle(connection, manifest, group.results)
+        manifests.add_events(connection, manifest, group.events)
+        verdicts = claims.take(connection, manifest, group.bids, self._matching) if group.bids and not refusal else {}
+        if rejected := [one for one in group.rejections if verdicts.get(one.parcel.n) is Verdict.TAKEN]:
+            outcomes.settle(connection, manifest, rejected)
+        if progress and not refusal:
+            steps.update(connection, self.work.place, output=progress)
+        return verdicts, refusal
+
+    def find_refusal(self, connection: Connection) -> Exception | None:
+        work = self.work
+        try:
+            require_going(find_run(connection, work.call.run), in_on_failure=work.vertex.in_on_failure)
+        except ApplicationError as refusal:
+            return refusal
+        row = steps.get(connection, work.place)
+        is_ours = row is not None and (row.status, row.attempts) == (StepStatus.RUNNING, self.attempt)
+        return None if is_ours else report(Signalled.INTERRUPTED, "Another attempt has taken over the export")

@@ -1,0 +1,66 @@
+"""The `import` step."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from sqlalchemy import Connection
+
+from surefoot.activities.operation import Operation
+from surefoot.activities.work import Work
+from surefoot.flow.errors import Code, StepError
+from surefoot.flow.steps import ImportStep
+from surefoot.flow.values import Json, as_text
+from surefoot.formats import Format, FormatError, TooLargeError, format_of, read_records
+from surefoot.protocol import StepResult
+from surefoot.store.importing import import_records, map_fields
+
+_TABLES = (Format.CSV, Format.TSV, Format.XLSX)
+
+
+class ImportOperation(Operation):
+    """The records are merged in the transaction that ends the step, so a repeat cannot undo a later change."""
+
+    def __init__(self, work: Work[ImportStep]) -> None:
+        super().__init__(work)
+        self._step, self.timeout = work.step, work.run.deadline - time.time()
+        self._name = None if work.step.file is None else as_text(work.evaluate(work.step.file))
+        self._items = work.evaluate_list("items", work.step.items) if self._name is None else []
+
+    async def send(self, deadline: float) -> BinaryIO | None:
+        return (
+            None if self._name is None else self.closing.enter_context(await asyncio.to_thread(self._open, self._name))
+        )
+
+    def _open(self, name: str) -> BinaryIO:
+        folder = self._work.services.settings.files_dir.resolve()
+        try:
+            if not (file := Path(folder, name).resolve()).is_relative_to(folder) or not file.is_file():
+                hint = "Put the file under the worker's SUREFOOT_FILES_DIR, which is its folder unless set."
+                raise StepError(Code.CONFIG_ERROR, f"There is no file {name} among the worker's files", hint)
+            return file.open("rb")
+        except (OSError, ValueError) as error:
+            raise StepError(Code.CONFIG_ERROR, f"{name} cannot be read: {getattr(error, 'strerror', error)}") from None
+
+    def save(self, connection: Connection, output: BinaryIO | None, in_attempt: int) -> tuple[StepResult, bytes]:
+        step = self._step
+        try:
+            counts = import_records(
+                connection, step.collection, step.key, map_fields(self._rows(output), step.field_map)
+            )
+        except FormatError as error:
+            code = Code.TOO_LARGE if isinstance(error, TooLargeError) else Code.PARSE_ERROR
+            raise StepError(code, f"{self._name or 'items'}: {error}", "Nothing was imported. Fix the data.") from None
+        return super().save(connection, counts, in_attempt)
+
+    def _rows(self, file: BinaryIO | None) -> Iterator[tuple[str, Json]]:
+        step = self._step
+        if file is None:
+            return ((f"item {number}", item) for number, item in enumerate(self._items, 1))
+        file.seek(0)
+        kind = Format(step.format) if step.format else format_of(self._name or "")
+        return read_records(
+            file, kind, step.field_map.get(step.key, step.key) if kind in _TABLES or not step.field_map else None
+        )

@@ -1,0 +1,181 @@
+"""`errors`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, TypeAlias
+
+import typer
+
+from surefoot.cli.common import AsJson, Plugins, group, parse_json, parse_pairs, with_client
+from surefoot.cli.output import Output, table
+from surefoot.exceptions import BadInputError
+
+if TYPE_CHECKING:
+    from surefoot.starter.client import Client
+    from surefoot.starter.queued import Filters, ResolveCounts, RetryCounts
+
+app = group("Fix failed records, and send them again.")
+ErrorId: TypeAlias = Annotated[str, typer.Argument(metavar="ID")]
+Ids: TypeAlias = Annotated[list[str] | None, typer.Argument(metavar="[ID]...")]
+Every: TypeAlias = Annotated[bool, typer.Option("--all", help="Every open error that matches the filters.")]
+Word: TypeAlias = Annotated[str | None, typer.Option(metavar="NAME")]
+When: TypeAlias = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601, or an age such as 2h.")]
+_SHOWN_ERRORS, _SHOWN_REASONS = 100, 20
+
+
+@app.command("list")
+def list_errors(
+    flow: Word = None,
+    step: Word = None,
+    classification: Word = None,
+    source: Word = None,
+    since: When = None,
+    until: When = None,
+    status: Annotated[str, typer.Option(help="open, resolved or all.")] = "open",
+    limit: Annotated[int | None, typer.Option(min=1, max=10**9, help="100 unless told, and all with --json.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List errors, newest first."""
+    filters, most = (
+        _filters(flow, step, classification, source, since, until),
+        limit or (None if as_json else _SHOWN_ERRORS),
+    )
+    found, output = (
+        with_client(lambda client: client.errors.list(status=status, limit=most, **filters)),
+        Output(as_json),
+    )
+    rows = [
+        (
+            one.id,
+            f"{one.flow}/{one.step}",
+            one.trace_key,
+            one.classification,
+            one.outcome,
+            one.message[:100] + " (edited)" * one.edited,
+        )
+        for one in found
+    ]
+    output.result(
+        found,
+        lambda: table(("Error", "Step", "Record", "Kind", "Outcome", "Message"), rows, "There are no such errors."),
+    )
+    if len(found) == most:
+        output.note(f"These are the newest {most}. For more, raise --limit")
+
+
+@app.command()
+def show(error_id: ErrorId, as_json: AsJson = False) -> None:
+    """Show an error, with its reply and its retry data."""
+    Output(as_json).result(with_client(lambda client: client.errors.get(error_id)))
+
+
+@app.command()
+def edit(
+    error_id: ErrorId,
+    pairs: Annotated[list[str] | None, typer.Option("--set", metavar="K=V", help="A field, as text.")] = None,
+    data: Annotated[str | None, typer.Option(metavar="JSON", help="The whole retry data.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change an error's retry data."""
+    if bool(pairs) == (data is not None):
+        raise BadInputError("Give either --set K=V or --data JSON")
+    fields, whole = parse_pairs(pairs, "--set"), data is not None and parse_json(data, "--data")
+    edited = with_client(
+        lambda client: client.errors.set_fields(error_id, fields) if fields else client.errors.edit(error_id, whole)
+    )
+    Output(as_json).result(edited, f"Edited. Send it with `surefoot errors retry {error_id}`.")
+
+
+@app.command()
+def retry(
+    ids: Ids = None,
+    every: Every = False,
+    resend: Annotated[bool, typer.Option("--resend", help="Writes of unknown outcome did not arrive.")] = False,
+    assume_done: Annotated[bool, typer.Option("--assume-done", help="In a loop: they arrived, so go on.")] = False,
+    flow: Word = None,
+    step: Word = None,
+    classification: Word = None,
+    source: Word = None,
+    since: When = None,
+    until: When = None,
+    plugins: Plugins = None,
+    as_json: AsJson = False,
+) -> int:
+    """Send errors' retry data again, and wait."""
+    filters = _filters(flow, step, classification, source, since, until)
+
+    async def work(client: Client) -> RetryCounts:
+        return await client.errors.retry(
+            await _pick(client, ids, every, filters), resend=resend, assume_done=assume_done
+        )
+
+    counts = with_client(work, plugins)
+    _conclude(counts, f"{counts.succeeded:,} succeeded, {counts.failed:,} failed, {counts.refused:,} refused.", as_json)
+    return int(counts.failed + counts.refused > 0)
+
+
+@app.command()
+def resolve(
+    ids: Ids = None,
+    every: Every = False,
+    delivered: Annotated[bool, typer.Option("--delivered", help="Writes of unknown outcome arrived.")] = False,
+    not_delivered: Annotated[bool, typer.Option("--not-delivered", help="They did not.")] = False,
+    flow: Word = None,
+    step: Word = None,
+    classification: Word = None,
+    source: Word = None,
+    since: When = None,
+    until: When = None,
+    as_json: AsJson = False,
+) -> int:
+    """Close errors without sending."""
+    if delivered and not_delivered:
+        raise BadInputError("Choose either --delivered or --not-delivered")
+    filters, arrived = (
+        _filters(flow, step, classification, source, since, until),
+        delivered or (False if not_delivered else None),
+    )
+
+    async def work(client: Client) -> ResolveCounts:
+        return await client.errors.resolve(await _pick(client, ids, every, filters), delivered=arrived)
+
+    counts = with_client(work)
+    _conclude(counts, f"{counts.resolved:,} resolved, {counts.refused:,} refused.", as_json)
+    return int(counts.refused > 0)
+
+
+@app.command()
+def stats(as_json: AsJson = False) -> None:
+    """Count the errors of each step."""
+    found = with_client(lambda client: client.errors.stats())
+    rows = [(one.flow, one.step, one.open, one.user_resolved, one.auto_resolved) for one in found]
+    headings = ("Flow", "Step", "Open", "Resolved by users", "Resolved automatically")
+    Output(as_json).result(found, lambda: table(headings, rows, "There have been no errors."))
+
+
+def _filters(
+    flow: str | None,
+    step: str | None,
+    classification: str | None,
+    source: str | None,
+    since: str | None,
+    until: str | None,
+) -> Filters:
+    filters: Filters = {"flow": flow, "step": step, "classification": classification, "source": source}
+    filters |= {"since": since, "until": until}
+    if "" in filters.values():  # as from an unset shell variable, which must not widen --all
+        raise BadInputError("A filter is empty")
+    return filters
+
+
+async def _pick(client: Client, ids: list[str] | None, every: bool, filters: Filters) -> list[str]:
+    if bool(ids) == every or (ids and any(filters.values())):
+        raise BadInputError("Give either some ids, or --all with any filters")
+    return ids or await client.errors.ids(**filters)
+
+
+def _conclude(counts: RetryCounts | ResolveCounts, summary: str, as_json: bool) -> None:
+    output = Output(as_json)
+    for error_id, reason in list(counts.reasons.items())[:_SHOWN_REASONS]:
+        output.note(f"{error_id}: {reason}")
+    output.result(counts, summary)

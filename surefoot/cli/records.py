@@ -1,0 +1,75 @@
+"""`records`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from surefoot.cli.common import AsJson, Name, group, with_client
+from surefoot.cli.output import Output, table
+from surefoot.exceptions import BadInputError
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from surefoot.starter.client import Client
+
+app = group("Import records into collections, and search them.")
+_SHOWN_ROWS, _SHOWN_COLUMNS = 200, 10
+
+
+@app.command("import")
+def import_records(
+    name: Name,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, JSON or JSON Lines.")],
+    key: Annotated[str, typer.Option(metavar="FIELD", help="The field that tells records apart.")] = "id",
+    as_json: AsJson = False,
+) -> None:
+    """Merge a file into a collection, all or nothing."""
+    counts = with_client(lambda client: client.records.load(name, file, key=key))
+    Output(as_json).result(counts, f"{name}: {counts['created']:,} created, {counts['updated']:,} updated.")
+
+
+@app.command("list")
+def list_records(
+    name: Name,
+    search: Annotated[str, typer.Option(metavar="Q", help="Such as 'status:=new total:>100'.")] = "",
+    kind: Annotated[str | None, typer.Option("--format", help="csv, tsv, xlsx, json or jsonl.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a collection's records, in key order."""
+    from surefoot.formats import Format, FormatError, write_records
+
+    if kind is not None and (kind.lower() not in tuple(Format) or (as_json and kind.lower() != "json")):
+        raise BadInputError(f"--format: choose from {', '.join(Format)}, and leave out --json")
+
+    async def work(client: Client) -> list[Any]:
+        return [record async for record in client.records.each(name, search)]
+
+    found = with_client(work)
+    if kind is None:
+        Output(as_json).result(found, lambda: _table(name, found))
+        return
+    try:
+        sys.stdout.buffer.writelines(write_records(found, Format(kind.lower())))
+    except FormatError as error:
+        raise BadInputError(str(error)) from None
+
+
+def _table(name: str, found: list[Any]) -> RenderableType:
+    from rich.console import Group
+
+    from surefoot.cli.output import printable
+    from surefoot.flow.values import as_text, excerpt
+
+    fields = list(dict.fromkeys(field for record in found[:_SHOWN_ROWS] for field in record))
+    shown = fields[:_SHOWN_COLUMNS]
+    rows = [[excerpt(as_text(record.get(field, "")), 60) for field in shown] for record in found[:_SHOWN_ROWS]]
+    grid = table([printable(field) for field in shown], rows, f"No record of {printable(name)} matches.")
+    is_cut = len(found) > len(rows) or len(fields) > len(shown)
+    return (
+        Group(grid, f"… {len(found):,} records. --format csv or --json prints all of them, whole.") if is_cut else grid
+    )

@@ -1,0 +1,80 @@
+"""An export's `failure_updates`: what a reply means for its record."""
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from surefoot.flow.expressions import dig
+from surefoot.flow.fields import BodyPath, Count, Fields, Model, PlainText, split_body_path
+from surefoot.flow.values import Json, as_text
+
+_OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+
+@functools.lru_cache(maxsize=1024)
+def _compile(written: str) -> Any:
+    """RE2 runs in time linear in the text, whatever the pattern."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    slashed = re.fullmatch(r"/(.+)/([gimsu]*)", written, re.DOTALL)
+    flags = re.sub("[gu]", "", slashed[2]) if slashed else ""
+    try:
+        return re2.compile((f"(?{flags})" if flags else "") + (slashed[1] if slashed else written), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(
+            f"this pattern cannot be used: {cause}. Look-around and back-references are not supported"
+        ) from None
+
+
+def _pattern(written: str) -> str:
+    _compile(written)
+    return written
+
+
+class FailureRule(Model):
+    """All of its conditions must hold."""
+
+    status: Annotated[
+        list[Annotated[Count, Field(ge=100, le=599)]], _OneOrMany, WithJsonSchema({"type": ["array", "integer"]})
+    ] = Field(default_factory=list)
+    contains: Annotated[list[PlainText], _OneOrMany, WithJsonSchema({"type": ["array", "string"]})] = Field(
+        default_factory=list
+    )
+    regex: Annotated[PlainText, AfterValidator(_pattern)] | None = None
+    """Overrides `contains`. `/…/i` sets flags."""
+    path: BodyPath | None = None
+    """The reply must have a value here, which is then the text that is looked at."""
+    position: tuple[Count, Count] | None = None
+    """`[start, end]` cuts the text first."""
+    update: Fields = Field(default_factory=dict)
+
+    def matches(self, status: int, body: Json) -> bool:
+        if (self.status and status not in self.status) or (self.path is None and status < 300):
+            return False
+        if self.path:
+            try:
+                body = dig(body, split_body_path(self.path))
+            except LookupError:
+                return False
+            if body is False or body in (None, "", [], {}):
+                return False
+        text = "" if body is None else as_text(body)
+        text = text[slice(*self.position)] if self.position else text
+        if self.regex is not None:
+            return _compile(self.regex).search(text) is not None
+        return not self.contains or any(part in text for part in self.contains)
+
+
+def first_match(rules: Sequence[FailureRule], status: int, body: Json, raw: str | None = None) -> int | None:
+    """Its position, from 1. A rule without a `path` reads the reply as it came, in `raw`, and as it was understood."""
+    for position, rule in enumerate(rules, 1):
+        texts = [body] if rule.path or raw is None else [raw] if rule.position else [raw, body]
+        if any(rule.matches(status, text) for text in texts):
+            return position
+    return None

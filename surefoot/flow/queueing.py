@@ -1,0 +1,99 @@
+"""The words of the error queue, and how people's edits are kept."""
+
+from enum import StrEnum
+
+from surefoot.flow.errors import Code, ErrorJson
+from surefoot.flow.values import Json
+
+
+class Fate(StrEnum):
+    """What became of a record in one export. Each is a count in the output."""
+
+    SENT = "sent"
+    HANDLED = "handled"
+    FAILED = "failed"
+    HELD = "held"
+    DEFERRED = "deferred"
+    UNSENT = "unsent"
+
+
+class Source(StrEnum):
+    READ = "read"
+    LOOKUP = "lookup"
+    SCRIPT = "script"
+    MAPPING = "mapping"
+    CONNECTION = "connection"
+    SEND = "send"
+
+
+class Classification(StrEnum):
+    CONNECTION = "connection"
+    DUPLICATE = "duplicate"
+    RATE_LIMIT = "rate_limit"
+    TOO_LARGE = "too_large"
+    MISSING = "missing"
+    PARSE = "parse"
+    INTERMITTENT = "intermittent"
+    VALUE = "value"
+
+
+_BY_STATUS = {401: "connection", 403: "connection", 404: "missing", 408: "intermittent", 409: "duplicate"}
+_BY_STATUS |= {413: "too_large", 429: "rate_limit"} | dict.fromkeys(range(500, 600), "intermittent")
+_BY_CODE = {Code.CREDENTIAL_ERROR: "connection", Code.TOO_LARGE: "too_large", Code.PARSE_ERROR: "parse"}
+_BY_CODE |= dict.fromkeys((Code.TIMEOUT, Code.NETWORK_ERROR, Code.OUTCOME_UNKNOWN), "intermittent")
+
+
+def classify(error: ErrorJson, status: int | None) -> Classification:
+    if error["errorCode"] == Code.EXPRESSION_ERROR:
+        return Classification.MISSING if "` is undefined in " in error["message"] else Classification.PARSE
+    return Classification(_BY_CODE.get(error["errorCode"]) or _BY_STATUS.get(status or 0, "value"))
+
+
+def source_of(error: ErrorJson) -> Source:
+    """For a failure in the step itself, and not in its `lookup` or `hook`."""
+    if error["errorCode"] in (Code.EXPRESSION_ERROR, Code.CONFIG_ERROR):
+        return Source.MAPPING
+    if error["errorCode"] == Code.CODE_ERROR:
+        return Source.SCRIPT
+    never_connected = error["errorCode"] == Code.NETWORK_ERROR and error.get("outcome") != "unknown"
+    could_not_log_in = error["errorCode"] in (Code.CREDENTIAL_ERROR, Code.ADDRESS_BLOCKED)
+    return Source.CONNECTION if never_connected or could_not_log_in else Source.SEND
+
+
+def hint_in_queue(error: ErrorJson) -> str:
+    """A record in the queue is retried. It is not resumed."""
+    if error.get("outcome") == "unknown":
+        return "Check at the other end whether it arrived. If it did, resolve it as delivered. If not, send it again."
+    hint: str = error["hint"].replace("esume the run", "etry it").replace(": see `surefoot runs logs`", "")
+    return hint.replace(" with `surefoot runs logs`", "").replace("\0", "")
+
+
+def apply_edits(data: Json, edits: Json) -> Json:
+    """Edits are kept apart from the data, so that they also fit a record that has changed since."""
+    if not edits:
+        return data
+    if "value" in edits:
+        return edits["value"]
+    kept = data if isinstance(data, dict) else {}
+    return {name: value for name, value in kept.items() if name not in edits["unset"]} | edits["set"]
+
+
+def add_edits(edits: Json, before: Json, after: Json) -> Json:
+    """`edits`, and then whatever turns `before` into `after`."""
+    if not (isinstance(before, dict) and isinstance(after, dict)) or "value" in (edits or {}):
+        return {"value": after}
+    edits = edits or {"set": {}, "unset": []}
+    changed = {name: value for name, value in after.items() if name not in before or repr(before[name]) != repr(value)}
+    return {
+        "set": {name: value for name, value in edits["set"].items() if name in after} | changed,
+        "unset": [name for name in dict.fromkeys([*edits["unset"], *before]) if name not in after],
+    }
+
+
+def with_field(data: Json, path: str, value: Json) -> Json:
+    """`a.b` is a nested field, unless there is a field of that very name."""
+    fields = data if isinstance(data, dict) else {}
+    first, dot, rest = path.partition(".")
+    if not dot or path in fields:
+        return fields | {path: value}
+    return fields | {first: with_field(fields.get(first), rest, value)}

@@ -1,0 +1,160 @@
+"""The `export` and `import` steps."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
+from surefoot.flow import limits
+from surefoot.flow.errors import suggest
+from surefoot.flow.expressions import has_expression
+from surefoot.flow.failure_rules import FailureRule
+from surefoot.flow.fields import BodyPath, Count, Fields, Identifier, Items, Model, PlainText, Text, refusal, word
+from surefoot.flow.plan import Effect
+from surefoot.flow.search import parse_search
+from surefoot.flow.steps.base import EffectStep, Expressions, QueueingStep, Step
+from surefoot.flow.steps.http import HttpStep, Method
+from surefoot.flow.values import KeyPath
+
+
+def _search(text: str) -> str:
+    if not has_expression(text):
+        parse_search(text)
+    return text
+
+
+class _Call(HttpStep):
+    @model_validator(mode="after")
+    def _refuse_keys_of_a_step(self) -> Self:
+        if key := min(self.model_fields_set & {"needs", "on_error", "disabled", "paginate"}, default=None):
+            raise refusal(f"`{key}` does not belong in an export's request", key)
+        return self
+
+
+class ExportRequest(_Call):
+    method: Method = "POST"
+
+
+class Lookup(_Call):
+    @model_validator(mode="after")
+    def _require_read(self) -> Self:
+        if self.is_write:
+            raise ValueError("a lookup must be a read. If this request changes nothing, add `effect: read`")
+        return self
+
+
+class Results(Model):
+    items: BodyPath | None = None
+    """Where the reply's list of per-record results is. The default is the body itself."""
+    trace_key: Text | None = None
+    """An expression over `result`. Without it, results are paired by position."""
+
+
+class ExportStep(QueueingStep):
+    """Sends each record once, and accounts for all."""
+
+    type: Literal["export"] = "export"
+    collection: Identifier | None = None
+    search: Annotated[Text, AfterValidator(_search)] = ""
+    items: Items | None = None
+    lookup: Lookup | None = None
+    """A read for each record, seen as `lookup`."""
+    hook: PlainText | None = None
+    """A plugin function that takes `record`, and returns the record to send."""
+    request: ExportRequest
+    batch: Count | None = Field(None, ge=1, le=limits.BATCH_RECORDS)
+    """One request carries up to this many, as `records`."""
+    results: Results | None = None
+    success_update: Fields = Field(default_factory=dict)
+    failure_updates: list[FailureRule] = Field(default_factory=list)
+    """Tried in order on a record's final reply. The first match wins."""
+    max_failed: Count | None = Field(None, ge=0)
+    """More failures than this fail the step, and leave the rest unsent."""
+
+    @field_validator("hook")
+    @classmethod
+    def _require_plugin(cls, name: str, info: ValidationInfo) -> str:
+        hooks = [key for key, model in (info.context or {}).items() if model.can_be_hook]
+        if info.context and name.lower() not in hooks:
+            raise ValueError(f"no plugin function `{name}` takes `record`. {suggest(name, hooks)}")
+        return name.lower()
+
+    @model_validator(mode="after")
+    def _require_fitting_keys(self) -> Self:
+        if (self.collection is None) == (self.items is None):
+            raise ValueError("an export takes either `collection` or `items`")
+        has_updates = any(rule.update for rule in self.failure_updates)
+        for key, is_used in (
+            ("search", self.search),
+            ("success_update", self.success_update),
+            ("failure_updates", has_updates),
+        ):
+            if is_used and self.collection is None:
+                raise refusal("this needs a `collection`", key)
+        if self.results and not self.batch:
+            raise refusal("`results` goes with `batch`", "results")
+        return self
+
+    @property
+    def is_write(self) -> bool:
+        return True
+
+    @property
+    def sender(self) -> EffectStep:
+        return self.request
+
+    def calls(self) -> Mapping[KeyPath, Step]:
+        return {("request",): self.request} | ({("lookup",): self.lookup} if self.lookup else {})
+
+    def expressions(self) -> Iterable[Expressions]:
+        one = ("record", "lookup") if self.lookup else ("record",)
+        sent = tuple(f"{name}s" for name in one) if self.batch else one
+        yield Expressions(("items",), self.items)
+        yield Expressions(("search",), self.search)
+        yield Expressions(("trace_key",), self.trace_key, adds=("record",))
+        for path, call in self.calls().items():
+            for part in call.expressions():
+                adds = ("record",) if call is self.lookup else sent
+                yield replace(part, path=(*path, *part.path), adds=(*part.adds, *adds))
+        if self.results:
+            yield Expressions(("results", "trace_key"), self.results.trace_key, adds=("result",))
+        yield Expressions(("success_update",), self.success_update, adds=(*one, "response"))
+        for number, rule in enumerate(self.failure_updates):
+            yield Expressions(("failure_updates", number, "update"), rule.update, adds=(*one, "response"))
+
+
+FileFormat = Annotated[Literal["csv", "tsv", "xlsx", "json", "jsonl"], word("csv", "tsv", "xlsx", "json", "jsonl")]
+
+
+class ImportStep(EffectStep):
+    """Merges records into a collection, all or nothing."""
+
+    type: Literal["import"] = "import"
+    collection: Identifier
+    key: PlainText = "id"
+    items: Items | None = None
+    file: Text | None = None
+    """Under SUREFOOT_FILES_DIR, or on the `connection`."""
+    format: FileFormat | None = None
+    """The default follows from the file's name."""
+    connection: Identifier | None = None
+    field_map: dict[str, PlainText] = Field(default_factory=dict)
+    """Our field: theirs. With it, only these fields are taken."""
+
+    @model_validator(mode="after")
+    def _require_one_source(self) -> Self:
+        if (self.items is None) == (self.file is None):
+            raise ValueError("an import takes either `items` or `file`")
+        if self.connection and self.file is None:
+            raise refusal("`connection` goes with `file`", "connection")
+        return self
+
+    def default_effect(self) -> Effect:
+        return Effect.READ
+
+    def connection_name(self) -> str | None:
+        return self.connection
+
+    def expressions(self) -> Iterable[Expressions]:
+        return [Expressions(("items",), self.items), Expressions(("file",), self.file)]

@@ -1,0 +1,122 @@
+"""`/api/errors` and `/api/records`."""
+
+from typing import Annotated, Any, TypeAlias
+
+import msgspec
+from fastapi import Depends, Request
+
+from surefoot.exceptions import BadInputError
+from surefoot.flow import limits, values
+from surefoot.server.access import Caller, Right
+from surefoot.server.rest.routing import Body, Cursor, Limit, Page, page_of, route
+from surefoot.server.web import TheClient, read_body
+from surefoot.starter.client import Client
+from surefoot.starter.queued import ErrorStats, Filters, QueuedError, ResolveCounts, RetryCounts
+
+
+class Where(Body):
+    flow: str | None = None
+    step: str | None = None
+    classification: str | None = None
+    source: str | None = None
+    outcome: str | None = None
+    message: str | None = None
+    since: str | None = None
+    until: str | None = None
+
+
+class Selection(Body):
+    """Either `ids`, or `all` with the filters that the open errors must match."""
+
+    ids: list[str] | None = None
+    all: Where | None = None
+
+    async def pick(self, client: Client) -> list[str]:
+        if (self.ids is None) == (self.all is None):
+            raise BadInputError("Give either `ids` or `all`")
+        return await client.errors.ids(**msgspec.structs.asdict(self.all)) if self.all else self.ids or []
+
+
+class Retries(Selection):
+    resend: bool = False
+    assume_done: bool = False
+
+
+class Resolutions(Selection):
+    delivered: bool | None = None
+
+
+async def _filters(
+    flow: str | None = None,
+    step: str | None = None,
+    classification: str | None = None,
+    source: str | None = None,
+    outcome: str | None = None,
+    message: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+) -> Filters:
+    return Filters(
+        flow=flow,
+        step=step,
+        classification=classification,
+        source=source,
+        outcome=outcome,
+        message=message,
+        since=since,
+        until=until,
+    )
+
+
+QueryFilters: TypeAlias = Annotated[Filters, Depends(_filters)]
+
+
+@route("GET", "/errors", Right.LOOK)
+async def list_errors(
+    client: TheClient, filters: QueryFilters, status: str = "open", limit: Limit = 100, cursor: Cursor = None
+) -> Page[QueuedError]:
+    """Newest first."""
+    found = await client.errors.list(status=status, limit=limit + 1, before=cursor, **filters)
+    return page_of(found, limit, lambda error: error.id)
+
+
+@route("GET", "/errors/stats", Right.LOOK)
+async def count_errors(client: TheClient) -> Page[ErrorStats]:
+    return Page(await client.errors.stats(), None)
+
+
+@route("GET", "/errors/{error_id}", Right.LOOK)
+async def get_error(client: TheClient, error_id: str) -> QueuedError:
+    return await client.errors.get(error_id)
+
+
+@route("PUT", "/errors/{error_id}/data", Right.EDIT_RETRY_DATA, document="The whole retry data, as JSON.")
+async def edit_error(client: TheClient, caller: Caller, error_id: str, request: Request) -> QueuedError:
+    try:
+        data = values.parse((await read_body(request, limits.INPUT_BYTES)).decode())
+    except ValueError as error:
+        raise BadInputError(f"The retry data is not JSON: {error}") from None
+    return await client.errors.edit(error_id, data, by=caller.name)
+
+
+@route("POST", "/errors/retry", Right.MANAGE)
+async def retry_errors(client: TheClient, caller: Caller, body: Retries) -> RetryCounts:
+    """Answers when all have been tried."""
+    return await client.errors.retry(
+        await body.pick(client), resend=body.resend, assume_done=body.assume_done, by=caller.name
+    )
+
+
+@route("POST", "/errors/resolve", Right.MANAGE)
+async def resolve_errors(client: TheClient, caller: Caller, body: Resolutions) -> ResolveCounts:
+    """An unknown outcome needs `delivered`."""
+    return await client.errors.resolve(await body.pick(client), delivered=body.delivered, by=caller.name)
+
+
+@route("GET", "/records/{collection}", Right.LOOK)
+async def list_records(
+    client: TheClient, collection: str, search: str = "", limit: Limit = 100, cursor: Cursor = None
+) -> Page[dict[str, Any]]:
+    """In key order."""
+    found = await client.records.page(collection, search, limit=limit + 1, after=cursor)
+    return page_of(list(found.values()), limit, lambda _: list(found)[limit - 1])

@@ -1,0 +1,72 @@
+"""Collections of records."""
+
+import os
+import re
+from collections.abc import AsyncIterator, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+
+from surefoot.exceptions import BadInputError
+from surefoot.flow import values
+from surefoot.flow.search import parse_search
+from surefoot.flow.values import Json
+from surefoot.formats import FormatError, format_of, read_records
+from surefoot.store import records
+from surefoot.store.database import Database
+from surefoot.store.importing import import_records
+
+_AT_ONCE = 1_000
+
+
+class Records:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def load(
+        self, collection: str, source: str | os.PathLike[str] | Iterable[Mapping[str, Any]], *, key: str = "id"
+    ) -> dict[str, int]:
+        """Merges a file or some mappings into a collection, all or nothing. Returns `created` and `updated`."""
+        if not re.fullmatch(r"\w[\w-]{0,63}", collection):
+            raise BadInputError(f"`{collection}` cannot name a collection. Use up to 64 letters, digits, _ and -")
+        try:
+            if isinstance(source, str | os.PathLike):
+                return await self._database.write(_load_file, collection, Path(source), key)
+            items = values.from_python([dict(item) for item in source])
+            return await self._database.write(
+                import_records, collection, key, [(f"item {n}", one) for n, one in enumerate(items, 1)]
+            )
+        except ValueError as error:
+            raise BadInputError(f"{error}. Nothing was imported") from None
+
+    async def page(
+        self, collection: str, search: str = "", *, limit: int = 100, after: str | None = None
+    ) -> dict[str, Json]:
+        """Records by key, in key order. For the next page, pass the last key as `after`."""
+        try:
+            wanted = parse_search(search)
+        except ValueError as error:
+            raise BadInputError(f"The search cannot be used: {error}") from None
+        return await self._database.read(records.page, collection, wanted, after, limit)
+
+    async def each(self, collection: str, search: str = "") -> AsyncIterator[Json]:
+        after = None
+        while found := await self.page(collection, search, limit=_AT_ONCE, after=after):
+            after = next(reversed(found))
+            for record in found.values():
+                yield record
+
+    async def collections(self) -> dict[str, int]:
+        """How many records each has."""
+        return await self._database.read(records.count_by_collection)
+
+
+def _load_file(connection: Connection, collection: str, file: Path, key: str) -> dict[str, int]:
+    try:
+        with file.open("rb") as stream:
+            return import_records(connection, collection, key, read_records(stream, format_of(file.name), key))
+    except OSError as error:
+        raise BadInputError(f"{file}: cannot be read: {error.strerror or error}") from None
+    except FormatError as error:
+        raise FormatError(f"{file}: {error}") from None

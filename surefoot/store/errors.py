@@ -1,0 +1,168 @@
+"""The error queue's rows."""
+
+import secrets
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, false, func, select
+
+from surefoot.flow import limits
+from surefoot.flow.errors import Outcome
+from surefoot.flow.values import Json
+from surefoot.store.database import in_chunks
+from surefoot.store.tables import errors
+
+ErrorRow = Row[*tuple[Any, ...]]
+_MOST_IN_HISTORY = 50
+
+
+class State(StrEnum):
+    OPEN = "open"
+    USER = "user"
+    AUTO = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    is_open: bool | None = True
+    is_retried: bool = False
+    flow: str | None = None
+    step: str | None = None
+    classification: str | None = None
+    source: str | None = None
+    outcome: str | None = None
+    message: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def conditions(self) -> Iterable[ColumnElement[bool]]:
+        if self.is_open is not None:
+            yield _IS_OPEN if self.is_open else errors.c.state != State.OPEN
+        if self.is_retried:
+            yield (errors.c.retry_count > 0) | errors.c.errand.is_not(None) | errors.c.next_retry_at.is_not(None)
+        for name in ("flow", "step", "classification", "source", "outcome", "message"):
+            if (wanted := getattr(self, name)) is not None:
+                yield errors.c[name] == wanted
+        if self.since is not None:
+            yield errors.c.id >= _id_prefix(self.since)
+        if self.until is not None:
+            yield errors.c.id < _id_prefix(self.until + 0.001)
+
+
+_IS_OPEN = errors.c.state == State.OPEN
+_IS_AMONG = errors.c.id.in_(bindparam("keys", expanding=True))
+_BRIEF = select(*(column for column in errors.c if column.name not in ("response", "data")))
+_OF_RECORDS = _BRIEF.where(
+    errors.c.flow == bindparam("flow"),
+    errors.c.step == bindparam("step"),
+    errors.c.identity.in_(bindparam("keys", expanding=True)),
+    errors.c.resolved_at.is_(None),  # and not `state`, for which SQLite would pick an index that finds every open error
+).order_by(errors.c.id)
+_UPDATE = errors.update().where(_IS_AMONG)
+_IS_SCHEDULED = errors.c.next_retry_at.is_not(None) & errors.c.errand.is_(None)
+_NEXT_DUE = select(errors.c.next_retry_at).where(_IS_SCHEDULED, errors.c.flow.concat("") == bindparam("flow"))
+_NEXT_DUE = _NEXT_DUE.order_by(errors.c.next_retry_at).limit(1)
+_MAY_EXPIRE = (
+    (errors.c.expired == false()) & ~(_IS_OPEN & (errors.c.outcome == Outcome.UNKNOWN)) & errors.c.errand.is_(None)
+)
+
+
+def _id_prefix(moment: float) -> str:
+    return f"{max(int(moment * 1000), 0):012x}"
+
+
+def new_id(moment: float) -> str:
+    return f"{_id_prefix(moment)}{int(moment * 1e6) % 1000 // 4:02x}{secrets.token_hex(4)}"
+
+
+def add(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
+    if rows:
+        connection.execute(errors.insert(), rows)
+
+
+def update(connection: Connection, ids: Iterable[str], **changes: Any) -> None:
+    in_chunks(connection, _UPDATE, ids, **changes)
+
+
+def resolve(connection: Connection, ids: Iterable[str], by: State) -> None:
+    update(connection, ids, state=by, resolved_at=time.time(), next_retry_at=None, errand=None)
+
+
+def noted(error: ErrorRow, action: str, by: str | None) -> list[Json]:
+    """Its history, with one more entry."""
+    return [*(error.history or ()), {"action": action, "by": by, "at": time.time()}][-_MOST_IN_HISTORY:]
+
+
+def get(connection: Connection, error_id: str) -> ErrorRow | None:
+    return connection.execute(select(errors).where(errors.c.id == error_id)).first()
+
+
+def get_many(connection: Connection, ids: Iterable[str]) -> list[ErrorRow]:
+    """Without their data and reply."""
+    return in_chunks(connection, _BRIEF.where(_IS_AMONG), ids)
+
+
+def open_for(connection: Connection, flow: str, step: str, identities: Iterable[str]) -> dict[str, list[ErrorRow]]:
+    found: dict[str, list[ErrorRow]] = {}
+    for row in in_chunks(connection, _OF_RECORDS, identities, flow=flow, step=step):
+        found.setdefault(row.identity, []).append(row)
+    return found
+
+
+def of_errand(connection: Connection, run_id: str) -> Sequence[ErrorRow]:
+    return connection.execute(_BRIEF.where(errors.c.errand == run_id)).all()
+
+
+def newest(connection: Connection, wanted: Filter, limit: int | None, before: str | None) -> Sequence[ErrorRow]:
+    query = select(errors).where(*wanted.conditions(), *([errors.c.id < before] if before else []))
+    return connection.execute(query.order_by(errors.c.id.desc()).limit(limit)).all()
+
+
+def ids_of(connection: Connection, wanted: Filter) -> list[str]:
+    return list(connection.scalars(select(errors.c.id).where(*wanted.conditions()).order_by(errors.c.id)))
+
+
+def count_by(connection: Connection, wanted: Filter, *names: str) -> Sequence[ErrorRow]:
+    """Rows of those columns, and `number`."""
+    columns = [errors.c[name] for name in names]
+    query = select(*columns, func.count().label("number")).select_from(errors).where(*wanted.conditions())
+    return connection.execute(query.group_by(*columns)).all()
+
+
+def next_due(connection: Connection, flow: str) -> float | None:
+    due: float | None = connection.scalar(_NEXT_DUE, {"flow": flow})
+    return due
+
+
+def flows_owed(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(errors.c.flow).where(_IS_SCHEDULED).distinct()))
+
+
+def due(connection: Connection, flow: str, limit: int) -> Sequence[ErrorRow]:
+    query = _BRIEF.where(_IS_SCHEDULED, errors.c.next_retry_at <= time.time(), errors.c.flow == flow)
+    return connection.execute(query.order_by(errors.c.next_retry_at).limit(limit)).all()
+
+
+def is_expired(error: ErrorRow, keep_seconds: float) -> bool:
+    """Also before the sweeper has come by."""
+    is_undecided = error.state == State.OPEN and error.outcome == Outcome.UNKNOWN
+    return bool(error.expired or (error.created_at < time.time() - keep_seconds and not is_undecided))
+
+
+def expire_old(connection: Connection, created_before: float) -> None:
+    _expire(connection, errors.c.id < _id_prefix(created_before))
+
+
+def expire_surplus(connection: Connection, flow: str, step: str) -> None:
+    is_of_step = (errors.c.flow == flow) & (errors.c.step == step)
+    kept = select(errors.c.id).where(errors.c.expired == false(), is_of_step).order_by(errors.c.id.desc())
+    if first_too_many := connection.scalar(kept.offset(limits.ERRORS_WITH_DATA).limit(1)):
+        _expire(connection, is_of_step & (errors.c.id <= first_too_many))
+
+
+def _expire(connection: Connection, which: ColumnElement[bool]) -> None:
+    emptied = dict.fromkeys(("data", "edits", "response", "next_retry_at"))
+    connection.execute(errors.update().where(_MAY_EXPIRE, which).values(expired=True, edited=False, **emptied))

@@ -1,0 +1,242 @@
+"""Settles claims. A record's outcome, its update and its error are one transaction."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from surefoot.flow import values
+from surefoot.flow.errors import ErrorJson, Outcome, unknown_outcome
+from surefoot.flow.queueing import Classification, Fate, Source, apply_edits, classify, hint_in_queue, source_of
+from surefoot.flow.values import Json
+from surefoot.store import backlog, claims, errors, ledger, manifests, records, runs, steps
+from surefoot.store.claims import Claim
+from surefoot.store.errors import ErrorRow, State
+from surefoot.store.manifests import Manifest, Parcel, Purpose
+
+_LEFTOVER_SECONDS = 60  # until what an errand did not get to is tried again
+
+
+@dataclass
+class Result:
+    """With the fate `unsent`, an attempt that is to be followed by another."""
+
+    parcel: Parcel
+    token: str
+    fate: Fate
+    update: dict[str, Json] = field(default_factory=dict)
+    error: ErrorJson | None = None
+    source: Source | None = None
+    status_code: int | None = None
+    response: Json = None
+    rule: int | None = None
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.error is not None and self.error.get("outcome") == Outcome.UNKNOWN
+
+    @property
+    def is_done(self) -> bool:
+        return self.fate in (Fate.SENT, Fate.HANDLED)
+
+    def to_log(self) -> Json:
+        entry: dict[str, Json] = {"traceKey": self.parcel.trace_key, "statusCode": self.status_code, "rule": self.rule}
+        entry |= {"error": self.error, "body": values.excerpt(self.response)}
+        return {name: value for name, value in entry.items() if value is not None}
+
+
+def settle(connection: Connection, manifest: Manifest, results: Sequence[Result]) -> list[Result]:
+    """Under the flow's lock. Returns those that counted: the others have been overtaken."""
+    held = claims.get_many(connection, manifest.flow, manifest.step, (result.parcel.identity for result in results))
+    own = [(one, claim) for one in results if (claim := held.get(one.parcel.identity)) and claim.token == one.token]
+    # Of a record that is in the queue already, only a retry's result or a late success is news.
+    unsent = manifests.unsent_among(
+        connection, manifest, (one.parcel.n for one, claim in own if claim.manifest is None)
+    )
+    own = [(one, claim) for one, claim in own if claim.manifest or one.is_done or one.parcel.n in unsent]
+    if own:
+        _Settlement(connection, manifest, own).store()
+    return [result for result, _ in own]
+
+
+class _Settlement:
+    def __init__(self, connection: Connection, manifest: Manifest, results: list[tuple[Result, Claim]]) -> None:
+        self._connection, self._manifest, self._results, self._now = connection, manifest, results, time.time()
+        self._queued = errors.open_for(
+            connection, manifest.flow, manifest.step, (claim.identity for _, claim in results)
+        )
+        self._new_errors: list[dict[str, Any]] = []
+        self._edits: dict[int, Json] = {}
+
+    def store(self) -> None:
+        connection, manifest = self._connection, self._manifest
+        parcels, unknown, settled = {}, [], []
+        for result, claim in self._results:
+            if manifest.is_loop and result.fate is Fate.FAILED:
+                claim = self._weigh_writes(result, claim)
+            error_id = None if result.fate is Fate.UNSENT else self._tend_queue(result, claim)
+            if not result.is_unknown:
+                settled.append(claim.identity)
+                if claim.error_id and result.fate is Fate.UNSENT:  # `verify` has cleared the doubt
+                    errors.update(connection, [claim.error_id], outcome=Outcome.NOT_APPLIED)
+            elif error_id:
+                unknown.append(replace(claim, manifest=None, error_id=error_id))
+            parcels[result.parcel.n] = {
+                **{
+                    "fate": result.fate,
+                    "attempts": result.parcel.attempts,
+                    "error_id": error_id or result.parcel.error_id,
+                },
+                **{"ended_at": self._now, "log": result.to_log()},
+            }
+        errors.add(connection, self._new_errors)
+        claims.save(connection, manifest, unknown)
+        claims.delete(connection, manifest.flow, manifest.step, settled)
+        backlog.remove(
+            connection, manifest, (one.parcel.subject for one, _ in self._results if one.fate is not Fate.UNSENT)
+        )
+        manifests.update_parcels(connection, manifest, parcels)
+        self._update_records()
+
+    def _weigh_writes(self, result: Result, claim: Claim) -> Claim:
+        """An iteration's outcome is unknown if that of any write in it is."""
+        assert result.error
+        doubts = ledger.in_doubt_for(self._connection, self._manifest.place, result.parcel.n, result.parcel.error_id)
+        result.error = result.error | {"outcome": (Outcome.UNKNOWN if doubts else Outcome.NOT_APPLIED).value}
+        return replace(claim, repeatable_until=min((entry.repeatable_until or 0 for entry in doubts), default=None))
+
+    def _tend_queue(self, result: Result, claim: Claim) -> str | None:
+        """Returns the id of the record's open error."""
+        manifest, queued = self._manifest, self._queued.get(claim.identity, [])
+        own_id = claim.error_id or (result.parcel.error_id if manifest.retries_errors or result.is_done else None)
+        own = next((error for error in queued if error.id == own_id), None)
+        older = [error for error in queued if error is not own and (own is None or error.id < own.id)]
+        resolves = manifest.rules["autoResolve"] and claim.trace_key is not None
+        if resolves:
+            errors.resolve(self._connection, (error.id for error in older), State.AUTO)
+        else:  # they stay open, but to retry them unasked would repeat this
+            errors.update(self._connection, (error.id for error in older), next_retry_at=None)
+        if own and manifest.retries_errors:
+            self._count_retry(own)
+        if result.is_done:
+            if own:
+                self._edits[result.parcel.n] = own.edits if manifest.retries_errors else None
+                errors.resolve(
+                    self._connection, [own.id], State.USER if manifest.purpose == Purpose.RETRY else State.AUTO
+                )
+            return None
+        if own:
+            auto_retries = own.auto_retries + (manifest.purpose == Purpose.AUTO_RETRY)
+            errors.update(self._connection, [own.id], **self._describe(result, claim, auto_retries))
+            error_id = str(own.id)
+        else:
+            error_id = self._add_error(
+                result, claim, next((one.edits for one in older[::-1] if resolves and one.edits), None)
+            )
+        if manifest.is_loop:
+            ledger.hand_to_queue(self._connection, manifest.place, result.parcel.n, error_id)
+        return error_id
+
+    def _count_retry(self, error: ErrorRow) -> None:
+        by_hand = self._manifest.purpose == Purpose.RETRY
+        history = errors.noted(error, "retried" if by_hand else "retried automatically", self._manifest.requested_by)
+        errors.update(
+            self._connection, [error.id], retry_count=error.retry_count + 1, edited=False, errand=None, history=history
+        )
+
+    def _add_error(self, result: Result, claim: Claim, edits: Json) -> str:
+        manifest, parcel, error_id = self._manifest, result.parcel, errors.new_id(now := time.time())
+        self._new_errors.append(
+            {
+                **{"id": error_id, "flow": manifest.flow, "step": manifest.step, "collection": manifest.collection},
+                **{"identity": claim.identity, "trace_key": claim.trace_key, "subject": parcel.subject},
+                **{"origin": manifest.origin, "manifest": manifest.id, "n": parcel.first_n, "work": parcel.work},
+                **{"state": State.OPEN, "expired": False, "retry_count": 0, "created_at": now},
+                **{"edits": edits, "edited": edits is not None, "data": values.dump(apply_edits(parcel.data, edits))},
+                **self._describe(result, claim, 0),
+            }
+        )
+        return error_id
+
+    def _describe(self, result: Result, claim: Claim, auto_retries: int) -> dict[str, Any]:
+        error, rules = result.error, self._manifest.rules
+        assert error
+        kind, due = classify(error, result.status_code), None
+        if rules["autoResolve"] and kind is Classification.INTERMITTENT and auto_retries < len(rules["autoRetry"]):
+            due = self._now + rules["autoRetry"][auto_retries]
+        return {
+            **{"classification": kind, "source": result.source or source_of(error), "code": error["errorCode"]},
+            **{"message": error["message"].replace("\0", ""), "outcome": error["outcome"]},
+            **{"hint": hint_in_queue(error), "status_code": result.status_code, "response": result.response},
+            "auto_retries": auto_retries,
+            "next_retry_at": due if due and (not result.is_unknown or claim.is_safe_to_retry(due)) else None,
+        }
+
+    def _update_records(self) -> None:
+        changes = [one for one, _ in self._results if one.update or self._edits.get(one.parcel.n)]
+        if not (changes and (collection := self._manifest.collection)):
+            return
+        records.lock(self._connection, collection)
+        current = records.get_many(self._connection, collection, (result.parcel.key for result in changes))
+        for result in changes:
+            if record := current.get(result.parcel.key):
+                edited = apply_edits(record.data, self._edits.get(result.parcel.n))
+                current[result.parcel.key] = record._replace(data=edited | result.update)
+        records.save(self._connection, collection, current)
+
+
+def give_up_in_flight(connection: Connection, manifest: Manifest, cause: str) -> None:
+    """Nobody is waiting for these replies any more."""
+    manifests.lock_flow(connection, manifest.flow)
+    in_flight, results = {claim.n: claim for claim in claims.in_flight(connection, manifest)}, []
+    for parcel in manifests.some(connection, manifest, in_flight):
+        claim, log = in_flight[parcel.n], manifests.last_log(connection, manifest, parcel.n)
+        parcel.identity, parcel.trace_key = claim.identity, claim.trace_key
+        if manifest.is_loop and not (claim.error_id or ledger.in_doubt_for(connection, manifest.place, parcel.n, None)):
+            results.append(Result(parcel, claim.token, Fate.UNSENT))
+        elif log.get("error", {}).get("outcome") == Outcome.UNKNOWN:
+            results.append(
+                Result(parcel, claim.token, Fate.FAILED, {}, log["error"], None, log.get("statusCode"), log.get("body"))
+            )
+        else:
+            results.append(Result(parcel, claim.token, Fate.FAILED, error=unknown_outcome(cause)))
+    settle(connection, manifest, results)
+
+
+def close(connection: Connection, manifest: Manifest, deferred_until: float | None = None) -> dict[str, int]:
+    """Leaves every record accounted for, however the step has ended. Returns the counts."""
+    give_up_in_flight(connection, manifest, "The step ended before the reply came")
+    later = deferred_until or time.time() + _LEFTOVER_SECONDS
+    if manifest.retries_errors:
+        left = errors.of_errand(connection, manifest.run_id)
+        errors.update(connection, (error.id for error in left), errand=None)
+        errors.update(
+            connection, (error.id for error in left if (error.next_retry_at or later) < later), next_retry_at=later
+        )
+    elif deferred_until:
+        backlog.defer(connection, manifest, deferred_until)
+    if manifest.purpose == Purpose.BACKLOG:
+        backlog.take_back(connection, manifest, later)
+    manifests.update(connection, manifest, is_open=False)
+    counts = manifests.count(connection, manifest)
+    if counts[Fate.FAILED]:
+        errors.expire_surplus(connection, manifest.flow, manifest.step)
+    if not manifest.is_loop:
+        steps.update(connection, manifest.place, output=values.dump(counts))
+    return counts
+
+
+def close_all(connection: Connection, run_id: str) -> None:
+    for manifest in manifests.of_run(connection, run_id):
+        if manifest.is_open:
+            close(connection, manifest)
+
+
+def give_up_run(connection: Connection, run_id: str) -> None:
+    """The run stays as it is, for whoever joins it."""
+    runs.lock(connection, run_id)
+    for manifest in manifests.of_run(connection, run_id):
+        if not manifest.is_loop:
+            give_up_in_flight(connection, manifest, "The worker was lost during the attempt")

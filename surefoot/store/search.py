@@ -1,0 +1,98 @@
+"""Runs a search in the database, the same on both engines.
+
+Beside its data, each record has its **terms**: a flat JSON object with each field's text under its dotted name. A
+number is also under `#name`, and text that spells one under `~name`. An empty field is left out.
+"""
+
+import functools
+import operator
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+from urllib.parse import quote
+
+from sqlalchemy import ColumnElement, Numeric, Text, and_, cast, false, func, literal, or_, true
+
+from surefoot.flow import values
+from surefoot.flow.search import Search, Term
+from surefoot.flow.values import Json
+from surefoot.store.tables import records
+
+_NUMBER = re.compile(r"[-+]?[0-9]{1,40}(\.[0-9]{1,40})?([eE][-+]?[0-9]{1,2})?")
+_COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+
+
+def terms_of(record: dict[str, Json]) -> str:
+    return values.dump_text(dict(_flatten(record, "")))
+
+
+def _flatten(fields: dict[str, Json], prefix: str) -> Iterator[tuple[str, Json]]:
+    for field, value in fields.items():
+        name = prefix + _name(field)
+        if isinstance(value, dict):
+            yield from [(name, "{…}"), *_flatten(value, f"{name}.")] if value else ()
+        elif value not in (None, "", []):
+            yield name, (text := _storable(values.as_text(value)))
+            if _NUMBER.fullmatch(text):
+                yield ("~" if isinstance(value, str) else "#") + name, Decimal(text)
+
+
+@functools.lru_cache(maxsize=4096)
+def _name(field: str) -> str:
+    return quote(field, safe="").replace("~", "%7E")
+
+
+def _storable(text: str) -> str:
+    return text.replace("\0", "\ufffd")  # PostgreSQL cannot hold a NUL
+
+
+def condition(search: Search, dialect: str) -> ColumnElement[bool]:
+    terms = _PostgresqlTerms() if dialect == "postgresql" else _SqliteTerms()
+    return and_(true(), *(or_(*(terms.holds(term) for term in group)) for group in search))
+
+
+class _SqliteTerms:
+    find = func.instr
+
+    def text(self, name: str) -> ColumnElement[Any]:
+        return func.json_extract(records.c.terms, f'$."{name}"', type_=Text)
+
+    def number(self, name: str) -> ColumnElement[Any]:
+        return self.text(name)
+
+    def literal(self, number: Decimal) -> ColumnElement[Any]:
+        return func.json_extract(str(number), "$")
+
+    def holds(self, term: Term) -> ColumnElement[bool]:
+        name, value = _name(term.field), _storable(term.value)
+        number = self.literal(Decimal(value)) if _NUMBER.fullmatch(value) else None
+        text = func.coalesce(self.text(name), "")
+        if compare := _COMPARISONS.get(term.operator):
+            as_text = compare(self.text(name), value)
+            if number is None:
+                return func.coalesce(as_text, false())
+            own = func.coalesce(self.number(f"#{name}"), self.number(f"~{name}"))
+            return func.coalesce(compare(own, number), as_text, false())
+        if term.operator in ("=", "!="):
+            holds = text == value
+            if number is not None:
+                holds |= func.coalesce(self.number(f"#{name}") == number, false())
+        else:
+            holds = self.find(text, value) > 0
+        return ~holds if term.operator in ("!=", "-") else holds
+
+
+class _PostgresqlTerms(_SqliteTerms):
+    find = func.strpos
+
+    def text(self, name: str) -> ColumnElement[Any]:
+        from sqlalchemy.dialects.postgresql import JSON
+
+        return func.json_extract_path_text(cast(records.c.terms, JSON), name, type_=Text).collate("C")
+
+    def number(self, name: str) -> ColumnElement[Any]:
+        return cast(self.text(name), Numeric)
+
+    def literal(self, number: Decimal) -> ColumnElement[Any]:
+        return cast(literal(str(number)), Numeric)

@@ -1,0 +1,39 @@
+"""The workflow that outlives a flow's runs, for as long as the flow has automatic retries or a backlog to send."""
+
+import contextlib
+from datetime import timedelta
+from typing import cast
+
+from temporalio import workflow
+
+from surefoot.protocol import COURIER_WORKFLOW, NEWS_SIGNAL, Bookkeeping
+from surefoot.workflows.policy import DATABASE_POLICY
+
+_ROUNDS_PER_HISTORY = 200
+
+
+@workflow.defn(name=COURIER_WORKFLOW)
+class CourierWorkflow:
+    def __init__(self) -> None:
+        self._has_news = False
+
+    @workflow.run
+    async def run(self, flow: str) -> None:
+        for _ in range(_ROUNDS_PER_HISTORY):
+            self._has_news = False
+            wait = await workflow.execute_activity(
+                Bookkeeping.DISPATCH_DUE.value,
+                flow,
+                result_type=cast(type, float | None),
+                start_to_close_timeout=timedelta(seconds=60),
+                retry_policy=DATABASE_POLICY,
+            )
+            if wait is None and not self._has_news:
+                return
+            with contextlib.suppress(TimeoutError):
+                await workflow.wait_condition(lambda: self._has_news, timeout=wait)
+        workflow.continue_as_new(flow)
+
+    @workflow.signal(name=NEWS_SIGNAL)
+    def news(self) -> None:
+        self._has_news = True

@@ -1,0 +1,106 @@
+"""No record is sent twice and none is lost, with two workers and on both databases."""
+
+import asyncio
+import signal
+
+import pytest
+
+from tests.support.cluster import Cluster
+from tests.support.exports import counts, export, orders, sent, stored
+from tests.support.flows import flow_data
+from tests.support.waiting import until
+
+IDS = [f"o{n}" for n in range(300)]
+VERIFY = """timeout: 3s, verify: {url: /find, query: {id: "{{ record.id }}"}, found: "{{ response.body.has }}", after: 50ms},"""
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+async def cluster(request, tmp_path, api):
+    async def accept(_):
+        await api.flowing.wait()
+        await asyncio.sleep(0.01)
+        return 200
+
+    api.flowing = asyncio.Event()
+    api.flowing.set()
+    api.script("/orders", accept)
+    api.script("/find", lambda request: {"has": request.query["id"] in sent(api)})
+    async with Cluster.serve(tmp_path, request.param) as cluster:
+        await cluster.client.records.load("orders", orders(*IDS))
+        yield cluster
+
+
+async def start(cluster, api, **keys):
+    return await cluster.client.start(flow_data(export(connection="concurrency: 4,", **keys), api.url))
+
+
+async def midway(api):
+    """Holds the API's replies, with requests in flight."""
+    await until(lambda: len(api.log) > 50)
+    api.flowing.clear()
+    await until(lambda: api.in_flight == 4)
+
+
+async def account(client, api):
+    """The unknown records, once it is sure that every other was sent once."""
+    unknown = {error.trace_key for error in await client.errors.list(outcome="unknown")}
+    done = {key for key, status in (await stored(client)).items() if status == "sent"}
+    assert (max(sent(api).values()), done | unknown, done - set(sent(api)), done & unknown) == (
+        1,
+        set(IDS),
+        set(),
+        set(),
+    )
+    return unknown
+
+
+@pytest.mark.parametrize("request_keys", ["", VERIFY], ids=["plain", "verify"])
+async def test_kill_9(cluster, api, request_keys):
+    run_id = await start(cluster, api, request=request_keys)
+    await midway(api)
+    await asyncio.gather(*(worker.kill() for worker in cluster.workers))
+    api.flowing.set()
+    cluster.start_worker(), cluster.start_worker()
+    await until(cluster.is_idle)
+    unknown = await account(cluster.client, api)
+    assert len(unknown) in ([0] if request_keys else range(4, 9))
+    assert counts(await cluster.client.get(run_id))["sent"] == len(IDS) - len(unknown)
+
+
+async def test_workers_frozen_and_thawed_while_another_takes_over(cluster, api):
+    await start(cluster, api, request=VERIFY)
+    await midway(api)
+    for worker in cluster.workers:
+        worker.signal(signal.SIGSTOP)
+    api.flowing.set()
+    cluster.start_worker()
+    await until(lambda: len(sent(api)) > 150)
+    for worker in cluster.workers:
+        worker.signal(signal.SIGCONT)
+    await until(cluster.is_idle)
+    assert await account(cluster.client, api) == set()
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "failed"])
+async def test_cancellation_and_the_limit_and_then_overlapping_runs_and_a_racing_retry(cluster, api, ending):
+    client = cluster.client
+    run_id = await start(cluster, api, flow="timeout: 5s" if ending == "failed" else "")
+    await midway(api)
+    if ending == "cancelled":
+        await client.cancel(run_id)
+    report = await client.wait(run_id)
+    assert (report.status, counts(report)["failed"], counts(report)["unsent"] > 0) == (ending, 4, True)
+    api.flowing.set()
+
+    async def late_replies_have_settled_them():
+        return not await client.errors.list()
+
+    await until(late_replies_have_settled_them)
+    api.script("/orders", 400)
+    before = len(api.log)
+    await client.wait(await start(cluster, api, keys="max_failed: 15,"))
+    del api.log[before:]  # those were refused
+    api.script("/orders", 200)
+    racing = [await start(cluster, api), await start(cluster, api)]
+    await asyncio.gather(client.errors.retry(await client.errors.ids()), *map(client.wait, racing))
+    assert await account(client, api) == set()

@@ -1,0 +1,77 @@
+import asyncio
+from itertools import pairwise
+
+import pytest
+
+import surefoot
+from tests.support.api import Gate, reply
+from tests.support.exports import counts, export, orders, queued, sent, stored
+from tests.support.flows import flow_data
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.both_engines
+
+
+def gaps(api):
+    return [later.at - earlier.at for earlier, later in pairwise(api.log)]
+
+
+async def briefly(_):
+    await asyncio.sleep(0.05)
+    return 200
+
+
+async def test_a_429_drops_to_one_doubles_its_wait_and_recovers(run, load, client, api):
+    await load(orders(*map(str, range(60))))
+    api.script("/orders", *[gate := Gate(429)] * 4, 429, briefly)
+    running = asyncio.ensure_future(run(export(connection="concurrency: 4, recover_after: 300ms,")))
+    await until(lambda: len(api.log) == 4)
+    gate.open()
+    await until(lambda: len(api.log) > 4)
+    api.busiest = 0
+    report = await running
+    waits = sorted(entry["waitedMs"] for entry in await client.logs(report.run_id) if entry["event"] == "wait")
+    assert (counts(report), api.busiest, waits[-2] <= 300, waits[-1] <= 600) == ({"sent": 60}, 4, True, True)
+    assert [gap >= least for gap, least in zip(gaps(api)[3:], (0.3, 0.6, 0.05), strict=False)] == [True] * 3
+
+
+async def test_without_auto_recover_a_429_is_queued(run, load, client, api):
+    await load(orders("a"))
+    api.script("/orders", 429)
+    await run(export(request="idempotency_key: true,", connection="auto_recover: false,"))
+    assert (await queued(client, "classification"), len(api.log)) == ({"a": ("rate_limit",)}, 1)
+
+
+async def test_what_a_wait_leaves_no_time_for_is_sent_after_the_run(run, load, client, api):
+    await load(orders(*"abcd"))
+    api.script("/orders", 200, reply(429, headers={"Retry-After": "6"}), 200)
+    flow = export(connection="concurrency: 1,", flow="timeout: 5s")
+    assert [counts(await run(flow)), counts(await run(flow))] == [{"sent": 1, "deferred": 3}, {"deferred": 3}]
+    await load([{"id": "d", "status": "cancelled"}])
+
+    async def all_sent():
+        return list((await stored(client)).values()).count("sent") == 3 and not await client.errors.is_owed("test")
+
+    await until(all_sent)
+    assert (sent(api), gaps(api)[1] >= 6) == ({"a": 1, "b": 2, "c": 1}, True)
+
+
+async def test_workers_and_steps_share_a_connections_slots(client, temporal, settings, api):
+    api.script("/a", briefly)
+    flow = """
+        name: %s
+        connections: {one: {base_url: API/a, concurrency: 3}}
+        steps:
+          push: {type: export, items: "{{ range(30) }}", request: {connection: one}}
+          each: {type: loop, needs: [], range: [1, 10], concurrency: 5, steps: {get: {type: http, connection: one}}}
+        """
+    apart = settings.model_copy(update={"task_queue": f"{settings.task_queue}-2"})
+    async with surefoot.Client(temporal.client, settings=apart) as other, other.worker(sweep=False):
+        await asyncio.gather(client.run(flow_data(flow % "a", api.url)), other.run(flow_data(flow % "b", api.url)))
+    assert (len(api.log), api.busiest) == (80, 3)
+
+
+async def test_a_rate_is_a_ceiling(run, load, api):
+    await load(orders(*map(str, range(21))))
+    await run(export(connection="rate: 20/s,"))
+    assert sum(gaps(api)) >= 0.9
