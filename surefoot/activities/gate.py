@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 
 from surefoot.exceptions import UnavailableError
-from surefoot.flow.steps.http import Connection
+from surefoot.flow.steps.connection import Connection
 from surefoot.store import throttles
 from surefoot.store.database import Database
 from surefoot.store.throttles import LEASE_SECONDS, Report, Throttle

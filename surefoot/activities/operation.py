@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 from surefoot.activities.gate import Gate
 from surefoot.activities.work import Work, encode
 from surefoot.flow.plan import Effect, StepStatus
-from surefoot.flow.steps import EffectStep, http
+from surefoot.flow.steps import EffectStep
+from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
 from surefoot.protocol import StepResult
 from surefoot.store import steps
@@ -37,7 +38,7 @@ class Operation:
         """For the log, such as the method and URL."""
         return None
 
-    def gate(self, default: http.Connection | None = None) -> Gate | None:
+    def gate(self, default: ConnectionSettings | None = None) -> Gate | None:
         """Of its connection. Without one, `default` gives the settings of a gate for its origin."""
         return None
 

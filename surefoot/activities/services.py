@@ -15,7 +15,8 @@ from surefoot.exceptions import FlowError
 from surefoot.flow import limits
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.loading import LoadedFlow, load_flow
-from surefoot.flow.steps import Catalog, http
+from surefoot.flow.steps import Catalog
+from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
 from surefoot.store import flows
@@ -57,7 +58,7 @@ class Services:
                     self._values[key] = kept
         return kept[0]
 
-    def gate(self, name: str, origin: str, settings: http.Connection) -> Gate:
+    def gate(self, name: str, origin: str, settings: ConnectionSettings) -> Gate:
         if (gate := self._gates.get((name, origin))) is None:
             gate = self._gates[name, origin] = Gate(self.database, name, origin, settings)
         gate.settings = settings

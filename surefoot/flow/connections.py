@@ -11,7 +11,7 @@ from surefoot.flow.document import Document
 from surefoot.flow.expressions import compile_template
 from surefoot.flow.fields import Identifier, expressions_in
 from surefoot.flow.loading import document_of, explain, refusal_of
-from surefoot.flow.steps.http import Connection
+from surefoot.flow.steps.connection import Connection
 from surefoot.flow.values import Json
 
 ConnectionsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Document

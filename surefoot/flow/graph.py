@@ -9,11 +9,12 @@ from itertools import pairwise
 from surefoot.flow import limits
 from surefoot.flow.errors import suggest
 from surefoot.flow.expressions import Read, Template, compile_template
+from surefoot.flow.extras import require_extra
 from surefoot.flow.fields import expressions_in
 from surefoot.flow.model import Flow
 from surefoot.flow.steps import HttpStep, LoopStep, Step
 from surefoot.flow.steps.base import Expressions
-from surefoot.flow.steps.http import may_be_absolute
+from surefoot.flow.steps.connection import may_be_absolute
 from surefoot.flow.values import KeyPath
 
 
@@ -131,6 +132,16 @@ class Graph:
             self.problems.append(((*at, "connection"), f"unknown connection `{name}`. {suggest(name, connections)}"))
             return ()
         connection = connections[name] if name else None
+        if connection and connection.is_for_files != call.moves_files:
+            wanted = "FTP, FTPS or SFTP" if call.moves_files else "HTTP"
+            self.problems.append(
+                ((*at, "connection"), f"`{name}` has the type {connection.type}, and this needs {wanted}")
+            )
+        elif connection and connection.is_for_files:
+            try:
+                require_extra("ftp")
+            except ValueError as error:
+                self.problems.append(((*at, "connection"), str(error)))
         if isinstance(call, HttpStep) and not (connection and connection.base_url):
             for path, url in call.urls().items():
                 if not may_be_absolute(url):

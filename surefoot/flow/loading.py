@@ -18,7 +18,7 @@ from surefoot.flow.graph import Graph
 from surefoot.flow.model import Flow
 from surefoot.flow.plan import Backoff, Effect, Node, Plan
 from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, ExportStep, LoopStep, Step
-from surefoot.flow.steps.http import Connection
+from surefoot.flow.steps.connection import Connection
 from surefoot.flow.values import Json, KeyPath
 
 FlowSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Flow | Document

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from surefoot.flow.fields import Count, Identifier, Model, PlainText, PositiveDuration, Structure, refusal
 from surefoot.flow.steps import Steps
-from surefoot.flow.steps.http import Connection
+from surefoot.flow.steps.connection import Connection
 from surefoot.flow.triggers import Trigger
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from surefoot.exceptions import NotFoundError, RefusedError
 from surefoot.flow.connections import ConnectionsSource, load_connections
-from surefoot.flow.steps import http
+from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.store import connections, deployments
 from surefoot.store.database import Database
 
@@ -42,8 +42,9 @@ class Connections:
 def _summarise(connection: Connection) -> list[ConnectionSummary]:
     summaries = []
     for name, written in connections.get_all(connection).items():
-        model = http.Connection.model_validate(written)
+        model = ConnectionSettings.model_validate(written)
         base_url = model.base_url and re.sub(r"(?<=://)[^/]*@|\?.*", "", model.base_url)
+        base_url = f"{model.type}://{model.host}" if model.is_for_files else base_url
         summaries.append(
             ConnectionSummary(
                 name=name, base_url=base_url, concurrency=model.concurrency, used_by=_users(connection, name)

@@ -238,6 +238,7 @@ ledger = Table(
     Column("output", LargeBinary),
     Column("fingerprint", Text, nullable=False, server_default=""),  # of the request, for its idempotency key
     Column("error_id", Text),  # the queued error of its iteration
+    Column("note", Json),  # what the write is recognised by at the other end, such as a signature
     Index("ledger_by_error", "error_id"),
     Index("ledger_by_lineage", "lineage", "state"),
     Index("ledger_by_run", "run_id", "state"),
@@ -391,4 +392,22 @@ throttles = Table(
     Column("wait_until", Double, nullable=False),
     Column("next_start", Double, nullable=False),
     Column("leases", Json, nullable=False),
+)
+
+oauth_tokens = Table(
+    "oauth_tokens",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("ciphertext", Text),
+    Column("holder", Text),  # who is fetching a new one
+    Column("held_until", Double, nullable=False),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("token_hash", Text, primary_key=True),
+    Column("user", Text, nullable=False),
+    Column("is_link", Boolean, nullable=False),  # a one-time link, which is exchanged for a session
+    Column("expires_at", Double, nullable=False),
 )

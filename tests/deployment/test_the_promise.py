@@ -17,11 +17,12 @@ VERIFY = """timeout: 3s, verify: {url: /find, query: {id: "{{ record.id }}"}, fo
 @pytest.fixture(params=["sqlite", "postgresql"])
 async def cluster(request, tmp_path, api):
     async def accept(_):
+        api.held += not api.flowing.is_set()
         await api.flowing.wait()
         await asyncio.sleep(0.01)
         return 200
 
-    api.flowing = asyncio.Event()
+    api.flowing, api.held = asyncio.Event(), 0
     api.flowing.set()
     api.script("/orders", accept)
     api.script("/find", lambda request: {"has": request.query["id"] in sent(api)})
@@ -38,7 +39,7 @@ async def midway(api):
     """Holds the API's replies, with requests in flight."""
     await until(lambda: len(api.log) > 50)
     api.flowing.clear()
-    await until(lambda: api.in_flight == 4)
+    await until(lambda: api.held == 4)
 
 
 async def account(client, api):

@@ -78,10 +78,6 @@ class Api:
     def received(self, path, method=None):
         return [one for one in self.log if one.path == path and method in (None, one.method)]
 
-    @property
-    def in_flight(self):
-        return len(self._handlers)
-
     def hits(self, path, method=None):
         return len(self.received(path, method))
 

@@ -18,7 +18,7 @@ from surefoot.flow import values
 from surefoot.flow.errors import Code, ErrorJson, Recourse, StepError
 from surefoot.flow.plan import Effect, may_retry
 from surefoot.flow.queueing import Fate, Source
-from surefoot.flow.steps.http import Connection
+from surefoot.flow.steps.connection import Connection
 from surefoot.flow.values import Json, digest
 from surefoot.store import manifests
 from surefoot.store.claims import Bid, Claim, Verdict

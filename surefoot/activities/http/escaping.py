@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import Escaped, Piece
-from surefoot.flow.steps.http import is_absolute
+from surefoot.flow.steps.connection import is_absolute
 from surefoot.flow.values import Json, as_text, dump_text
 
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")

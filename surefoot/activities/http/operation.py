@@ -14,7 +14,8 @@ from surefoot.activities.work import Work
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps import HttpStep
-from surefoot.flow.steps.http import Connection, IdempotencyKey
+from surefoot.flow.steps.connection import Connection
+from surefoot.flow.steps.http import IdempotencyKey
 from surefoot.flow.values import Json, as_text, digest
 
 _SLOW_TO_READ_BYTES = 65_536

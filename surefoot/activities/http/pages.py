@@ -16,7 +16,7 @@ from surefoot.flow.expressions import dig
 from surefoot.flow.fields import split_body_path
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.steps import HttpStep
-from surefoot.flow.steps.http import is_absolute
+from surefoot.flow.steps.connection import is_absolute
 from surefoot.flow.values import Json, digest
 from surefoot.protocol import PagesEnd, StepResult
 from surefoot.store import attempts, pages, steps

@@ -14,7 +14,8 @@ from surefoot.activities.work import Work
 from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.fields import is_one_expression
-from surefoot.flow.steps.http import HEADER_NAME, READ_METHODS, Auth, Connection, Request, is_absolute
+from surefoot.flow.steps.connection import Auth, Connection, is_absolute
+from surefoot.flow.steps.http import HEADER_NAME, READ_METHODS, Request
 from surefoot.flow.values import Json
 
 Origin: TypeAlias = tuple[str, str, int]

@@ -3,6 +3,7 @@
 from surefoot.flow.steps.base import AnyStep, Catalog, EffectStep, Step, Steps
 from surefoot.flow.steps.control import LoopStep, PathStep, StopStep, WaitStep
 from surefoot.flow.steps.data import FilterStep, GetValueStep, SetStep, SetValueStep
+from surefoot.flow.steps.files import DownloadStep, UploadStep
 from surefoot.flow.steps.http import HttpStep
 from surefoot.flow.steps.records import ExportStep, ImportStep
 
@@ -10,6 +11,8 @@ BUILT_IN: Catalog = {
     "http": HttpStep,
     "export": ExportStep,
     "import": ImportStep,
+    "download": DownloadStep,
+    "upload": UploadStep,
     "set": SetStep,
     "filter": FilterStep,
     "get_value": GetValueStep,

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from surefoot.flow.errors import suggest
+from surefoot.flow.extras import require_extra
 from surefoot.flow.fields import Duration, Identifier, Model, PlainText, Text, refusal, word
 from surefoot.flow.plan import Effect
 from surefoot.flow.retry import EffectField, Retry, RetryField
@@ -45,6 +46,8 @@ class InnerSteps:
 class Step(Model):
     takes_on_error: ClassVar[bool] = True
     can_be_hook: ClassVar[bool] = False
+    moves_files: ClassVar[bool] = False  # its connection is FTP, FTPS or SFTP
+    extra: ClassVar[str | None] = None  # that must be installed for it
 
     type: str
     description: PlainText | None = None
@@ -140,6 +143,8 @@ def _validate_step(value: Any, info: ValidationInfo) -> Step:
     name = str(value["type"]).lower()
     if name not in catalog:
         raise refusal(f"unknown step type `{value['type']}`. {suggest(name, catalog)} Plugins add more.", "type")
+    if extra := catalog[name].extra:
+        require_extra(extra)
     return catalog[name].model_validate(value | {"type": name}, context=info.context)
 
 

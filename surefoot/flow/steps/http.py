@@ -1,14 +1,12 @@
 """The `http` step, and the connections that requests share."""
 
-import contextlib
 import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from surefoot.flow import limits
-from surefoot.flow.expressions import has_expression
 from surefoot.flow.fields import (
     BodyPath,
     Condition,
@@ -26,7 +24,7 @@ from surefoot.flow.fields import (
 )
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps.base import EffectStep, Expressions
-from surefoot.flow.times import parse_duration
+from surefoot.flow.steps.connection import Url
 from surefoot.flow.values import KeyPath
 
 READ_METHODS = ("GET", "HEAD", "OPTIONS")
@@ -35,77 +33,12 @@ Method: TypeAlias = Annotated[
     word(*READ_METHODS, "POST", "PUT", "PATCH", "DELETE"),
 ]
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
-
-
-def is_absolute(url: str) -> bool:
-    return _SCHEME.match(url) is not None
-
-
-def _web_address(url: str) -> str:
-    url = url.strip()
-    if is_absolute(url) and not url.lower().startswith(("http://", "https://")):
-        raise ValueError("only http:// and https:// addresses can be called")
-    return url
 
 
 def _header_name(name: str) -> str:
     if not HEADER_NAME.fullmatch(name):
         raise ValueError(f"`{name}` is not a valid header name")
     return name
-
-
-Url: TypeAlias = Annotated[Text, AfterValidator(_web_address)]
-
-
-def may_be_absolute(url: str) -> bool:
-    return is_absolute(url) or has_expression(url.partition("/")[0])
-
-
-class BasicAuth(Model):
-    username: Text
-    password: Text = ""
-
-
-class Auth(Model):
-    bearer: Text | None = None
-    basic: BasicAuth | None = None
-
-    @model_validator(mode="after")
-    def _require_one(self) -> Self:
-        if (self.bearer is None) == (self.basic is None):
-            raise ValueError("`auth` takes either `bearer` or `basic`")
-        return self
-
-
-def _per_second(value: Any) -> float:
-    count, slash, span = str(value).replace(" ", "").partition("/")
-    span = {"sec": "s", "second": "s", "min": "m", "minute": "m", "hour": "h", "day": "d"}.get(span, span)
-    with contextlib.suppress(ValueError, ZeroDivisionError):
-        if 0 < (rate := float(count) / (parse_duration(f"1{span}" if span.isalpha() else span) if slash else 1)) < 1e9:
-            return rate
-    raise ValueError(f"`{value}` is not a rate such as 10/s, 600/m or 100/5m")
-
-
-class Connection(Model):
-    base_url: Url | None = None
-    """What a step's relative `url` is added to. The headers and `auth` go to this origin only."""
-    headers: Pairs = Field(default_factory=dict)
-    auth: Auth | None = None
-    concurrency: Count = Field(8, ge=1, le=1_000)
-    """How many requests may be in flight, over all steps, runs and workers."""
-    rate: Annotated[float | None, BeforeValidator(_per_second), WithJsonSchema({"type": ["string", "number"]})] = None
-    """A ceiling, such as 10/s or 100/5m."""
-    auto_recover: bool = True
-    """An export waits out a 429, and sends the record again."""
-    recover_after: PositiveDuration = 60.0
-    """The first such wait, unless the API names one."""
-
-    @model_validator(mode="after")
-    def _require_absolute_base(self) -> Self:
-        if self.base_url is not None and not may_be_absolute(self.base_url):
-            raise refusal("must start with http:// or https://", "base_url")
-        return self
 
 
 class Request(Model):

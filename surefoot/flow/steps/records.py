@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -10,10 +10,11 @@ from surefoot.flow import limits
 from surefoot.flow.errors import suggest
 from surefoot.flow.expressions import has_expression
 from surefoot.flow.failure_rules import FailureRule
-from surefoot.flow.fields import BodyPath, Count, Fields, Identifier, Items, Model, PlainText, Text, refusal, word
+from surefoot.flow.fields import BodyPath, Count, Fields, Identifier, Items, Model, PlainText, Text, refusal
 from surefoot.flow.plan import Effect
 from surefoot.flow.search import parse_search
 from surefoot.flow.steps.base import EffectStep, Expressions, QueueingStep, Step
+from surefoot.flow.steps.files import FileFormat, UploadStep
 from surefoot.flow.steps.http import HttpStep, Method
 from surefoot.flow.values import KeyPath
 
@@ -62,7 +63,9 @@ class ExportStep(QueueingStep):
     """A read for each record, seen as `lookup`."""
     hook: PlainText | None = None
     """A plugin function that takes `record`, and returns the record to send."""
-    request: ExportRequest
+    request: ExportRequest | None = None
+    upload: UploadStep | None = None
+    """In place of `request`: one file with all the `records`."""
     batch: Count | None = Field(None, ge=1, le=limits.BATCH_RECORDS)
     """One request carries up to this many, as `records`."""
     results: Results | None = None
@@ -71,6 +74,11 @@ class ExportStep(QueueingStep):
     """Tried in order on a record's final reply. The first match wins."""
     max_failed: Count | None = Field(None, ge=0)
     """More failures than this fail the step, and leave the rest unsent."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _batch_all_for_an_upload(cls, data: Any) -> Any:
+        return {"batch": limits.BATCH_RECORDS} | data if isinstance(data, dict) and data.get("upload") else data
 
     @field_validator("hook")
     @classmethod
@@ -84,6 +92,8 @@ class ExportStep(QueueingStep):
     def _require_fitting_keys(self) -> Self:
         if (self.collection is None) == (self.items is None):
             raise ValueError("an export takes either `collection` or `items`")
+        if (self.request is None) == (self.upload is None):
+            raise ValueError("an export takes either `request` or `upload`")
         has_updates = any(rule.update for rule in self.failure_updates)
         for key, is_used in (
             ("search", self.search),
@@ -102,10 +112,14 @@ class ExportStep(QueueingStep):
 
     @property
     def sender(self) -> EffectStep:
-        return self.request
+        sender = self.request or self.upload
+        assert sender
+        return sender
 
     def calls(self) -> Mapping[KeyPath, Step]:
-        return {("request",): self.request} | ({("lookup",): self.lookup} if self.lookup else {})
+        return {("request" if self.request else "upload",): self.sender} | (
+            {("lookup",): self.lookup} if self.lookup else {}
+        )
 
     def expressions(self) -> Iterable[Expressions]:
         one = ("record", "lookup") if self.lookup else ("record",)
@@ -124,11 +138,10 @@ class ExportStep(QueueingStep):
             yield Expressions(("failure_updates", number, "update"), rule.update, adds=(*one, "response"))
 
 
-FileFormat = Annotated[Literal["csv", "tsv", "xlsx", "json", "jsonl"], word("csv", "tsv", "xlsx", "json", "jsonl")]
-
-
 class ImportStep(EffectStep):
     """Merges records into a collection, all or nothing."""
+
+    moves_files: ClassVar[bool] = True
 
     type: Literal["import"] = "import"
     collection: Identifier

@@ -1,4 +1,4 @@
-"""Collections, exports, the error queue and rate limits."""
+"""Collections, exports, the error queue, rate limits, OAuth2 tokens and sessions."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -116,6 +116,14 @@ def upgrade() -> None:
     op.create_index("manifests_by_origin", "manifests", ["origin"])
     op.create_index("manifests_by_run", "manifests", ["run_id"])
     op.create_table(
+        "oauth_tokens",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("ciphertext", sa.Text()),
+        sa.Column("holder", sa.Text()),
+        sa.Column("held_until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
         "parcels",
         sa.Column("manifest", sa.Text(), nullable=False),
         sa.Column("n", sa.Integer(), nullable=False),
@@ -141,6 +149,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("collection", "key"),
     )
     op.create_table(
+        "sessions",
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("is_link", sa.Boolean(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("token_hash"),
+    )
+    op.create_table(
         "throttles",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("origin", sa.Text(), nullable=False),
@@ -154,5 +170,6 @@ def upgrade() -> None:
     )
     op.add_column("iterations", sa.Column("first_position", sa.Integer()))
     op.add_column("ledger", sa.Column("error_id", sa.Text()))
+    op.add_column("ledger", sa.Column("note", sa.Text()))
     op.create_index("ledger_by_error", "ledger", ["error_id"])
     op.add_column("runs", sa.Column("errand_step", sa.Text()))

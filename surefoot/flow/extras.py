@@ -1,0 +1,10 @@
+"""The optional parts of an installation."""
+
+from importlib.util import find_spec
+
+_MODULES = {"ftp": ("aioftp", "asyncssh"), "solana": ("solders", "x402")}
+
+
+def require_extra(extra: str) -> None:
+    if not all(find_spec(module) for module in _MODULES[extra]):
+        raise ValueError(f"this needs libraries that are not installed. Add them with: pip install 'surefoot[{extra}]'")
