@@ -3,7 +3,20 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from surefoot.activities import bookkeeping, control, data, http, importing, loop, loop_queue, plugin, triggers
+from surefoot.activities import (
+    bookkeeping,
+    control,
+    data,
+    files,
+    hosted,
+    http,
+    importing,
+    loop,
+    loop_queue,
+    plugin,
+    solana,
+    triggers,
+)
 from surefoot.activities.attempt import Prepare, effect_activity
 from surefoot.activities.export import export_activity
 from surefoot.activities.http import pages
@@ -16,6 +29,9 @@ from surefoot.protocol import Bookkeeping
 EFFECT_STEPS: dict[str, Prepare] = {
     "http": http.prepare,
     "import": importing.ImportOperation,
+    **files.STEPS,
+    **hosted.STEPS,
+    **solana.STEPS,
 }
 
 # These touch only the database, in one transaction.

@@ -11,11 +11,11 @@ import zlib
 from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import aiohttp
 import httpx
-from httpx_aiohttp import AiohttpTransport
+import yarl
 
 from surefoot.activities.addresses import AllowList, is_public
 from surefoot.flow import limits
@@ -23,6 +23,8 @@ from surefoot.flow.errors import Code, Recourse, StepError
 
 # A request that is sent just as the server closes an idle connection looks dropped, and a write would be unknown.
 _IDLE_SECONDS = 0.9
+_NO_STREAM = httpx.ByteStream(b"")
+Origin: TypeAlias = tuple[str, str, int]
 
 
 @dataclass
@@ -35,52 +37,68 @@ class _Flight:
 _flight: ContextVar[_Flight] = ContextVar("flight")
 
 
-def port_of(url: httpx.URL) -> int:
-    return url.port or (443 if url.scheme == "https" else 80)
+class Wire(NamedTuple):
+    method: str
+    url: httpx.URL
+    headers: dict[str, str]
+    content: bytes | None
+
+
+def origin_of(url: httpx.URL) -> Origin:
+    return url.scheme, url.host, url.port or (443 if url.scheme == "https" else 80)
 
 
 class Network:
     def __init__(self, allow_hosts: Iterable[str]) -> None:
         self._allowed = AllowList(allow_hosts)
-        self._transports: dict[tuple[bool, str], AiohttpTransport] = {}
+        self._sessions: dict[tuple[bool, str], aiohttp.ClientSession] = {}
 
     async def close(self) -> None:
-        for transport in self._transports.values():
-            await transport.aclose()
+        for session in self._sessions.values():
+            await session.close()
 
-    async def send(self, request: httpx.Request, deadline: float, *, is_trusted: bool) -> tuple[httpx.Response, bytes]:
+    async def send(self, request: Wire, deadline: float, *, is_trusted: bool) -> tuple[httpx.Response, bytes]:
         """The reply and its decompressed body. Raises StepError, whose `maybe_applied` says if the request left."""
-        url = request.url
-        transport = self._transport(is_trusted or self._allowed.has_host(url.host, port_of(url)), url.scheme)
+        scheme, host, port = origin_of(request.url)
+        session = self._session(is_trusted or self._allowed.has_host(host, port), scheme)
         _flight.set(flight := _Flight(deadline))
         try:
-            async with asyncio.timeout(deadline - time.time()):
-                response = await transport.handle_async_request(request)
-                try:
-                    return response, await _read_body(response)
-                finally:
-                    await response.aclose()
-        except (httpx.TransportError, aiohttp.ClientError, OSError, UnicodeError) as error:
-            raise _translate(error, flight, f"{url.host}:{port_of(url)}") from None
+            async with (
+                asyncio.timeout(deadline - time.time()),
+                session.request(
+                    request.method,
+                    _exact(request.url),
+                    headers=request.headers,
+                    data=request.content,
+                    allow_redirects=False,
+                ) as reply,
+            ):
+                return httpx.Response(reply.status, headers=reply.raw_headers, stream=_NO_STREAM), await _read_body(
+                    reply
+                )
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, UnicodeError) as error:
+            raise _translate(error, flight, f"{host}:{port}") from None
 
-    def _transport(self, is_trusted: bool, scheme: str) -> AiohttpTransport:
+    def _session(self, is_trusted: bool, scheme: str) -> aiohttp.ClientSession:
         """Guarded requests have a pool of their own, so that they never reuse a connection that was not checked."""
-        if (is_trusted, scheme) not in self._transports:
-            tls = _tls_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if (is_trusted, scheme) not in self._sessions:
             connector = aiohttp.TCPConnector(
                 limit=0,
                 keepalive_timeout=_IDLE_SECONDS,
-                ssl=tls,
+                ssl=_tls_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                 socket_factory=None if is_trusted else self._guarded_socket,
             )
-            trace = aiohttp.TraceConfig()
-            trace.on_request_headers_sent.append(_before_first_byte)
-            session = aiohttp.ClientSession(
-                connector=connector, cookie_jar=aiohttp.DummyCookieJar(), trace_configs=[trace], max_field_size=65_536
+            session = self._sessions[is_trusted, scheme] = aiohttp.ClientSession(
+                connector=connector,
+                cookie_jar=aiohttp.DummyCookieJar(),
+                request_class=_WatchedRequest,
+                timeout=aiohttp.ClientTimeout(),
+                auto_decompress=False,
+                skip_auto_headers=["content-type"],
+                max_field_size=65_536,
             )
             session._retry_connection = False  # or aiohttp silently sends a PUT or DELETE again when a connection drops
-            self._transports[is_trusted, scheme] = AiohttpTransport(verify=tls, client=session)
-        return self._transports[is_trusted, scheme]
+        return self._sessions[is_trusted, scheme]
 
     def _guarded_socket(self, target: Any) -> socket.socket:
         """Judges the very address that is about to be connected to, so a name cannot resolve differently later."""
@@ -97,16 +115,23 @@ def _tls_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-async def _before_first_byte(*_: object) -> None:
-    """A frozen worker can wake after its write was given up, so the deadline is checked at the last moment."""
-    flight = _flight.get()
-    if time.time() >= flight.deadline:
-        raise TimeoutError
-    flight.has_left = True
+@functools.lru_cache(maxsize=1024)
+def _exact(url: httpx.URL) -> yarl.URL:
+    return yarl.URL(str(url), encoded=True)
+
+
+class _WatchedRequest(aiohttp.ClientRequest):
+    async def send(self, conn: aiohttp.connector.Connection) -> aiohttp.ClientResponse:
+        """A frozen worker can wake after its write was given up, so the deadline is checked at the last moment."""
+        flight = _flight.get()
+        if time.time() >= flight.deadline:
+            raise TimeoutError
+        flight.has_left = True
+        return await super().send(conn)
 
 
 def _translate(error: Exception, flight: _Flight, address: str) -> StepError:
-    timed_out = isinstance(error, TimeoutError | httpx.TimeoutException)
+    timed_out = isinstance(error, TimeoutError)
     if flight.has_left:
         message = (
             f"No complete reply from {address} in time"
@@ -120,9 +145,9 @@ def _translate(error: Exception, flight: _Flight, address: str) -> StepError:
         return StepError(
             Code.ADDRESS_BLOCKED, f"{address} came from data, and {flight.blocked_address} is not a public address"
         )
-    if isinstance(error, httpx.UnsupportedProtocol | aiohttp.InvalidURL | UnicodeError):
+    if isinstance(error, aiohttp.InvalidURL | UnicodeError):
         return StepError(Code.CONFIG_ERROR, f"{address} is not a valid address")
-    reason = "it did not answer in time" if timed_out else _reason(error.__cause__ or error)
+    reason = "it did not answer in time" if timed_out else _reason(error)
     return StepError(Code.NETWORK_ERROR, f"No connection to {address}: {reason}", recourse=Recourse.NOT_APPLIED)
 
 
@@ -133,13 +158,13 @@ def _reason(error: BaseException) -> str:
     return str(cause) or type(cause).__name__
 
 
-async def _read_body(response: httpx.Response) -> bytes:
-    """httpx would decompress without bound, so the body is read raw."""
+async def _read_body(response: aiohttp.ClientResponse) -> bytes:
+    """The library would decompress without bound, so the body is read raw."""
     encoding = response.headers.get("content-encoding", "").strip().lower()
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if encoding in ("gzip", "x-gzip", "deflate") else None
     body, has_content = bytearray(), False
     try:
-        async for chunk in response.aiter_raw():
+        async for chunk in response.content.iter_any():
             has_content = True
             while chunk and len(body) <= limits.REPLY_BYTES:
                 if inflater and inflater.eof:  # gzip allows several members in a row

@@ -1,13 +1,13 @@
 """One step in one iteration of one run, as its activity sees it."""
 
 import contextlib
-import copy
 import time
 from collections.abc import Iterable
 from typing import Generic, TypeVar, cast
 
 from sqlalchemy import Connection
 
+from surefoot.activities.addresses import written_hosts
 from surefoot.activities.failures import report, step_failure
 from surefoot.activities.names import NameLoader, Names
 from surefoot.activities.services import Services
@@ -81,6 +81,7 @@ class Work(Generic[S]):
         self.now = time.time()
         self.names: Names = {}
         self.mask = Mask({})
+        self.trusted_hosts: set[str] = set()
         self.fingerprint: str | None = None  # stands for the request in its idempotency key, if that is fixed
 
     def begin(self, attempt_count: int = 1) -> StepRow | None:
@@ -124,14 +125,15 @@ class Work(Generic[S]):
     def load_secrets(self) -> None:
         self.names["secrets"] = self.loader.secrets()
         self.mask = Mask(self.names["secrets"])
+        self.trusted_hosts = written_hosts(self.loaded.addresses, self.names["secrets"])
         for template in self.loaded.graph.secret_derivations:  # another step may have sent what this one is told
             with contextlib.suppress(StepError):
                 self._pieces(template, {})
 
     def part(self, step: P, **names: Json) -> "Work[P]":
         """For one of the calls that this step makes, with more names to read."""
-        part = cast("Work[P]", copy.copy(self))
-        part.step, part.names = step, self.names | names
+        part = cast("Work[P]", object.__new__(Work))
+        vars(part).update(vars(self), step=step, names=self.names | names)
         return part
 
     def evaluate(self, field: Json, **more: Json) -> Json:

@@ -39,7 +39,7 @@ class Dispatcher:
         self._resting = 0
         self._room = asyncio.Event()
         connection = job.work.loaded.flow.connections.get(job.step.sender.connection_name() or "")
-        self._lanes = 2 * (connection.concurrency if connection else 8) + 1
+        self._lanes = 3 * (connection.concurrency if connection else 8)
         job.on_halt, job.send_later = self._call_off, self._send_later
 
     def interrupt(self) -> bool:
@@ -50,9 +50,8 @@ class Dispatcher:
     async def run(self) -> None:
         job, watcher = self._job, asyncio.create_task(self._watch())
         try:
-            while job.halt is None and await self._make_pass():
+            while await self._make_pass() and job.halt is None:
                 pass
-            await job.drain()
         finally:
             for task in (watcher, *self._shipments):
                 task.cancel()
@@ -88,6 +87,7 @@ class Dispatcher:
             has_sent = True
         while self._shipments:
             await asyncio.wait(list(self._shipments))
+        await self._job.drain()
         return has_sent
 
     def _has_room(self) -> bool:

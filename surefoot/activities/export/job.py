@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from sqlalchemy import Connection, Select
 from temporalio.exceptions import ApplicationError
@@ -34,7 +33,8 @@ _LEAVES_THE_REQUEST_ALONE = {"retry", "timeout", "verify", "headers", "fail_when
 class _Group:
     """What goes into one transaction."""
 
-    done: asyncio.Future[dict[int, Verdict]] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+    is_committed: asyncio.Event = field(default_factory=asyncio.Event)
+    verdicts: dict[int, Verdict] = field(default_factory=dict)
     results: list[Result] = field(default_factory=list)
     bids: list[Bid] = field(default_factory=list)
     rejections: list[Result] = field(default_factory=list)  # of parcels that failed before they were sent
@@ -72,19 +72,20 @@ class Job:
             self.halt = why
             self.on_halt()
 
-    def take(self, bid: Bid, rejections: list[Result] | None = None) -> Coroutine[Any, Any, dict[int, Verdict]]:
+    async def take(self, bid: Bid, rejections: list[Result] | None = None) -> dict[int, Verdict]:
         """A parcel has no verdict if the export has been halted."""
         group = self._open_group()
         group.bids.append(bid)
         group.rejections += rejections or ()
-        return self._wait_for(group)
+        await group.is_committed.wait()
+        return group.verdicts
 
-    def settle(self, results: list[Result], events: list[Json] | None = None) -> Coroutine[Any, Any, object]:
+    def settle(self, results: list[Result], events: list[Json] | None = None) -> None:
+        """Nobody need wait for this: any later claim is in the same transaction, or in a later one."""
         group = self._open_group()
         group.results += results
         group.events += events or ()
         self._watch(results)
-        return self._wait_for(group)
 
     async def drain(self) -> None:
         if self._committer:
@@ -111,9 +112,6 @@ class Job:
         self.counts[Fate.UNSENT] -= 1
         self.counts[fate] += 1
 
-    async def _wait_for(self, group: _Group) -> dict[int, Verdict]:
-        return await asyncio.shield(group.done)
-
     def _open_group(self) -> _Group:
         self._group = self._group or _Group()
         self._committer = self._committer or asyncio.create_task(self._commit_groups())
@@ -122,6 +120,7 @@ class Job:
     async def _commit_groups(self) -> None:
         while group := self._group:
             self._group, progress = None, None
+            group.bids = [] if self.halt else group.bids
             if time.monotonic() > self._progress_at:
                 self._progress_at, progress = time.monotonic() + _PROGRESS_SECONDS, values.dump(self.counts)
             try:
@@ -131,7 +130,8 @@ class Job:
             for _ in (verdict for verdict in verdicts.values() if verdict is Verdict.HELD):
                 self._count(Fate.HELD)
             self._watch([one for one in group.rejections if verdicts.get(one.parcel.n) is Verdict.TAKEN])
-            group.done.set_result(verdicts)
+            group.verdicts = verdicts
+            group.is_committed.set()
             if refusal:
                 self.stop(refusal)
         self._committer = None

@@ -96,13 +96,13 @@ class Shipment:
             with self._rest():
                 found = await verify_earlier(self._build(), failure, deadline)
         except StepError as error:
-            await self._conclude(Answer({}, error, in_doubt=True))
+            self._conclude(Answer({}, error, in_doubt=True))
             return False
         if found is not None:
-            await self._conclude(Answer(self._job.work.mask.apply(found)))
+            self._conclude(Answer(self._job.work.mask.apply(found)))
             return False
         self._in_doubt, self._repeatable_until, self._packed = False, None, {}
-        await self._put_off(None)  # so that it takes its turn like any other record
+        self._put_off(None)  # so that it takes its turn like any other record
         return True
 
     async def _pack(self) -> bool:
@@ -131,7 +131,7 @@ class Shipment:
         parcels, rejected = [result.parcel for result in results], {result.parcel.n for result in results}
         self._parcels = [parcel for parcel in self._parcels if parcel.n not in rejected]
         if self._has_claim:
-            await self._job.settle(results)
+            self._job.settle(results)
         else:
             await self._pass_on(parcels, await self._job.take(Bid(parcels, self._token, time.time()), results))
 
@@ -156,7 +156,7 @@ class Shipment:
     async def _attempt(self) -> float | None:
         """Returns the wait before the next attempt, if there is to be one."""
         if self._in_doubt and self._repeatable_until and time.time() >= self._repeatable_until:
-            await self._conclude(Answer({}, earlier_failure(self._last_error), in_doubt=True))
+            self._conclude(Answer({}, earlier_failure(self._last_error), in_doubt=True))
             return None
         try:
             operation = self._build()
@@ -170,11 +170,11 @@ class Shipment:
             if not isinstance(sent, Answer):
                 return sent
             if not (sent.failure and can_verify(operation, sent.failure)):
-                return await self._follow_up(sent)
+                return self._follow_up(sent)
         self.is_committed = False
         if self._job.halt:
             return None
-        return await self._follow_up(await self._verify_own(operation, sent))
+        return self._follow_up(await self._verify_own(operation, sent))
 
     async def _claim_and_send(self, operation: Operation, gate: Gate) -> Answer | float | None:
         """While slots come quickly the claim is made first, so that no slot stands idle during a commit."""
@@ -196,7 +196,7 @@ class Shipment:
             if has_slot and job.halt is None and gate.wait_until <= (began := time.time()) < too_late:
                 return await self._send(operation, gate, began, min(deadline, began + operation.timeout))
         gate.is_brisk = False
-        await self._put_off(None)
+        self._put_off(None)
         return 0
 
     async def _claim(self, operation: Operation, deadline: float) -> Operation | None:
@@ -249,7 +249,7 @@ class Shipment:
             if gate.settings.auto_recover:
                 await gate.strike(began, failure.retry_after)
                 wait_ms = max(round((gate.wait_until - time.time()) * 1000), 0)
-                await self._put_off({"event": "wait", "statusCode": 429, "waitedMs": wait_ms})
+                self._put_off({"event": "wait", "statusCode": 429, "waitedMs": wait_ms})
                 return 0
             if self._sender.retry.statuses is None:
                 failure = replace(failure, recourse=None)
@@ -272,9 +272,9 @@ class Shipment:
             replace(sent, failure=found) if isinstance(found, StepError) else Answer(self._job.work.mask.apply(found))
         )
 
-    async def _follow_up(self, answer: Answer) -> float | None:
+    def _follow_up(self, answer: Answer) -> float | None:
         if answer.failure is None:
-            await self._conclude(answer)
+            self._conclude(answer)
             return None
         effect, attempt = self._sender.actual_effect, self._parcels[0].attempts
         self._in_doubt |= answer.failure.maybe_applied and effect is not Effect.READ
@@ -289,15 +289,15 @@ class Shipment:
             or (failure.recourse is Recourse.NOT_APPLIED and self._job.manifest.resend)
         )
         if wait is None or not (may_retry(effect, failure.recourse) and is_safe):
-            await self._conclude(answer)
+            self._conclude(answer)
             return None
         entry = {"event": "attempt", "attempt": attempt, "waitedMs": self._waited_ms, "statusCode": answer.status}
-        await self._put_off(
+        self._put_off(
             entry | {"error": error_of(self._job, answer), "body": values.excerpt(answer.output.get("body"))}, answer
         )
         return wait
 
-    async def _put_off(self, event: Json, answer: Answer | None = None) -> None:
+    def _put_off(self, event: Json, answer: Answer | None = None) -> None:
         """Gives the claim back until the next attempt, unless the request is in doubt."""
         if answer is None and self._in_doubt:
             answer = Answer({}, earlier_failure(self._last_error), in_doubt=True, is_repeatable=True)
@@ -305,10 +305,7 @@ class Shipment:
         self._last_error = error
         results = [Result(parcel, self._token, Fate.UNSENT, {}, error, None, status) for parcel in self._parcels]
         self._has_claim = self._in_doubt
-        await self._job.settle(
-            results, event and [event | {"traceKey": parcel.trace_key} for parcel in self._parcels[:1]]
-        )
+        self._job.settle(results, event and [event | {"traceKey": parcel.trace_key} for parcel in self._parcels[:1]])
 
-    async def _conclude(self, answer: Answer) -> None:
-        self.is_committed = True
-        await self._job.settle(judge(self._job, self._parcels, self._packed, self._token, answer))
+    def _conclude(self, answer: Answer) -> None:
+        self._job.settle(judge(self._job, self._parcels, self._packed, self._token, answer))

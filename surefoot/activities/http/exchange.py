@@ -5,8 +5,8 @@ from typing import Any
 
 import httpx
 
-from surefoot.activities.addresses import written_hosts
-from surefoot.activities.http.request import Outgoing, origin_of, parse_url
+from surefoot.activities.http.request import Outgoing, parse_url
+from surefoot.activities.network import origin_of
 from surefoot.activities.work import Work
 from surefoot.flow import limits
 from surefoot.flow.errors import Recourse, StepError
@@ -22,12 +22,11 @@ class Reply:
 
 
 async def exchange(work: Work[Any], outgoing: Outgoing, deadline: float, *, is_read: bool) -> Reply:
-    trusted = written_hosts(work.loaded.addresses, work.names["secrets"])
     after_see_other, hops = False, 0
     while True:
         try:
             response, content = await work.services.network.send(
-                outgoing.to_httpx(), deadline, is_trusted=outgoing.url.host in trusted
+                outgoing.to_wire(), deadline, is_trusted=outgoing.url.host in work.trusted_hosts
             )
         except StepError as error:
             # Only a failure of the first hop can prove that nothing was sent.

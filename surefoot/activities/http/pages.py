@@ -7,7 +7,8 @@ from sqlalchemy import Connection
 
 from surefoot.activities.http.exchange import Reply, holds_secret
 from surefoot.activities.http.operation import HttpOperation
-from surefoot.activities.http.request import origin_of, parse_url, with_query
+from surefoot.activities.http.request import parse_url, with_query
+from surefoot.activities.network import origin_of
 from surefoot.activities.services import Services
 from surefoot.activities.work import Work, encode, require_storable
 from surefoot.flow import values

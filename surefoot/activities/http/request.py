@@ -1,15 +1,16 @@
 """Builds a request from a step's keys and its connection."""
 
 import base64
+import functools
 import re
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote_plus, urlencode
 
 import httpx
 
 from surefoot.activities.http.escaping import body_text, url_text
-from surefoot.activities.network import port_of
+from surefoot.activities.network import Origin, Wire, origin_of
 from surefoot.activities.work import Work
 from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
@@ -18,7 +19,6 @@ from surefoot.flow.steps.connection import Auth, Connection, is_absolute
 from surefoot.flow.steps.http import HEADER_NAME, READ_METHODS, Request
 from surefoot.flow.values import Json
 
-Origin: TypeAlias = tuple[str, str, int]
 _DEFAULT_HEADERS = {"user-agent": "surefoot", "accept": "application/json, */*;q=0.8", "accept-encoding": "gzip"}
 # Any other header may be a credential under a name of the API's own, so it stays with its origin.
 _HARMLESS_HEADERS = ("accept", "accept-encoding", "accept-language", "content-type", "range", "user-agent")
@@ -37,26 +37,21 @@ class Outgoing:
     content: bytes | None
     home: Origin  # of the connection, else of the step's own URL
 
-    def to_httpx(self) -> httpx.Request:
+    def to_wire(self) -> Wire:
         origin = origin_of(self.url)
         headers = {name: value for name, (value, only_for) in self.headers.items() if only_for in (None, origin)}
-        return httpx.Request(
-            self.method, self.url, headers=httpx.Headers(headers, encoding="utf-8"), content=self.content
-        )
-
-
-def origin_of(url: httpx.URL) -> Origin:
-    return url.scheme, url.host, port_of(url)
+        return Wire(self.method, self.url, headers, self.content)
 
 
 def media_type_of(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
+@functools.lru_cache(maxsize=1024)
 def parse_url(text: str, relative_to: httpx.URL | None = None) -> httpx.URL:
     try:
         url = relative_to.join(text) if relative_to else httpx.URL(text)
-        if url.scheme not in ("http", "https") or not url.host or "%" in url.host or not 0 < port_of(url) < 65_536:
+        if url.scheme not in ("http", "https") or not url.host or "%" in url.host or not 0 < origin_of(url)[2] < 65_536:
             raise ValueError
     except (httpx.InvalidURL, ValueError):
         raise StepError(Code.CONFIG_ERROR, f"`{text}` is not an http:// or https:// address") from None
@@ -84,6 +79,7 @@ def build_request(work: Work[Any], spec: Request, connection: Connection | None)
     return Outgoing(spec.method, url, headers, content, home)
 
 
+@functools.lru_cache(maxsize=1024)
 def _join(base: httpx.URL | None, text: str) -> httpx.URL:
     if base is None or is_absolute(text):
         return parse_url(text)
@@ -108,7 +104,7 @@ def with_query(url: httpx.URL, pairs: list[tuple[str, str]], *, replace: bool = 
 
 
 def _pairs(work: Work[Any], key: str, field: Json) -> list[tuple[str, str]]:
-    mapping = work.evaluate(field)
+    mapping = field and work.evaluate(field)
     if not isinstance(mapping, dict):
         raise StepError(Code.EXPRESSION_ERROR, f"`{key}` must be a mapping, not {values.kind_of(mapping)}")
     listed = ((name, value if isinstance(value, list) else [value]) for name, value in mapping.items())

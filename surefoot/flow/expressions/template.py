@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from jinja2 import Environment, StrictUndefined, TemplateSyntaxError, nodes
 
@@ -67,7 +67,11 @@ class Template:
         state = Evaluation()
         token = evaluation.set(state)
         try:
-            self._compiled.render(names)
+            # Not `render`, which copies the names twice and joins an output that a rewritten template does not have.
+            for _ in self._compiled.root_render_func(
+                self._compiled.new_context(cast(dict[str, Json], names), shared=True)
+            ):
+                pass
         except UndefinedValueError as error:
             raise self._undefined(str(error)) from error
         except Exception as error:
