@@ -20,17 +20,22 @@ if TYPE_CHECKING:
     from surefoot.settings import Settings
     from surefoot.starter.client import Client
     from surefoot.starter.flows import FlowSummary
+    from surefoot.starter.queued import ErrorStats, QueuedError, ResolveCounts, RetryCounts
     from surefoot.starter.reports import RunReport, RunSummary, StepReport
 
 __all__ = [
     "BadInputError",
     "Client",
+    "ErrorStats",
     "Flow",
     "FlowError",
     "FlowSummary",
     "NoWorkerError",
     "NotFoundError",
+    "QueuedError",
     "RefusedError",
+    "ResolveCounts",
+    "RetryCounts",
     "RunReport",
     "RunSummary",
     "Settings",
@@ -44,8 +49,12 @@ __all__ = [
 # Imported on first use, so that the command starts fast.
 _HOMES = {
     "Client": "starter.client",
+    "ErrorStats": "starter.queued",
     "Flow": "flow.model",
     "FlowSummary": "starter.flows",
+    "QueuedError": "starter.queued",
+    "ResolveCounts": "starter.queued",
+    "RetryCounts": "starter.queued",
     "RunReport": "starter.reports",
     "RunSummary": "starter.reports",
     "Settings": "settings",

@@ -1,4 +1,4 @@
-"""`run`, `demo` and `runs`."""
+"""`run` and `runs`."""
 
 from __future__ import annotations
 
@@ -40,25 +40,7 @@ def run(
     async def work(client: Client) -> RunReport:
         return await follow(client, await client.start(flow, given, run_id=run_id, on_risk=output.warn), output)
 
-    return _conclude(with_client(work, plugins), output)
-
-
-def demo(as_json: AsJson = False) -> int:
-    """Run an example against a flaky shop on this machine."""
-    from surefoot import demo
-    from surefoot.cli.progress import follow
-
-    output, shop = Output(as_json), demo.Shop()
-
-    async def work(client: Client) -> RunReport:
-        output.note(demo.INTRODUCTION)
-        async with shop.open() as port, client.worker(sweep=False):
-            return await follow(client, await client.start(demo.FLOW, {"port": port}), output)
-
-    report = with_client(work, task_queue=demo.task_queue())
-    status = _conclude(report, output)
-    output.note(demo.conclusion(report.run_id, shop))
-    return status
+    return conclude(with_client(work, plugins), output)
 
 
 @app.command("list")
@@ -126,7 +108,7 @@ def resume(
     async def work(client: Client) -> RunReport:
         return await follow(client, await client.resume(run_id, resend=resend, assume_done=assume_done), output)
 
-    return _conclude(with_client(work, plugins), output)
+    return conclude(with_client(work, plugins), output)
 
 
 def _show(report: RunReport, output: Output) -> None:
@@ -135,6 +117,6 @@ def _show(report: RunReport, output: Output) -> None:
     output.result(report, lambda: run_tree(report))
 
 
-def _conclude(report: RunReport, output: Output) -> int:
+def conclude(report: RunReport, output: Output) -> int:
     _show(report, output)
     return int(report.status != "completed")

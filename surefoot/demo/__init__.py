@@ -4,14 +4,16 @@ import secrets
 from pathlib import Path
 
 from surefoot.demo.shop import Shop
+from surefoot.starter.queued import QueuedError
 
-__all__ = ["FLOW", "INTRODUCTION", "Shop", "conclusion", "task_queue"]
+__all__ = ["FLOW", "INTRODUCTION", "SHOP_MINUTES", "Shop", "conclusion", "task_queue"]
 
 FLOW = Path(__file__).with_name("morning-orders.yaml")
 INTRODUCTION = """\
 This shop is having a bad day: its order list is overloaded, its review feed is broken, a customer is missing, and
-its payment endpoint takes the money and then drops the connection.
+its payment endpoint takes the money and then drops the connection. Some of its orders cannot be shipped as they are.
 """
+SHOP_MINUTES = 15
 
 
 def task_queue() -> str:
@@ -19,9 +21,25 @@ def task_queue() -> str:
     return f"surefoot-demo-{secrets.token_hex(4)}"
 
 
-def conclusion(run_id: str, shop: Shop) -> str:
+def conclusion(run_id: str, shop: Shop, port: int, errors: list[QueuedError]) -> str:
+    counted = f"{shop.order_requests} requests for the order list, {len(shop.payments)} payment taken"
+    fixes = "\n".join(f"  {_fix(error)}" for error in sorted(errors, key=lambda error: error.trace_key or ""))
     return f"""
-By the shop's own count: {shop.order_requests} requests for the order list, {len(shop.payments)} payment taken.
+By the shop's own count: {counted}, {len(shop.shipments)} orders shipped.
 
   Every attempt:  surefoot runs logs {run_id}
-  The flow:       {FLOW}"""
+  The flow:       {FLOW}
+
+{len(errors)} orders wait in the error queue. To fix them:
+
+  surefoot errors list
+{fixes}
+  surefoot demo --shop {port} &    # opens the shop again, for {SHOP_MINUTES} minutes
+  surefoot errors retry --all --flow {FLOW.stem}"""
+
+
+def _fix(error: QueuedError) -> str:
+    if error.outcome == "unknown":
+        return f"surefoot errors resolve {error.id} --delivered    # {error.trace_key} arrived, but its reply was lost"
+    zip_code = str(error.data["zip"]).zfill(5)
+    return f"surefoot errors edit {error.id} --set zip={zip_code}    # a spreadsheet ate the zero of {error.trace_key}"

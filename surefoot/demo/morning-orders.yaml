@@ -1,5 +1,5 @@
 name: morning-orders
-description: Charges the first open order of a shop whose API fails in four different ways.
+description: Charges the first open order and ships them all, at a shop whose API fails in many ways.
 inputs:
   port: {required: true, description: Where the demo's shop listens.}
 connections:
@@ -59,5 +59,22 @@ steps:
       url: /payments
       query: {order: "{{ steps.orders.output.body.orders[0].id }}"}
       found: "{{ response.body is not empty }}"
+
+  # An export accounts for every record. What a rule does not handle goes to the error queue, and stops no other.
+  keep:
+    type: import
+    collection: demo-orders
+    items: "{{ steps.orders.output.body.orders }}"
+  ship:
+    type: export
+    collection: demo-orders
+    search: "status:=new"
+    request:
+      connection: shop
+      url: /shipments
+      json: {order: "{{ record.id }}", sku: "{{ record.sku }}", zip: "{{ record.zip }}"}
+    success_update: {status: shipped}
+    failure_updates:
+      - {status: 409, contains: OUT_OF_STOCK, update: {status: backorder}}
 
 output: "{{ steps.charge.output.body[0] }}"

@@ -1,21 +1,28 @@
 """A small shop API that fails in the ways real ones do."""
 
 import contextlib
+import re
 from collections.abc import AsyncIterator
 from typing import Any
 
 from aiohttp import web
 
-_ORDERS = [{"id": "A-17", "customer": "C-404", "total": 4250}]
+_ORDERS = [
+    {"id": f"A-{number}", "customer": "C-404", "total": 250 * number, "sku": "tea", "zip": "02134", "status": "new"}
+    | {19: {"zip": "2134"}, 21: {"sku": "jam"}, 23: {"zip": "6511"}}.get(number, {})
+    for number in range(17, 29)
+]
+_LOSES_THE_REPLY_FOR = "A-25"
 
 
 class Shop:
     def __init__(self) -> None:
         self.order_requests = 0
         self.payments: list[dict[str, Any]] = []
+        self.shipments: list[str] = []
 
     @contextlib.asynccontextmanager
-    async def open(self) -> AsyncIterator[int]:
+    async def open(self, port: int = 0) -> AsyncIterator[int]:
         """Listens on loopback, and gives the port."""
         app = web.Application()
         app.router.add_get("/orders", self._list_orders)
@@ -23,10 +30,11 @@ class Shop:
         app.router.add_post("/notes", self._take_note)
         app.router.add_post("/payments", self._take_payment)
         app.router.add_get("/payments", self._find_payments)
+        app.router.add_post("/shipments", self._ship)
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
         try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
+            await web.TCPSite(runner, "127.0.0.1", port).start()
             yield runner.addresses[0][1]
         finally:
             await runner.cleanup()
@@ -45,9 +53,22 @@ class Shop:
 
     async def _take_payment(self, request: web.Request) -> web.Response:
         self.payments.append(await request.json())
-        if request.transport:
-            request.transport.abort()
-        return web.Response()
+        return _drop(request)
 
     async def _find_payments(self, request: web.Request) -> web.Response:
         return web.json_response([one for one in self.payments if one["order"] == request.query.get("order")])
+
+    async def _ship(self, request: web.Request) -> web.Response:
+        shipment = await request.json()
+        if not re.fullmatch(r"\d{5}", str(shipment.get("zip"))):
+            return web.json_response({"error": "A zip code has five digits"}, status=422)
+        if shipment.get("sku") == "jam":
+            return web.json_response({"error": "OUT_OF_STOCK"}, status=409)
+        self.shipments.append(shipment["order"])
+        return _drop(request) if shipment["order"] == _LOSES_THE_REPLY_FOR else web.json_response(shipment, status=201)
+
+
+def _drop(request: web.Request) -> web.Response:
+    if request.transport:
+        request.transport.abort()
+    return web.Response()

@@ -1,5 +1,7 @@
+import shlex
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -93,7 +95,16 @@ async def test_the_demo_shows_each_kind_of_recovery(shell):
     steps = ended.json["steps"]
     assert [steps[name]["status"] for name in ("reviews", "stars", "flag")] == ["skipped", "skipped", "succeeded"]
     assert (steps["orders"]["attempts"], steps["charge"]["output"]["verified"]) == (3, True)
-    assert "1 payment taken" in ended.stderr
+    assert "1 payment taken, 9 orders shipped" in ended.stderr
+    printed = ended.stderr.partition("To fix them:")[2].strip().splitlines()
+    *fixes, reopen, retry = (shlex.split(line, comments=True)[1:] for line in printed)
+    for words in fixes:
+        await shell.run(*words)
+    shell.start(*reopen[:-1])
+    assert (await shell.run(*retry, "--json")).json["succeeded"] == 2
+    records = (await shell.run("records", "list", "demo-orders", "--json")).json
+    assert Counter(record["status"] for record in records) == {"shipped": 11, "backorder": 1}
+    assert (await shell.run("errors", "list", "--json")).json == []
 
 
 def test_the_command_imports_nothing_heavy_until_it_needs_it():

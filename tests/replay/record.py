@@ -22,7 +22,7 @@ async def record(name, scenario, folder):
         settings = surefoot.Settings(home=folder, database_url=None, task_queue="surefoot", shutdown_grace=0)
         async with surefoot.Client(server.client, settings=settings) as client, client.worker(sweep=False):
             await scenario(client, api)
-        executions = await until(lambda: all_closed(server.client))
+            executions = await until(lambda: all_closed(server.client))
         histories = []
         for execution in sorted(executions, key=lambda execution: execution.start_time):
             handle = server.client.get_workflow_handle(execution.id, run_id=execution.run_id)

@@ -2,6 +2,7 @@
 
 from surefoot.dispatch.schedules import schedule_sweeper
 from tests.support.api import DROP, Gate
+from tests.support.exports import orders
 from tests.support.flows import flow_data
 from tests.support.waiting import until
 
@@ -106,3 +107,19 @@ async def cancel(client, api):
     await until(lambda: api.hits("/slow") == 2)
     await client.cancel(run_id)
     assert (await client.wait(run_id)).status == "cancelled"
+
+
+@scenario
+async def queue(client, api):
+    """An export, a loop that queues, a person's retry, and the courier's automatic one."""
+    await client.records.load("orders", orders("a", "b"))
+    api.script("/orders", 200, 408, 200)
+    api.script("/item", 200, 400, 200)
+    flow = """
+        steps:
+          push: {type: export, collection: orders, auto_retry: [500ms], request: {url: API/orders, json: "{{ record }}"}}
+          each: {type: loop, items: [1, 2], on_item_error: queue, steps: {post: {type: http, method: POST, url: API/item}}}
+        """
+    await run(client, api, flow, "completed")
+    assert (await client.errors.retry(await client.errors.ids(step="each"))).succeeded == 1
+    await until(lambda: api.hits("/orders") == 3)

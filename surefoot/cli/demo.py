@@ -1,0 +1,64 @@
+"""`demo`."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from surefoot.cli.common import AsJson, with_client
+from surefoot.cli.output import Output
+from surefoot.cli.runs import conclude
+from surefoot.exceptions import RefusedError
+
+if TYPE_CHECKING:
+    from surefoot.starter.client import Client
+    from surefoot.starter.reports import RunReport
+
+
+def demo(
+    shop_port: Annotated[
+        int | None,
+        typer.Option("--shop", metavar="PORT", min=1, max=65_535, help="Only open the shop again, for retries."),
+    ] = None,
+    as_json: AsJson = False,
+) -> int:
+    """Run an example against a flaky shop on this machine."""
+    from surefoot import demo
+    from surefoot.cli.progress import follow
+
+    output, shop = Output(as_json), demo.Shop()
+    if shop_port:
+        return _keep_shop_open(shop_port, output)
+
+    async def work(client: Client) -> tuple[RunReport, str]:
+        output.note(demo.INTRODUCTION)
+        async with shop.open() as port, client.worker(sweep=False):
+            report = await follow(client, await client.start(demo.FLOW, {"port": port}), output)
+        return report, demo.conclusion(report.run_id, shop, port, await client.errors.list(flow=report.flow))
+
+    report, conclusion = with_client(work, task_queue=demo.task_queue())
+    status = conclude(report, output)
+    output.note(conclusion)
+    return status
+
+
+def _keep_shop_open(port: int, output: Output) -> int:
+    import asyncio
+
+    from surefoot import demo
+    from surefoot.cli.progress import signals
+
+    async def keep_open() -> None:
+        with signals() as heard, contextlib.suppress(TimeoutError):
+            async with shop.open(port):
+                await asyncio.wait_for(heard.get(), 60 * demo.SHOP_MINUTES)
+
+    shop = demo.Shop()
+    try:
+        asyncio.run(keep_open())
+    except OSError as error:
+        raise RefusedError(f"The shop cannot listen on port {port}: {error.strerror}") from None
+    output.result({"shipped": shop.shipments}, f"The shop has closed. It shipped {len(shop.shipments)} orders.")
+    return 0
