@@ -57,7 +57,8 @@ def with_outcome(error: ErrorJson, *, in_doubt: bool, is_repeatable: bool) -> Er
         return error | {"outcome": Outcome.NOT_APPLIED.value}
     if error["errorCode"] in (Code.TIMEOUT, Code.NETWORK_ERROR) and not is_repeatable:
         return unknown_outcome(error["message"])
+    keeps_hint = is_repeatable or error["errorCode"] == Code.OUTCOME_UNKNOWN
     return error | {
-        "hint": error["hint"] if is_repeatable else HINTS[Code.OUTCOME_UNKNOWN],
+        "hint": error["hint"] if keeps_hint else HINTS[Code.OUTCOME_UNKNOWN],
         "outcome": Outcome.UNKNOWN.value,
     }

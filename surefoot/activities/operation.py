@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from sqlalchemy import Connection
 
@@ -15,6 +15,7 @@ from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
 from surefoot.protocol import StepResult
 from surefoot.store import steps
+from surefoot.store.ledger import Entry
 
 
 class Operation:
@@ -26,6 +27,9 @@ class Operation:
     verify_after: float | None = None  # the pause before `verify`, for an operation that has one
     fingerprint = ""  # of the request, where its idempotency key depends on that
     attempts: Callable[[], list[Json]] = list  # those so far, this one included
+    note: Json = None  # what it has signed, which is stored with its claim
+    remember: Callable[[Json], Awaitable[None]]  # stores a note that is made only during `send`
+    looks_up = False  # whether it has `look_up`
 
     def __init__(self, work: Work[EffectStep]) -> None:
         self._work = work
@@ -51,6 +55,13 @@ class Operation:
             yield
             if gate:
                 gate.succeeded(began)
+
+    async def prepare(self, earlier: Entry | None) -> None:
+        """For a write: what comes before its claim and changes nothing, such as signing."""
+
+    async def look_up(self, earlier: Entry) -> Json | None:
+        """Like `verify`, by the signature in the note of an earlier attempt."""
+        raise NotImplementedError
 
     async def send(self, deadline: float) -> Json:
         """Makes one try and returns the output, or raises StepError. Nothing may leave after `deadline`."""

@@ -33,6 +33,10 @@ class Write:
         return self.entry.output if self.entry and self.entry.state == State.APPLIED else None
 
     async def send(self, operation: Operation, *, may_send: bool) -> Json:
+        if self.in_doubt and operation.looks_up and self.entry and self.entry.can_be_looked_up:
+            if (found := await operation.look_up(self.entry)) is not None:
+                return found
+            self.in_doubt = False
         if self.in_doubt and not (may_send and self._may_repeat(operation)):
             assert self.entry
             found = await verify_earlier(operation, earlier_failure(self.entry.error), self.entry.deadline)
@@ -58,10 +62,17 @@ class Write:
         return self._is_repeatable
 
     async def _claim_and_send(self, operation: Operation) -> Json:
+        operation.remember = self._remember
+        await operation.prepare(self.entry)
         async with operation.slot():
             self.has_claimed = True
             self.entry = await self._work.services.database.write(self._claim, operation, uuid.uuid4().hex)
             return await operation.send(self.entry.deadline)
+
+    async def _remember(self, note: Json) -> None:
+        assert self.entry
+        if not await self._work.services.database.write(ledger.add_note, self.entry, note):
+            raise report(Signalled.INTERRUPTED, "The write has been given up")
 
     def _claim(self, connection: Connection, operation: Operation, claim: str) -> Entry:
         work, earlier, now = self._work, self.entry, time.time()
@@ -80,6 +91,7 @@ class Write:
             repeat_key=operation.repeat_key,
             repeatable_until=repeatable_until,
             fingerprint=operation.fingerprint,
+            note=operation.note,
         )
         row = steps.get(connection, work.place)
         is_running = row is not None and row.status == StepStatus.RUNNING

@@ -24,6 +24,7 @@ class Code(StrEnum):
     EXPRESSION_ERROR = "EXPRESSION_ERROR"
     CODE_ERROR = "CODE_ERROR"
     ADDRESS_BLOCKED = "ADDRESS_BLOCKED"
+    WALLET_ERROR = "WALLET_ERROR"
     STOPPED = "STOPPED"
     RUN_TIMEOUT = "RUN_TIMEOUT"
     RUN_LOST = "RUN_LOST"
@@ -47,6 +48,7 @@ HINTS = {
     Code.EXPRESSION_ERROR: "Fix the expression, or guard a value that may be absent with `default` or `is defined`.",
     Code.CODE_ERROR: "Fix the plugin. The worker's log has the traceback.",
     Code.ADDRESS_BLOCKED: "If this host is meant to be called, write it in the flow or add it to SUREFOOT_ALLOW_HOSTS.",
+    Code.WALLET_ERROR: "Add funds to the wallet, with some SOL for fees, then resume the run.",
     Code.STOPPED: "The flow ended itself with `stop`. The steps before it show why.",
     Code.RUN_TIMEOUT: "Raise the flow's `timeout`, or go on from here with `surefoot runs resume`.",
     Code.RUN_LOST: "Check that a worker is running, then go on from here with `surefoot runs resume`.",

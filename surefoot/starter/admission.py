@@ -104,7 +104,7 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
         raise RefusedError(f"The run {run_id} has already been resumed, as {successor}. A run is resumed once")
     if run.status == RunStatus.COMPLETED and not steps.any_has_error(connection, run_id):
         raise RefusedError(f"The run {run_id} completed and no step failed, so there is nothing to resume")
-    unknown = _undecided(connection, run)
+    unknown = [entry for entry in _undecided(connection, run) if not entry.can_be_looked_up]
     if unknown and decision is None:
         names = [place_of(entry).name for entry in unknown[:_MOST_NAMED]]
         more = f" and {len(unknown) - len(names):,} more" if len(unknown) > len(names) else ""
@@ -116,7 +116,7 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
 
 
 def _undecided(connection: Connection, run: Run) -> list[Entry]:
-    """The writes that only a person can settle. One whose idempotency key is still good is simply sent again."""
+    """The writes that a person may settle. One whose idempotency key is still good is simply sent again."""
     entries = (entry for entry in ledger.in_doubt(connection, run.lineage) if entry.error_id is None)
     return [entry for entry in entries if not entry.is_repeatable(time.time())]
 

@@ -7,6 +7,7 @@ from enum import StrEnum
 from sqlalchemy import Connection, bindparam, or_, select
 
 from surefoot.flow.errors import ErrorJson
+from surefoot.flow.values import Json
 from surefoot.store.database import insert_new
 from surefoot.store.places import Place, at, is_at
 from surefoot.store.tables import ledger
@@ -37,10 +38,21 @@ class Entry:
     output: bytes | None = None
     fingerprint: str = ""
     error_id: str | None = None
+    note: Json = None  # what was signed for it
 
     @property
     def in_doubt(self) -> bool:
         return self.state in (State.SENDING, State.UNKNOWN)
+
+    @property
+    def can_be_looked_up(self) -> bool:
+        """Whether the other end can tell by a signature what became of it."""
+        return self.note is not None and "signature" in self.note
+
+    @property
+    def is_overruled(self) -> bool:
+        """Whether it is not applied only because a person has said so."""
+        return self.state == State.NOT_APPLIED and self.error is None
 
     def is_repeatable(self, now: float) -> bool:
         return self.repeatable_until is not None and now < self.repeatable_until
@@ -53,6 +65,7 @@ _ONE = _ENTRIES.where(ledger.c.work == bindparam("at_work"))
 _UPDATE = ledger.update().where(ledger.c.work == bindparam("at_work"), ledger.c.claim == bindparam("at_claim"))
 _REPLACE = _UPDATE.where(ledger.c.state != State.APPLIED)
 _SETTLE = _UPDATE.where(_IS_IN_DOUBT)
+_NOTE = _UPDATE.where(ledger.c.state == State.SENDING)
 _UNKNOWN_IN_RUN = (
     _PLACES.where(ledger.c.run_id == bindparam("run"), ledger.c.state == State.UNKNOWN)
     .order_by(ledger.c.work_time)
@@ -71,6 +84,11 @@ def claim(connection: Connection, entry: Entry, over: Entry | None) -> bool:
     if over is None:
         return insert_new(connection, ledger, vars(entry))
     return connection.execute(_REPLACE, {"at_work": entry.work, "at_claim": over.claim, **vars(entry)}).rowcount == 1
+
+
+def add_note(connection: Connection, entry: Entry, note: Json) -> bool:
+    """Returns False when the claim has been given up or overtaken, so that what was signed must not be sent."""
+    return connection.execute(_NOTE, {"at_work": entry.work, "at_claim": entry.claim, "note": note}).rowcount == 1
 
 
 def settle(
