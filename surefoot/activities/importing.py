@@ -1,6 +1,7 @@
 """The `import` step."""
 
 import asyncio
+import io
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +28,8 @@ class ImportOperation(Operation):
         super().__init__(work)
         self._step, self.timeout = work.step, work.run.deadline - time.time()
         self._name = None if work.step.file is None else as_text(work.evaluate(work.step.file))
-        self._items = work.evaluate_list("items", work.step.items) if self._name is None else []
+        self._items = work.evaluate_list("items", work.step.items) if work.step.items is not None else []
+        self._content = work.evaluate(work.step.content)
 
     async def send(self, deadline: float) -> BinaryIO | None:
         return (
@@ -52,15 +54,23 @@ class ImportOperation(Operation):
             )
         except FormatError as error:
             code = Code.TOO_LARGE if isinstance(error, TooLargeError) else Code.PARSE_ERROR
-            raise StepError(code, f"{self._name or 'items'}: {error}", "Nothing was imported. Fix the data.") from None
+            raise StepError(
+                code,
+                f"{self._name or ('content' if step.content else 'items')}: {error}",
+                "Nothing was imported. Fix the data.",
+            ) from None
         return super().save(connection, counts, in_attempt)
 
     def _rows(self, file: BinaryIO | None) -> Iterator[tuple[str, Json]]:
         step = self._step
-        if file is None:
+        if self._content is not None:
+            file = io.BytesIO(as_text(self._content).encode())
+            kind = Format(step.format or Format.CSV) if isinstance(self._content, str) else Format.JSON
+        elif file is None:
             return ((f"item {number}", item) for number, item in enumerate(self._items, 1))
+        else:
+            kind = Format(step.format) if step.format else format_of(self._name or "")
         file.seek(0)
-        kind = Format(step.format) if step.format else format_of(self._name or "")
         return read_records(
             file, kind, step.field_map.get(step.key, step.key) if kind in _TABLES or not step.field_map else None
         )

@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(runs.run)
 app.command()(flows.check)
+app.command()(flows.convert)
 app.command()(demo.demo)
 app.command()(workers.serve)
 app.command()(workers.worker)

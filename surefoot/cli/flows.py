@@ -1,4 +1,4 @@
-"""`check` and `schema`."""
+"""`check`, `convert` and `schema`."""
 
 from __future__ import annotations
 
@@ -68,6 +68,24 @@ def _retries(step: dict[str, Any]) -> str:
     waits = step["retryWaits"]
     text = ", ".join(map(spell_duration, waits[:_SHOWN_WAITS])) + (", …" if len(waits) > _SHOWN_WAITS else "")
     return f"{text} (if provably not applied)" if waits and step["effect"] == "write" else text
+
+
+def convert(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: AsJson = False) -> None:
+    """Print the flow that a JSON automation means."""
+    from surefoot.flow.automation import is_automation
+    from surefoot.flow.document import read_document
+    from surefoot.flow.loading import load_flow
+    from surefoot.flow.review import find_risks
+
+    output, document = Output(as_json), read_document(file)
+    if not is_automation(document.data):
+        raise FlowError([document.problem((), "this is not an automation, which is an object with `file_configs`")])
+    loaded = load_flow(document)
+    for risk in find_risks(loaded):
+        output.warn(risk)
+    if loaded.document.starts_paused:
+        output.warn(document.problem((), "the automation is not active, but the flow will not be deployed paused"))
+    output.result(loaded.document.data, (loaded.document.text or "").removesuffix("\n"))
 
 
 def schema(plugins: Plugins = None, as_json: AsJson = False) -> None:

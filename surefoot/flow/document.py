@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
@@ -17,6 +18,7 @@ from surefoot.exceptions import FlowError, Problem
 from surefoot.flow import limits
 from surefoot.flow.values import Json, KeyPath, read_float, spell_path, whole_characters
 
+T = TypeVar("T")
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -38,14 +40,23 @@ class Document:
     text: str | None = None
     warnings: list[Problem] = field(default_factory=list)  # from converting an automation file
     starts_paused: bool = False
+    origins: dict[KeyPath, KeyPath] = field(default_factory=dict)  # where in the automation each part was written
 
     def problem(self, path: KeyPath, message: str) -> Problem:
+        written = spell_path(self._written_at(path))
         if self.file is None:
-            return Problem(spell_path(path) or "flow", message)
-        return Problem(f"{self.file}:{self.line_of(path)}", f"{spell_path(path)}: {message}" if path else message)
+            return Problem(written or "flow", message)
+        return Problem(f"{self.file}:{self.line_of(path)}", f"{written}: {message}" if written else message)
 
     def line_of(self, path: KeyPath) -> int:
-        return next((self.lines[path[:end]] for end in range(len(path), -1, -1) if path[:end] in self.lines), 1)
+        return _nearest(self.lines, self._written_at(path), 1)
+
+    def _written_at(self, path: KeyPath) -> KeyPath:
+        return _nearest(self.origins, path, path)
+
+
+def _nearest(table: dict[KeyPath, T], path: KeyPath, default: T) -> T:
+    return next((table[path[:end]] for end in range(len(path), -1, -1) if path[:end] in table), default)
 
 
 def read_document(file: Path) -> Document:
@@ -75,10 +86,13 @@ def parse_document(text: str, file: str) -> Document:
         raise _refusal(file, line, f"the character U+{error.character:04X} cannot be in a UTF-8 YAML file") from None
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1
-        cause = f"this is not valid YAML: {error.problem}"
+        is_json = file.lower().endswith(".json")
+        cause = f"this is not valid {'JSON' if is_json else 'YAML'}: {error.problem}"
         if error.context_mark and error.context_mark.line + 1 != line:
             cause += f" ({error.context}, from line {error.context_mark.line + 1})"
-        if "'\\t'" in cause:
+        if is_json:
+            cause += ". Look here and just above for a missing comma, a comment, or a quote that needs a \\"
+        elif "'\\t'" in cause:
             cause += ". Indent with spaces, not tabs"
         elif "{{" in "".join(text.split("\n")[line - 1 : line]):
             cause += f". {_QUOTE_IT}"
@@ -147,7 +161,7 @@ class _Builder:
         if tag and tag not in _TEXT_TAGS:
             raise self._refuse(event, f"the tag {tag} is not supported. Put text that starts with ! in quotes")
         if isinstance(event, events.ScalarEvent):
-            return self._text(event) if event.style or tag else _plain(event.value)
+            return self._text(event) if event.style or tag else read_plain(event.value)
         if isinstance(event, events.SequenceStartEvent):
             return [self._node(member, (*path, index)) for index, member in enumerate(self._members())]
         return self._mapping(path)
@@ -186,7 +200,7 @@ class _Builder:
         return _refusal(self._file, event.start_mark.line + 1, message)
 
 
-def _plain(text: str) -> Json:
+def read_plain(text: str) -> Json:
     """Only JSON's spellings are numbers, so that `01234`, `+4930123` and `0x1F` keep every character."""
     if _INTEGER.fullmatch(text):
         return int(text)

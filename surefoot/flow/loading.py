@@ -1,4 +1,4 @@
-"""Turns a file, a dict or a model into a checked flow, or says where it is wrong and why."""
+"""Turns a file, a dict, a model or an automation into a checked flow, or says where it is wrong and why."""
 
 import os
 import re
@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from surefoot.exceptions import BadInputError, FlowError, Problem
 from surefoot.flow import limits, values
+from surefoot.flow.automation import convert_automation, is_automation
 from surefoot.flow.document import Document, read_document
 from surefoot.flow.graph import Graph
 from surefoot.flow.model import Flow
@@ -86,6 +87,8 @@ class LoadedFlow:
 def load_flow(source: FlowSource, catalog: Catalog = BUILT_IN, shared: Mapping[str, Json] | None = None) -> LoadedFlow:
     """`shared` holds the connections that a flow may use besides its own. Raises FlowError."""
     document = document_of(source)
+    if is_automation(document.data):
+        document = convert_automation(document)
     if not isinstance(document.data, dict):
         found = "it is empty" if document.data is None else f"this is {values.kind_of(document.data)}"
         raise FlowError([document.problem((), f"a flow is a mapping with `name` and `steps`, but {found}")])

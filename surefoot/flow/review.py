@@ -113,7 +113,10 @@ def _may_repeat(step: Step, at: KeyPath) -> _Warnings:
         message = "a 5xx can come after a write was applied. Listing it states that this API never does that"
         yield (*at, "retry", "statuses"), message
     elif (
-        step.effect in (Effect.READ, Effect.IDEMPOTENT) and step.method not in READ_METHODS and not step.idempotency_key
+        step.effect in (Effect.READ, Effect.IDEMPOTENT)
+        and step.method not in READ_METHODS
+        and not step.idempotency_key
+        and step.retry.max_attempts > 1
     ):
         yield (
             (*at, "effect"),

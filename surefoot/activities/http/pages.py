@@ -18,6 +18,7 @@ from surefoot.flow.fields import split_body_path
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.steps import HttpStep
 from surefoot.flow.steps.connection import is_absolute
+from surefoot.flow.steps.http import ONLY_LIST
 from surefoot.flow.values import Json, digest
 from surefoot.protocol import PagesEnd, StepResult
 from surefoot.store import attempts, pages, steps
@@ -63,6 +64,8 @@ class PageOperation(HttpOperation):
         """A page without its list is an error, since taking it for an empty one would lose records in silence."""
         path = self._paginate.items
         hint = "Set `paginate.items` to the path of the list in the reply, such as data.orders."
+        if path == ONLY_LIST:
+            path, body = None, _only_list(body)
         try:
             items = dig(body, split_body_path(path)) if path and body else body or None
         except LookupError:
@@ -125,6 +128,13 @@ class PageOperation(HttpOperation):
             items=items,
         )
         return StepResult(has_next_page=pages.get(connection, place, self._number).next is not None), items
+
+
+def _only_list(body: Json) -> Json:
+    """The body itself, unless it is a mapping that leaves no doubt where its records are."""
+    lists = [one for one in body.values() if isinstance(one, list)] if isinstance(body, dict) else []
+    of_records = [one for one in lists if one and isinstance(one[0], dict)]
+    return of_records[0] if len(of_records) == 1 else [] if lists and not any(lists) else body
 
 
 def end_pages(connection: Connection, services: Services, end: PagesEnd) -> bool:

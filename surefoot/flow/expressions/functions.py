@@ -10,13 +10,14 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal,
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from jinja2 import Environment, filters, pass_environment, tests
+from jinja2 import Environment, Undefined, filters, pass_environment, tests
 
 from surefoot.flow import limits, values
 from surefoot.flow.expressions.runtime import (
     Escaped,
     calculate,
     from_decimal,
+    look_up,
     metered,
     spend,
     text_of,
@@ -155,6 +156,19 @@ def _date_format(value: Any, pattern: str = "%Y-%m-%d") -> str:
     )
 
 
+def _relabel(value: Any, names: dict[str, str]) -> Any:
+    """Only the named fields of a record, or of each in a list, under their new names. A missing one is null."""
+    if isinstance(value, list):
+        return [_relabel(record, names) for record in value]
+    if not isinstance(value, dict):
+        raise TypeError("`relabel` takes a record, or a list of records")
+    found = {
+        new: value[old] if old in value else look_up(value, old, True, *old.split("."))
+        for old, new in metered(names).items()
+    }
+    return {new: None if isinstance(inner, Undefined) else inner for new, inner in found.items()}
+
+
 def _range(*bounds: int) -> list[int]:
     numbers = range(*bounds)
     spend(len(numbers))
@@ -185,6 +199,7 @@ FILTERS: dict[str, Function] = {
     "from_json": lambda value: values.parse(text_of(value)),
     "int": _converter(int),
     "join": _join,
+    "relabel": _relabel,
     "replace": _replace,
     "round": _round,
     "safe": lambda value: Escaped(text_of(value), "any"),

@@ -32,6 +32,7 @@ Method: TypeAlias = Annotated[
     Literal["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"],
     word(*READ_METHODS, "POST", "PUT", "PATCH", "DELETE"),
 ]
+ONLY_LIST = "*"
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -92,7 +93,7 @@ def _key_shorthand(value: Any) -> Any:
 
 class Paginate(Model):
     items: BodyPath | None = None
-    """Where a page's list is. The default is the body itself."""
+    """Where a page's list is, or `*` for the only list of records in it. The default is the body itself."""
     max_pages: Count = Field(10_000, ge=1, le=limits.PAGES)
     ignore_errors: bool = False
     """Keeps the pages so far when a later one ends in a 5xx."""

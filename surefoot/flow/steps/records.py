@@ -149,6 +149,8 @@ class ImportStep(EffectStep):
     items: Items | None = None
     file: Text | None = None
     """Under SUREFOOT_FILES_DIR, or on the `connection`."""
+    content: Text | None = None
+    """What a file would hold, such as a reply's body. Text is CSV unless `format` says otherwise."""
     format: FileFormat | None = None
     """The default follows from the file's name."""
     connection: Identifier | None = None
@@ -157,8 +159,8 @@ class ImportStep(EffectStep):
 
     @model_validator(mode="after")
     def _require_one_source(self) -> Self:
-        if (self.items is None) == (self.file is None):
-            raise ValueError("an import takes either `items` or `file`")
+        if sum(source is not None for source in (self.items, self.file, self.content)) != 1:
+            raise ValueError("an import takes exactly one of `items`, `file` and `content`")
         if self.connection and self.file is None:
             raise refusal("`connection` goes with `file`", "connection")
         return self
@@ -170,4 +172,4 @@ class ImportStep(EffectStep):
         return self.connection
 
     def expressions(self) -> Iterable[Expressions]:
-        return [Expressions(("items",), self.items), Expressions(("file",), self.file)]
+        return [Expressions((key,), getattr(self, key)) for key in ("items", "file", "content")]

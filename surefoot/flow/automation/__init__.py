@@ -1,0 +1,5 @@
+"""Turns a JSON automation into the flow that it means. docs/automations.md describes the format."""
+
+from surefoot.flow.automation.converting import convert_automation, is_automation
+
+__all__ = ["convert_automation", "is_automation"]

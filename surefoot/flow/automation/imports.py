@@ -1,0 +1,84 @@
+"""An import's `file_configs`, as the steps that fetch records and merge them into the collection."""
+
+from pathlib import PurePosixPath
+
+from surefoot.flow.automation import requests
+from surefoot.flow.automation.endpoints import Api, FileServer
+from surefoot.flow.automation.sections import Placed, Section, is_blank, present
+from surefoot.flow.automation.templates import Names, lookup
+from surefoot.flow.fields import split_body_path
+from surefoot.flow.steps.http import ONLY_LIST, READ_METHODS
+from surefoot.flow.values import Json, kind_of
+
+_KEY_FIELDS = ("id", "guid", "oid", "sku")
+_TEXT_FORMATS = ("csv", "tsv", "json", "jsonl")
+
+
+def import_steps(
+    top: Section,
+    connection: Section,
+    files: list[Section],
+    collection: Placed,
+    endpoint: Api | FileServer,
+    names: Names,
+) -> dict[str, Placed]:
+    steps: dict[str, Placed] = {}
+    pagination = None
+    if isinstance(endpoint, Api):
+        method = requests.method_of(connection, "GET")
+        fetch = {"type": "http"} | endpoint.request(names, method, connection.get("payload"))
+        if pagination := connection.section("pagination") or top.section("pagination"):
+            fetch["paginate"] = Placed(_paginate(pagination, files[0]), pagination.path)
+        steps["fetch"] = Placed(fetch | ({} if method.value in READ_METHODS else {"effect": "read"}), connection.path)
+    for number, file in enumerate(files, 1):
+        field_map = field_map_of(file)
+        step = present(type="import", collection=collection, key=_key(file, field_map))
+        if isinstance(endpoint, FileServer):
+            step |= present(connection=requests.CONNECTION, file=endpoint.path_of(file), format=format_of(file))
+        else:
+            file.skip("name")
+            step |= {"items": "{{ steps.fetch.output.items }}"} if pagination else _reply(file)
+        steps[f"import_{number}"] = Placed(step | present(field_map=field_map), file.path)
+    return steps
+
+
+def field_map_of(file: Section) -> dict[str, Placed]:
+    field_map = {ours: theirs for ours, theirs in file.mapping("field_map").items() if not is_blank(theirs.value)}
+    for theirs in field_map.values():
+        if not isinstance(theirs.value, str):
+            file.source.refuse(theirs.path, f"must be the name of their field, not {kind_of(theirs.value)}")
+    return field_map
+
+
+def format_of(file: Section) -> str | None:
+    return file.word("format", (*_TEXT_FORMATS, "xlsx"))
+
+
+def _key(file: Section, field_map: dict[str, Placed]) -> Placed | str | None:
+    if (key := file.text("identifier", "key")) is None:
+        usual = next((name for name in _KEY_FIELDS if name in field_map), None)
+        return file.missing("identifier", " when `field_map` has no `id`") if field_map and not usual else usual
+    if field_map and key.value not in field_map:
+        file.source.refuse(key.path, f"`{key.value}` is not one of our fields in `field_map`")
+    return key
+
+
+def _reply(file: Section) -> dict[str, Json]:
+    if items := file.text("items"):
+        records = lookup("steps.fetch.output.body", split_body_path(items.value))
+        return {"items": Placed(f"{{{{ {records} }}}}", items.path)}
+    suffix = PurePosixPath(name.value).suffix[1:].lower() if (name := file.text("name")) else None
+    kind = file.word("format", _TEXT_FORMATS) or (suffix if suffix in _TEXT_FORMATS else None)
+    return present(content="{{ steps.fetch.output.body }}", format=kind)
+
+
+def _paginate(section: Section, file: Section) -> dict[str, Json]:
+    return present(
+        items=section.text("items") or file.text("items") or ONLY_LIST,
+        next_token=section.text("next_token"),
+        param=section.text("param"),
+        page_param=section.text("page_param"),
+        link_header=section.flag("link_header") or None,
+        max_pages=section.count("max_pages"),
+        ignore_errors=section.flag("ignore_errors", "ignore_http_errors") or None,
+    )

@@ -1,0 +1,76 @@
+"""The parts of an HTTP request: its address, headers and body."""
+
+import contextlib
+import re
+
+from surefoot.flow.automation.sections import Placed, Section, present
+from surefoot.flow.automation.templates import Names, NotAvailableError, literal_text, reads
+from surefoot.flow.values import Json, as_text
+
+CONNECTION = "vendor"
+_ORIGIN = re.compile(r"(?i:https?)://(?:\{\{.*?\}\}|[^/?#{])+(?=[/?#]|$)|\{\{.*?\}\}")
+
+
+def address_of(section: Section, names: Names) -> Placed:
+    return names.fill(section.text("address") or section.missing("address"))
+
+
+def method_of(section: Section, default: str) -> Placed:
+    found = section.setting("method")
+    return Placed(found.value.upper(), found.path) if found else Placed(default, section.path)
+
+
+def origin_of(address: Placed) -> Placed | None:
+    """The start of an address, unless its host comes from a record or a reply."""
+    found = _ORIGIN.match(address.value)
+    is_written = found and not reads(found[0], "record", "records", "steps")
+    return Placed(found[0], address.path) if found and is_written else None
+
+
+def url_under(origin: Placed | None, address: Placed) -> Placed:
+    rest = address.value.removeprefix(origin.value) if origin and not origin.value.startswith("{") else ""
+    return Placed(rest, address.path) if re.match("/[^/]", rest) else address
+
+
+def written_headers(section: Section) -> dict[str, Placed]:
+    """An object, or a list of objects or of `Name: value` lines."""
+    found = section.several("headers")
+    if found is None or not all(isinstance(line, str) for line in found.value):
+        return {name.strip(): value for name, value in section.mapping("headers").items() if value.value is not None}
+    pairs = [line.partition(":") for line in found.value]
+    if not all(colon for _, colon, _ in pairs):
+        section.source.refuse(found.path, "a header in a list is written as `Name: value`")
+    return {name.strip(): Placed(value.strip(), found.path) for name, _, value in pairs}
+
+
+def available_headers(headers: dict[str, Placed], names: Names) -> dict[str, Placed]:
+    """Without those that read a record, or a trigger that is still to run."""
+    available = {}
+    for name, value in headers.items():
+        with contextlib.suppress(NotAvailableError):
+            available[names.try_fill(Placed(name, value.path)).value] = names.try_fill(value)
+    return available
+
+
+def with_body(
+    written: Placed | None, names: Names, own_headers: dict[str, Placed], shared_headers: dict[str, Placed]
+) -> dict[str, Json]:
+    """A request's `headers` and body. The Content-Type decides how values are escaped, so a missing one is inferred."""
+    if written is None:
+        return present(headers=own_headers)
+    named = [value for name, value in (shared_headers | own_headers).items() if name.lower() == "content-type"]
+    body = names.fill(written, is_template=True)
+    if isinstance(body.value, dict | list):
+        is_form = named and "x-www-form-urlencoded" in as_text(named[-1].value).lower()
+        return present(headers=own_headers) | {"form" if is_form else "json": body}
+    inferred = {} if named else present(**{"Content-Type": _media_type(as_text(body.value))})
+    return present(headers=own_headers | inferred, body=body)
+
+
+def _media_type(template: str) -> str | None:
+    text = literal_text(template).strip()
+    if text.startswith(("{", "[")) or (not text and re.search(r"\btojson\b|\{\{ records? \}\}", template)):
+        return "application/json"
+    if text.startswith("<"):
+        return "application/xml"
+    return "application/x-www-form-urlencoded" if re.fullmatch(r"[\w.\[\]-]+=\S*", text) else None
