@@ -168,6 +168,19 @@ def test_a_template_keeps_its_meaning(template, text):
     assert rendered(body, record=record, now="today", secrets={"API_KEY": "k"}) == text
 
 
+def test_a_triggers_key_under_data_is_told_apart_from_the_record():
+    trigger = {"address": "https://vendor.example/job", "payload": {"a": 1}, "key": "data.id"}
+    connection = {"address": "{{data.id}}", "headers": {"X": "{{data.id}}"}, "triggers": trigger}
+    value = "{{ steps.trigger_1.output.body.data.id }}"
+    loaded = load_flow(importing(connection=connection))
+    assert (loaded.flow.steps["fetch"].url, loaded.flow.steps["trigger_1"].method) == (value, "POST")
+    assert (loaded.flow.connections["vendor"].base_url, loaded.document.warnings) == ("https://vendor.example", [])
+    loaded = load_flow(automation(connection=connection, file={"template": "{{data.id}}"}))
+    request = loaded.flow.steps["export_1"].request
+    assert (request.url, request.headers, request.body) == (value, {}, "{{ record.id }}")
+    assert ["also a trigger's key" in warning.message for warning in loaded.document.warnings] == [True] * 3
+
+
 TRICKY = st.lists(st.sampled_from([*"{}%#'\"\\ \n\r\t:-é😀\x85\u2028\0a1", "{{", "}}", "{%", "null", "<<"])).map(
     "".join
 )

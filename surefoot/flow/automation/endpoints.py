@@ -22,7 +22,7 @@ def type_of(connection: Section) -> str:
 class Api:
     def __init__(self, section: Section, names: Names, triggers_origin: Placed | None) -> None:
         self.section = section
-        address = requests.address_of(section, names.over("record"))
+        address = requests.any_address_of(section, names)
         # A link in a reply may lead anywhere, and the headers must not follow it to another origin.
         self._origin = triggers_origin if address.value.startswith("{{ steps.") else requests.origin_of(address)
         self._headers = requests.written_headers(section)

@@ -25,8 +25,9 @@ def import_steps(
     steps: dict[str, Placed] = {}
     pagination = None
     if isinstance(endpoint, Api):
-        method = requests.method_of(connection, "GET")
-        fetch = {"type": "http"} | endpoint.request(names, method, connection.get("payload"))
+        payload = connection.get("payload")
+        method = requests.method_of(connection, "POST" if payload else "GET")
+        fetch = {"type": "http"} | endpoint.request(names, method, payload)
         if pagination := connection.section("pagination") or top.section("pagination"):
             fetch["paginate"] = Placed(_paginate(pagination, files[0]), pagination.path)
         steps["fetch"] = Placed(fetch | ({} if method.value in READ_METHODS else {"effect": "read"}), connection.path)

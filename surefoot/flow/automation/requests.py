@@ -8,11 +8,19 @@ from surefoot.flow.automation.templates import Names, NotAvailableError, literal
 from surefoot.flow.values import Json, as_text
 
 CONNECTION = "vendor"
-_ORIGIN = re.compile(r"(?i:https?)://(?:\{\{.*?\}\}|[^/?#{])+(?=[/?#]|$)|\{\{.*?\}\}")
+_ORIGIN = re.compile(r"(?i:https?)://(?:\{\{.*?\}\}|[^/?#{])++(?=[/?#]|$)|\{\{.*?\}\}")
 
 
 def address_of(section: Section, names: Names) -> Placed:
     return names.fill(section.text("address") or section.missing("address"))
+
+
+def any_address_of(connection: Section, names: Names) -> Placed:
+    """For finding its origin, whether or not it reads a record."""
+    try:
+        return names.try_fill(connection.text("address") or connection.missing("address"))
+    except NotAvailableError:
+        return address_of(connection, names.over("record"))
 
 
 def method_of(section: Section, default: str) -> Placed:

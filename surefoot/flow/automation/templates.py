@@ -9,9 +9,9 @@ from surefoot.flow.expressions import compile_template
 from surefoot.flow.values import Json, KeyPath, dump_text
 
 _STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-_BRACES = rf"""\{{(?![{{%])(?:{_STRING}|[^"'{{}}]|\{{[^{{}}]*+\}})*+\}}"""
-_OUTPUT = rf"""\{{\{{(?![{{%])(?:{_STRING}|{_BRACES}|[^"'{{}}])*+\}}\}}"""
-_STATEMENT = rf"""\{{%(?:{_STRING}|{_BRACES}|%(?!\}})|[^"'{{}}%])*+%\}}"""
+_BRACES = rf"""\{{(?![{{%])(?:{_STRING}|[^"'\\{{}}]|\{{[^{{}}]*+\}})*+\}}"""
+_OUTPUT = rf"""\{{\{{(?![{{%])(?:{_STRING}|{_BRACES}|[^"'\\{{}}])*+\}}\}}"""
+_STATEMENT = rf"""\{{%(?:{_STRING}|{_BRACES}|%(?!\}})|[^"'\\{{}}%])*+%\}}"""
 _PLACEHOLDERS = re.compile(f"({_OUTPUT})", re.DOTALL)
 _TAGS = re.compile(f"({_OUTPUT}|{_STATEMENT})", re.DOTALL)
 _OPENER = re.compile(r"\{+[{%]")
@@ -92,7 +92,7 @@ class Names:
         own = frozenset(_bound_names(parts[1::2])) - {"data"}
         for n, part in enumerate(parts):
             if n % 2:
-                parts[n] = self._tag(part, own, may_inline=not is_template)
+                parts[n] = self._tag(part, own, path, is_template)
                 continue
             if opener := _OPENER.search(part):
                 if is_template:
@@ -105,14 +105,19 @@ class Names:
             parts[n] = re.sub(braces, lambda match: f'{{{{ "{match[0]}" | safe }}}}', part)
         return "".join(parts)
 
-    def _tag(self, tag: str, own: frozenset[str], *, may_inline: bool) -> str:
+    def _tag(self, tag: str, own: frozenset[str], path: KeyPath, is_template: bool) -> str:
         start, end = 2 + (tag[2] in "-+"), len(tag) - 2 - (tag[-3] == "-")
         inside = tag[start:end].strip()
         if tag[1] == "%":
             inside = self._expression(re.sub(r"^elseif\b", "elif", inside), own)
+        elif self.data and inside.startswith("data.") and inside in self.known:
+            taken = "the record's field" if is_template else "the trigger's value"
+            advice = "Write `data['…']` for the record, or `trigger_value` for the trigger"
+            self.source.warn(path, f"`{inside}` is also a trigger's key, and is taken as {taken} here. {advice}")
+            inside = self._expression(inside, own) if is_template else self.known[inside]
         elif self._is_one_name(inside, own):
             value = None if inside in ("NOW", *self.known) else self.source.parameters.get(inside)
-            if may_inline and isinstance(value, str) and _PLAIN.fullmatch(value):
+            if not is_template and isinstance(value, str) and _PLAIN.fullmatch(value):
                 return value
             inside = self._meaning(inside)
         else:

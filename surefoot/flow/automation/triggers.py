@@ -34,7 +34,7 @@ class Triggers:
             before.append(_with_value(before[-1], number, key))
         self.names = replace(before.pop(), coming=frozenset())
         addresses = [requests.address_of(section, own) for section, own in zip(sections, before, strict=True)]
-        main = [requests.address_of(connection, self.names.over("record"))] if connection else []
+        main = [requests.any_address_of(connection, self.names)] if connection else []
         self.origin = next(filter(None, map(requests.origin_of, main + addresses)), None) if connection else None
         self._headers = requests.written_headers(connection) if connection else {}
         for number, parts in enumerate(zip(sections, before, addresses, keys, strict=True), 1):
@@ -55,7 +55,7 @@ class Triggers:
         step = present(
             type="http",
             connection=step_id if self.origin else None,
-            method=requests.method_of(section, "GET"),
+            method=requests.method_of(section, "POST" if payload else "GET"),
             url=requests.url_under(self.origin, address),
         )
         step |= requests.with_body(payload, names, names.fill_mapping(requests.written_headers(section)), {})
