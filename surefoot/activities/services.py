@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from surefoot.activities.gate import Gate
 from surefoot.activities.network import Network
+from surefoot.activities.token_keeper import TokenKeeper
 from surefoot.exceptions import FlowError
 from surefoot.flow import limits
 from surefoot.flow.errors import Code, StepError
@@ -29,6 +30,7 @@ class Services:
     def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
         self.settings, self.database, self.catalog = settings, database.patient(), catalog
         self.network = Network(settings.allow_hosts)
+        self.tokens = TokenKeeper(self.database, settings)
         self.attempts_in_flight: set[asyncio.Task[Any]] = set()
         self._gates: weakref.WeakValueDictionary[tuple[str, str], Gate] = weakref.WeakValueDictionary()
         self._lock = threading.Lock()
@@ -66,6 +68,7 @@ class Services:
 
     async def close(self) -> None:
         await asyncio.gather(*(gate.close() for gate in list(self._gates.values())))
+        await self.tokens.close()
         await self.network.close()
 
     def abort_attempts(self) -> None:

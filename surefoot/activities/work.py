@@ -9,8 +9,10 @@ from sqlalchemy import Connection
 
 from surefoot.activities.addresses import written_hosts
 from surefoot.activities.failures import report, step_failure
+from surefoot.activities.grants import Grant
 from surefoot.activities.names import NameLoader, Names
 from surefoot.activities.services import Services
+from surefoot.exceptions import BadInputError
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import Piece, Template, compile_template, has_expression, render
@@ -20,7 +22,7 @@ from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.steps import Step
 from surefoot.flow.values import Json, digest
 from surefoot.protocol import RunRef, Signalled, StepCall
-from surefoot.store import iterations, runs, steps
+from surefoot.store import iterations, runs, steps, tokens
 from surefoot.store.places import Place, place_of, scope_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
@@ -129,6 +131,10 @@ class Work(Generic[S]):
         for template in self.loaded.graph.secret_derivations:  # another step may have sent what this one is told
             with contextlib.suppress(StepError):
                 self._pieces(template, {})
+        for login in self.loaded.oauth2_logins:
+            with contextlib.suppress(StepError, BadInputError):
+                stored = tokens.get(self.connection, self.services.settings, Grant.of(login, self.evaluate).key)
+                self.mask.add(*(stored.texts if stored else ()))
 
     def part(self, step: P, **names: Json) -> "Work[P]":
         """For one of the calls that this step makes, with more names to read."""

@@ -19,6 +19,10 @@ class Mask:
         self._secrets = {name: value for name, value in secrets.items() if value}
         self._texts = list(self._secrets.values())
 
+    def add(self, *secrets: str) -> None:
+        """Also masks credentials that have no name, such as tokens."""
+        self._texts += [str(secret) for secret in secrets if secret and secret not in self._texts]
+
     def learn(self, derived: Json) -> None:
         """Also masks something that was computed from a secret."""
         if isinstance(derived, str) and len(derived) >= _DISTINCTIVE and derived not in self._texts:

@@ -56,9 +56,9 @@ class Retry(Model):
         return status != 401 and (str(status) in patterns or f"{status // 100}xx" in patterns)
 
 
-def _shorthand(value: Any) -> Any:
+def retry_shorthand(value: Any) -> Any:
     return ({} if value else {"max_attempts": 1}) if isinstance(value, bool) else value
 
 
-RetryField: TypeAlias = Annotated[Retry, BeforeValidator(_shorthand, json_schema_input_type=Retry | bool)]
+RetryField: TypeAlias = Annotated[Retry, BeforeValidator(retry_shorthand, json_schema_input_type=Retry | bool)]
 EffectField: TypeAlias = Annotated[Effect, word(*Effect)]

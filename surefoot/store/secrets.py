@@ -17,8 +17,7 @@ from surefoot.store.tables import secrets
 
 
 def save(connection: Connection, settings: Settings, name: str, value: str) -> None:
-    ciphertext = _cipher(settings).encrypt(value.encode()).decode()
-    upsert(connection, secrets, {"name": name, "ciphertext": ciphertext, "updated_at": time.time()})
+    upsert(connection, secrets, {"name": name, "ciphertext": encrypt(settings, value), "updated_at": time.time()})
 
 
 def resolve(connection: Connection, settings: Settings, names: Collection[str]) -> dict[str, str]:
@@ -26,10 +25,9 @@ def resolve(connection: Connection, settings: Settings, names: Collection[str]) 
     revealed = {name: value for name in names if (value := os.environ.get(SECRET_PREFIX + name))}
     stored = [name for name in names if name not in revealed]
     for row in connection.execute(select(secrets).where(secrets.c.name.in_(stored))) if stored else ():
-        try:
-            revealed[row.name] = _cipher(settings).decrypt(row.ciphertext).decode()
-        except InvalidToken:
-            raise BadInputError(f"The secret {row.name} was stored with another encryption key") from None
+        if (secret := decrypt(settings, row.ciphertext)) is None:
+            raise BadInputError(f"The secret {row.name} was stored with another encryption key")
+        revealed[row.name] = secret
     return revealed
 
 
@@ -39,6 +37,18 @@ def list_all(connection: Connection) -> list[Row[Any, Any]]:
 
 def delete(connection: Connection, name: str) -> bool:
     return connection.execute(secrets.delete().where(secrets.c.name == name)).rowcount == 1
+
+
+def encrypt(settings: Settings, text: str) -> str:
+    return _cipher(settings).encrypt(text.encode()).decode()
+
+
+def decrypt(settings: Settings, ciphertext: str) -> str | None:
+    """None if it was encrypted with another key."""
+    try:
+        return _cipher(settings).decrypt(ciphertext).decode()
+    except InvalidToken:
+        return None
 
 
 def _cipher(settings: Settings) -> Fernet:

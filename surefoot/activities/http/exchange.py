@@ -1,33 +1,32 @@
 """A request with its redirects."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import httpx
 
+from surefoot.activities.http.oauth2 import send_with_token
+from surefoot.activities.http.reply import Reply
 from surefoot.activities.http.request import Outgoing, parse_url
 from surefoot.activities.network import origin_of
 from surefoot.activities.work import Work
 from surefoot.flow import limits
 from surefoot.flow.errors import Recourse, StepError
 
-
-@dataclass(frozen=True)
-class Reply:
-    response: httpx.Response
-    content: bytes
-    url: httpx.URL
-    after_see_other: bool  # a 303 answered the request itself, so this status says nothing of whether it was applied
-    unfollowed: str | None = None  # why this redirect was not followed
+__all__ = ["Reply", "exchange", "holds_secret"]
 
 
 async def exchange(work: Work[Any], outgoing: Outgoing, deadline: float, *, is_read: bool) -> Reply:
     after_see_other, hops = False, 0
     while True:
         try:
-            response, content = await work.services.network.send(
-                outgoing.to_wire(), deadline, is_trusted=outgoing.url.host in work.trusted_hosts
-            )
+            if outgoing.needs_token:
+                response, content = await send_with_token(work, outgoing, deadline, is_read=is_read)
+            else:
+                is_trusted = outgoing.url.host in work.trusted_hosts
+                response, content = await work.services.network.send(
+                    outgoing.to_wire(), deadline, is_trusted=is_trusted
+                )
         except StepError as error:
             # Only a failure of the first hop can prove that nothing was sent.
             raise (

@@ -5,27 +5,24 @@ import time
 import uuid
 from dataclasses import replace
 
-from surefoot.activities.gate import Gate
+from surefoot.activities.http.call import HttpCall
 from surefoot.activities.http.exchange import Reply, exchange
 from surefoot.activities.http.reply import read_output, retry_after, status_error
 from surefoot.activities.http.request import Header, build_request, header_value
-from surefoot.activities.operation import Operation
 from surefoot.activities.work import Work
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps import HttpStep
-from surefoot.flow.steps.connection import Connection
 from surefoot.flow.steps.http import IdempotencyKey
 from surefoot.flow.values import Json, as_text, digest
 
 _SLOW_TO_READ_BYTES = 65_536
 
 
-class HttpOperation(Operation):
+class HttpOperation(HttpCall):
     def __init__(self, work: Work[HttpStep]) -> None:
         super().__init__(work)
         self._step = step = work.step
-        self._connection = work.loaded.flow.connections[step.connection] if step.connection else None
         self._outgoing = build_request(work, step, self._connection)
         self.timeout, self._has_tried = step.timeout, False
         if step.idempotency_key:
@@ -47,12 +44,6 @@ class HttpOperation(Operation):
         self._outgoing.headers[name] = Header(text)
         if self.repeat_key:
             self.repeat_key, self.repeat_window = digest(name, text, str(self._outgoing.home)), key.window
-
-    def gate(self, default: Connection | None = None) -> Gate | None:
-        settings, (scheme, host, port) = self._connection or default, self._outgoing.home
-        if settings is None:
-            return None
-        return self._work.services.gate(self._step.connection or "", f"{scheme}://{host}:{port}", settings)
 
     def describe(self) -> str | None:
         return f"{self._outgoing.method} {self._outgoing.url.copy_with(userinfo=b'')}" if self._has_tried else None

@@ -21,7 +21,9 @@ from surefoot.flow.steps.connection import is_absolute
 from surefoot.flow.steps.http import ONLY_LIST
 from surefoot.flow.values import Json, digest
 from surefoot.protocol import PagesEnd, StepResult
-from surefoot.store import attempts, pages, steps
+from surefoot.store import attempts, pages, secrets, steps
+
+_SEALED = "sealed:"
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class PageOperation(HttpOperation):
         self._first_url, self._bytes_so_far = self._outgoing.url, 0
         if self._number > 1:
             previous = pages.get(work.connection, work.place, self._number - 1)
-            self._outgoing = replace(self._outgoing, url=parse_url(work.mask.reveal(previous.next)))
+            self._outgoing = replace(self._outgoing, url=parse_url(self._unseal(previous.next)))
             self._bytes_so_far = previous.bytes_so_far
             if origin_of(self._outgoing.url) != origin_of(self._first_url) and holds_secret(work, self._outgoing):
                 raise StepError(
@@ -46,6 +48,19 @@ class PageOperation(HttpOperation):
                 )
         elif self._paginate.page_param:
             self._outgoing = replace(self._outgoing, url=self._url_with(self._paginate.page_param, 1))
+
+    def _seal(self, link: str) -> str:
+        """A link may carry an OAuth2 token, which `Mask.hide` cannot stand in for."""
+        work = self._work
+        return link if work.mask.apply(link) == link else _SEALED + secrets.encrypt(work.services.settings, link)
+
+    def _unseal(self, stored: str) -> str:
+        settings = self._work.services.settings
+        link = secrets.decrypt(settings, stored.removeprefix(_SEALED)) if stored.startswith(_SEALED) else stored
+        if link is None:
+            hint = "Give every worker the same SUREFOOT_ENCRYPTION_KEY."
+            raise StepError(Code.CREDENTIAL_ERROR, "The next page's link was stored with another encryption key", hint)
+        return self._work.mask.reveal(link)
 
     def _url_with(self, name: str, value: Json) -> httpx.URL:
         return with_query(self._first_url, [(name, values.as_text(value))], replace=True)
@@ -122,7 +137,7 @@ class PageOperation(HttpOperation):
             place,
             self._number,
             address=address,
-            next=following,
+            next=following and self._seal(following),
             reason=reason,
             bytes_so_far=size,
             items=items,

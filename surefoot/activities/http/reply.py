@@ -2,13 +2,13 @@
 
 import re
 import time
+from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
 import httpx
 
 from surefoot.activities.http.escaping import is_json
-from surefoot.activities.http.exchange import Reply
 from surefoot.activities.http.request import media_type_of
 from surefoot.flow import values
 from surefoot.flow.errors import Code, Recourse, StepError
@@ -27,6 +27,15 @@ _HINTS = {
     429: "Send less often, or lower `concurrency`. A write is retried after this only with `retry: {statuses: [429]}`.",
 }
 _SERVER_HINT = "The fault is at the API's end. Resume the run later, or allow more time with `retry`."
+
+
+@dataclass(frozen=True)
+class Reply:
+    response: httpx.Response
+    content: bytes
+    url: httpx.URL
+    after_see_other: bool  # a 303 answered the request itself, so this status says nothing of whether it was applied
+    unfollowed: str | None = None  # why this redirect was not followed
 
 
 def read_output(reply: Reply) -> dict[str, Json]:
@@ -52,12 +61,15 @@ def read_output(reply: Reply) -> dict[str, Json]:
 def status_error(reply: Reply, output: dict[str, Json], retry: Retry, effect: Effect) -> StepError:
     status = reply.response.status_code
     code = Code.CREDENTIAL_ERROR if status == 401 else Code.HTTP_ERROR
-    message = f"{httpx.codes.get_reason_phrase(status) or 'HTTP error'} ({status})"
     hint = reply.unfollowed or _HINTS.get(status, _SERVER_HINT if status >= 500 else "")
     is_covered = retry.covers(status, effect)
     was_refused = (400 <= status < 500 or (is_covered and effect is Effect.WRITE)) and not reply.after_see_other
     recourse = (Recourse.NOT_APPLIED if was_refused else Recourse.TRANSIENT) if is_covered else None
-    return StepError(code, message, hint, recourse, not was_refused, retry_after(reply), output)
+    return StepError(code, status_message(status), hint, recourse, not was_refused, retry_after(reply), output)
+
+
+def status_message(status: int) -> str:
+    return f"{httpx.codes.get_reason_phrase(status) or 'HTTP error'} ({status})"
 
 
 def retry_after(reply: Reply) -> float | None:

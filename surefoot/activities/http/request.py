@@ -9,17 +9,18 @@ from urllib.parse import quote, unquote_plus, urlencode
 
 import httpx
 
+from surefoot.activities.grants import Grant
 from surefoot.activities.http.escaping import body_text, url_text
 from surefoot.activities.network import Origin, Wire, origin_of
 from surefoot.activities.work import Work
 from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.fields import is_one_expression
-from surefoot.flow.steps.connection import Auth, Connection, is_absolute
+from surefoot.flow.steps.connection import Auth, Connection, OAuth2, is_absolute
 from surefoot.flow.steps.http import HEADER_NAME, READ_METHODS, Request
 from surefoot.flow.values import Json
 
-_DEFAULT_HEADERS = {"user-agent": "surefoot", "accept": "application/json, */*;q=0.8", "accept-encoding": "gzip"}
+DEFAULT_HEADERS = {"user-agent": "surefoot", "accept": "application/json, */*;q=0.8", "accept-encoding": "gzip"}
 # Any other header may be a credential under a name of the API's own, so it stays with its origin.
 _HARMLESS_HEADERS = ("accept", "accept-encoding", "accept-language", "content-type", "range", "user-agent")
 
@@ -36,6 +37,12 @@ class Outgoing:
     headers: dict[str, Header]
     content: bytes | None
     home: Origin  # of the connection, else of the step's own URL
+    grant: Grant | None = None
+
+    @property
+    def needs_token(self) -> bool:
+        """Like any credential of the connection, a token goes to its origin only, and yields to a step's own."""
+        return self.grant is not None and "authorization" not in self.headers and origin_of(self.url) == self.home
 
     def to_wire(self) -> Wire:
         origin = origin_of(self.url)
@@ -63,12 +70,16 @@ def build_request(work: Work[Any], spec: Request, connection: Connection | None)
         return url_text(work.pieces(text), allow_empty_segments=spec.method in READ_METHODS)
 
     base = parse_url(url_of(connection.base_url)) if connection and connection.base_url else None
-    url = with_query(_join(base, url_of(spec.url)), _pairs(work, "query", spec.query))
+    url = with_query(join_url(base, url_of(spec.url)), _pairs(work, "query", spec.query))
     home = origin_of(base or url)
-    headers = {name: Header(value) for name, value in _DEFAULT_HEADERS.items()}
+    headers = {name: Header(value) for name, value in DEFAULT_HEADERS.items()}
+    grant = None
     if connection:
         headers |= _headers(work, connection.headers, home)
-        if connection.auth:
+        if connection.auth and connection.auth.oauth2:
+            grant = _grant(work, connection.auth.oauth2)
+            headers.pop("authorization", None)
+        elif connection.auth:
             headers["authorization"] = Header(
                 header_value("authorization", _authorization(work, connection.auth)), home
             )
@@ -76,11 +87,11 @@ def build_request(work: Work[Any], spec: Request, connection: Connection | None)
     content, content_type = _content(work, spec, headers.get("content-type", Header("")).value)
     if content is not None:
         headers.setdefault("content-type", Header(content_type))
-    return Outgoing(spec.method, url, headers, content, home)
+    return Outgoing(spec.method, url, headers, content, home, grant)
 
 
 @functools.lru_cache(maxsize=1024)
-def _join(base: httpx.URL | None, text: str) -> httpx.URL:
+def join_url(base: httpx.URL | None, text: str) -> httpx.URL:
     if base is None or is_absolute(text):
         return parse_url(text)
     path, _, query = text.partition("#")[0].partition("?")
@@ -127,6 +138,15 @@ def header_value(name: str, text: str) -> str:
         hint = "Remove it from the value or the secret, for example with `| trim`."
         raise StepError(Code.CONFIG_ERROR, f"The header {name} holds a line break or a control character", hint)
     return text.strip()
+
+
+def _grant(work: Work[Any], settings: OAuth2) -> Grant:
+    grant = Grant.of(settings, work.evaluate)
+    work.mask.learn(grant.client_secret)
+    work.mask.learn(grant.refresh_token)
+    if settings.refresh_token is not None and not grant.refresh_token:
+        raise StepError(Code.CREDENTIAL_ERROR, "The connection's `refresh_token` is empty")
+    return grant
 
 
 def _authorization(work: Work[Any], auth: Auth) -> str:

@@ -45,6 +45,8 @@ class OAuth2(Model):
     scope: Text | None = None
     refresh_token: Text | None = None
     """Without it, the client's own credentials are the grant."""
+    client_auth: Annotated[Literal["basic", "body"], word("basic", "body")] = "basic"
+    """How the client's id and secret are sent: as HTTP Basic, or in the form."""
 
 
 class Auth(Model):

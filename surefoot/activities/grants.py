@@ -1,0 +1,37 @@
+"""An OAuth2 connection's settings, evaluated, and the names under which its tokens are kept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from surefoot.flow.steps.connection import OAuth2
+from surefoot.flow.values import Json, as_text, digest
+
+
+@dataclass(frozen=True, repr=False)
+class Grant:
+    token_url: str
+    client_id: str
+    client_secret: str
+    scope: str
+    refresh_token: str  # as configured. Empty for the client's own credentials
+    client_auth: str = field(compare=False)
+
+    @classmethod
+    def of(cls, settings: OAuth2, evaluate: Callable[[Json], Json]) -> "Grant":
+        fields = settings.token_url, settings.client_id, settings.client_secret, settings.scope, settings.refresh_token
+        url, client, secret, scope, refresh = (
+            "" if one is None else as_text(one).strip() for one in map(evaluate, fields)
+        )
+        return cls(url, client, secret, scope, refresh, settings.client_auth)
+
+    @property
+    def key(self) -> str:
+        """Holds no more than it must, so that a rotated refresh token outlives a new scope, path or client secret."""
+        if self.refresh_token:
+            return digest(*self.token_url.split("/")[:3], self.client_id, self.refresh_token)
+        return digest(self.token_url, self.client_id, self.scope)
+
+    @property
+    def purpose(self) -> str:
+        """Grants that share a key share an access token only if this is the same too."""
+        return digest(self.token_url, self.client_secret, self.scope)

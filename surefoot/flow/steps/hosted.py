@@ -1,0 +1,157 @@
+"""`llm`, `slack`, `discord` and `telegram`."""
+
+from collections.abc import Iterable
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+
+from surefoot.flow.answer_schema import schema_problem
+from surefoot.flow.fields import (
+    Count,
+    Identifier,
+    Pairs,
+    PositiveDuration,
+    Structure,
+    Text,
+    expressions_in,
+    refusal,
+    word,
+)
+from surefoot.flow.plan import Effect
+from surefoot.flow.retry import Retry, retry_shorthand
+from surefoot.flow.steps.base import Catalog, EffectStep, Expressions
+from surefoot.flow.steps.connection import Url, may_be_absolute
+from surefoot.flow.values import Json, kind_of
+
+
+class HostedStep(EffectStep):
+    """One request to a hosted service, or to a server that speaks its API."""
+
+    sent_keys: ClassVar[tuple[str, ...]]
+
+    base_url: Url | None = None
+    """A compatible or local server, in place of the service's own."""
+    connection: Identifier | None = None
+    timeout: PositiveDuration = 30.0
+    """Bounds the whole exchange."""
+
+    @property
+    def is_redirected(self) -> bool:
+        return self.base_url is not None or self.connection is not None
+
+    @model_validator(mode="after")
+    def _require_one_address(self) -> Self:
+        if self.base_url is not None and self.connection is not None:
+            raise refusal("a step takes either `base_url` or `connection`. Put it in the connection", "base_url")
+        if self.base_url is not None and not may_be_absolute(self.base_url):
+            raise refusal("must start with http:// or https://", "base_url")
+        if self.retry.until is not None:
+            raise refusal("only an `http` step can be polled", "retry", "until")
+        return self
+
+    def connection_name(self) -> str | None:
+        return self.connection
+
+    def expressions(self) -> Iterable[Expressions]:
+        written = self.model_dump(by_alias=True)
+        return [Expressions((key,), written[key], is_sent=True) for key in ("base_url", *self.sent_keys)]
+
+
+class LlmRetry(Retry):
+    max_interval: PositiveDuration = 10.0
+    """The longest exponential wait."""
+    max_elapsed: PositiveDuration = 30.0
+    """No attempt starts later than this after the first."""
+
+
+def _json_schema(schema: Json) -> Json:
+    if not any(expressions_in(schema)) and (problem := schema_problem(schema)):
+        raise ValueError(problem)
+    return schema
+
+
+class LlmStep(HostedStep):
+    """Asks a language model."""
+
+    sent_keys = ("model", "prompt", "system", "api_key", "schema")
+
+    type: Literal["llm"] = "llm"
+    provider: Annotated[Literal["openai", "anthropic"], word("openai", "anthropic")] = "openai"
+    """`openai` is any chat-completions API."""
+    model: Text
+    prompt: Text
+    system: Text | None = None
+    api_key: Text | None = None
+    answer_schema: Annotated[Pairs, AfterValidator(_json_schema)] | None = Field(None, alias="schema")
+    """A JSON Schema. The answer is checked against it, and is the output's `json`."""
+    max_tokens: Annotated[Count, Field(ge=1)] | None = None
+    """The longest answer."""
+    timeout: PositiveDuration = 120.0
+    """Bounds the whole exchange."""
+    retry: Annotated[LlmRetry, BeforeValidator(retry_shorthand, json_schema_input_type=LlmRetry | bool)] = Field(
+        default_factory=LlmRetry
+    )
+
+    @model_validator(mode="after")
+    def _require_key(self) -> Self:
+        if self.api_key is None and not self.is_redirected:
+            raise ValueError("the key `api_key` is required, unless the step has a `base_url` or a `connection`")
+        return self
+
+    def default_effect(self) -> Effect:
+        return Effect.READ
+
+
+class MessageStep(HostedStep):
+    text: Text
+    """Plain text. Past the service's limit it is cut, and ends in an ellipsis."""
+
+    def default_effect(self) -> Effect:
+        return Effect.WRITE
+
+
+class WebhookStep(MessageStep):
+    sent_keys = ("webhook_url", "text")
+
+    webhook_url: Url = ""
+    """With a `base_url`, only its path and query are used."""
+
+    @model_validator(mode="after")
+    def _require_webhook(self) -> Self:
+        if not (self.is_redirected or self.webhook_url):
+            raise ValueError("the key `webhook_url` is required")
+        if not (self.is_redirected or may_be_absolute(self.webhook_url)):
+            raise refusal("must start with http:// or https://", "webhook_url")
+        return self
+
+
+class SlackStep(WebhookStep):
+    """Posts a message through a Slack incoming webhook."""
+
+    type: Literal["slack"] = "slack"
+
+
+class DiscordStep(WebhookStep):
+    """Posts a message through a Discord webhook."""
+
+    type: Literal["discord"] = "discord"
+
+
+def _chat(value: Json) -> Json:
+    if type(value) not in (int, str):
+        raise ValueError(f"must be a chat's whole number or a channel's @name, not {kind_of(value)}")
+    return value
+
+
+class TelegramStep(MessageStep):
+    """Sends a message as a Telegram bot."""
+
+    sent_keys = ("token", "chat_id", "text")
+
+    type: Literal["telegram"] = "telegram"
+    token: Text
+    chat_id: Annotated[Structure, AfterValidator(_chat), WithJsonSchema({"type": ["string", "integer"]})]
+    """A chat's number, or a channel's @name."""
+
+
+STEPS: Catalog = {"llm": LlmStep, "slack": SlackStep, "discord": DiscordStep, "telegram": TelegramStep}

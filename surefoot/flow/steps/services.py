@@ -1,5 +1,0 @@
-"""`llm`, `slack`, `discord` and `telegram`."""
-
-from surefoot.flow.steps.base import Catalog
-
-STEPS: Catalog = {}

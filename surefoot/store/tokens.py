@@ -1,0 +1,62 @@
+"""OAuth2 tokens, encrypted, and the lease that lets one worker at a time fetch new ones."""
+
+import time
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from surefoot.settings import Settings
+from surefoot.store import secrets
+from surefoot.store.database import lock_name, upsert
+from surefoot.store.tables import oauth_tokens
+
+
+class Access(NamedTuple):
+    token: str
+    fetched_at: float  # tells two issues apart, since a server may issue the same token again
+    renew_at: float | None
+
+
+class Tokens(msgspec.Struct, frozen=True):
+    refresh: str | None = None  # the newest, once the configured one has been rotated
+    access: dict[str, Access] = {}  # by purpose
+    former: tuple[str, ...] = ()  # the ones just replaced, which a late reply may still echo
+
+    @property
+    def texts(self) -> list[str]:
+        return [*filter(None, [self.refresh]), *(one.token for one in self.access.values()), *self.former]
+
+    def renewed(self, purpose: str, access: Access | None, refresh: str | None) -> "Tokens":
+        new = Tokens(refresh or self.refresh, self.access | ({purpose: access} if access else {}))
+        replaced = tuple(text for text in Tokens(self.refresh, self.access).texts if text not in new.texts)
+        return Tokens(new.refresh, new.access, replaced or self.former)
+
+
+def get(connection: Connection, settings: Settings, key: str) -> Tokens | None:
+    """None if they were stored with another encryption key."""
+    ciphertext = connection.scalar(select(oauth_tokens.c.ciphertext).where(oauth_tokens.c.key == key))
+    if ciphertext is None:
+        return Tokens()
+    text = secrets.decrypt(settings, ciphertext)
+    return None if text is None else msgspec.json.decode(text, type=Tokens)
+
+
+def lock(connection: Connection, key: str) -> str | None:
+    """Returns who holds the lease."""
+    lock_name(connection, f"oauth2/{key}")
+    is_held = oauth_tokens.c.held_until > time.time()
+    holder: str | None = connection.scalar(select(oauth_tokens.c.holder).where(oauth_tokens.c.key == key, is_held))
+    return holder
+
+
+def save(connection: Connection, settings: Settings, key: str, tokens: Tokens) -> None:
+    ciphertext = secrets.encrypt(settings, msgspec.json.encode(tokens).decode())
+    if not connection.execute(
+        oauth_tokens.update().where(oauth_tokens.c.key == key), {"ciphertext": ciphertext}
+    ).rowcount:
+        connection.execute(oauth_tokens.insert(), {"key": key, "ciphertext": ciphertext, "held_until": 0})
+
+
+def lease(connection: Connection, key: str, holder: str | None, until: float) -> None:
+    upsert(connection, oauth_tokens, {"key": key, "holder": holder, "held_until": until})
