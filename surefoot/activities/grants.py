@@ -1,10 +1,13 @@
 """An OAuth2 connection's settings, evaluated, and the names under which its tokens are kept."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from surefoot.flow.steps.connection import OAuth2
-from surefoot.flow.values import Json, as_text, digest
+from surefoot.flow.values import as_text, digest
+
+if TYPE_CHECKING:
+    from surefoot.activities.work import Work
 
 
 @dataclass(frozen=True, repr=False)
@@ -17,11 +20,12 @@ class Grant:
     client_auth: str = field(compare=False)
 
     @classmethod
-    def of(cls, settings: OAuth2, evaluate: Callable[[Json], Json]) -> "Grant":
-        fields = settings.token_url, settings.client_id, settings.client_secret, settings.scope, settings.refresh_token
-        url, client, secret, scope, refresh = (
-            "" if one is None else as_text(one).strip() for one in map(evaluate, fields)
-        )
+    def of(cls, settings: OAuth2, work: "Work[Any]") -> "Grant":
+        from surefoot.activities.http.escaping import url_text  # that package is built on this module
+
+        url = url_text(work.pieces(settings.token_url), allow_empty_segments=False)
+        given = map(work.evaluate, (settings.client_id, settings.client_secret, settings.scope, settings.refresh_token))
+        client, secret, scope, refresh = ("" if one is None else as_text(one).strip() for one in given)
         return cls(url, client, secret, scope, refresh, settings.client_auth)
 
     @property

@@ -133,7 +133,7 @@ class Work(Generic[S]):
                 self._pieces(template, {})
         for login in self.loaded.oauth2_logins:
             with contextlib.suppress(StepError, BadInputError):
-                stored = tokens.get(self.connection, self.services.settings, Grant.of(login, self.evaluate).key)
+                stored = tokens.get(self.connection, self.services.settings, Grant.of(login, self).key)
                 self.mask.add(*(stored.texts if stored else ()))
 
     def part(self, step: P, **names: Json) -> "Work[P]":

@@ -10,7 +10,7 @@ from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, LoopStep, SetValueStep, Step, WaitStep
 from surefoot.flow.steps.control import RUN_NAMES
-from surefoot.flow.steps.http import READ_METHODS
+from surefoot.flow.steps.hosted import MessageStep
 from surefoot.flow.times import parse_duration, spell_duration
 from surefoot.flow.values import Json, KeyPath
 
@@ -107,18 +107,18 @@ def _may_send_again(step: ExportStep, at: KeyPath) -> _Warnings:
 
 
 def _may_repeat(step: Step, at: KeyPath) -> _Warnings:
-    if not isinstance(step, HttpStep):
+    if not isinstance(step, HttpStep | MessageStep):
         return
+    sent = step.method if isinstance(step, HttpStep) else "message"
     if step.actual_effect is Effect.WRITE and any(status[0] == "5" for status in step.retry.statuses or ()):
         message = "a 5xx can come after a write was applied. Listing it states that this API never does that"
         yield (*at, "retry", "statuses"), message
     elif (
         step.effect in (Effect.READ, Effect.IDEMPOTENT)
-        and step.method not in READ_METHODS
-        and not step.idempotency_key
+        and step.default_effect() is Effect.WRITE
         and step.retry.max_attempts > 1
     ):
         yield (
             (*at, "effect"),
-            f"this {step.method} is sent again after an unclear failure. Be sure that is harmless",
+            f"this {sent} is sent again after an unclear failure. Be sure that is harmless",
         )

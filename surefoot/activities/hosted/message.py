@@ -8,6 +8,7 @@ import httpx
 
 from surefoot.activities.hosted.service import ServiceCall
 from surefoot.activities.http.escaping import url_text
+from surefoot.activities.http.reply import Reply
 from surefoot.activities.http.request import join_url, parse_url
 from surefoot.activities.network import origin_of
 from surefoot.activities.work import Work
@@ -52,6 +53,14 @@ class WebhookMessage(ServiceCall):
         work.mask.learn(written)
         self._webhook = self._locate(written)
         work.mask.add(str(self._webhook))
+
+    def _judge(self, reply: Reply) -> Json:
+        try:
+            return super()._judge(reply)
+        except StepError as error:
+            if error.code is Code.PARSE_ERROR:  # of a 2xx reply, whose status is all the proof there is
+                return {}
+            raise
 
     def _locate(self, written: str) -> httpx.URL:
         if self._base_url is None:

@@ -141,7 +141,7 @@ def header_value(name: str, text: str) -> str:
 
 
 def _grant(work: Work[Any], settings: OAuth2) -> Grant:
-    grant = Grant.of(settings, work.evaluate)
+    grant = Grant.of(settings, work)
     work.mask.learn(grant.client_secret)
     work.mask.learn(grant.refresh_token)
     if settings.refresh_token is not None and not grant.refresh_token:
