@@ -48,6 +48,15 @@ async def test_discord_gets_plain_text_and_confirms(tell, api):
     assert api.log[0].raw_url.endswith("?thread_id=4&wait=true")
 
 
+@pytest.mark.parametrize(
+    ("text", "span"), [("😀 @admin a@b.test", (3, 6)), ("@ab " * 101, (0, 403))], ids=["one", "many"]
+)
+async def test_telegram_mentions_nobody(tell, api, text, span):
+    await tell("telegram", text=text)
+    entity = {"type": "code", "offset": span[0], "length": span[1]}
+    assert api.log[0].json == {"chat_id": -100, "text": text, "entities": [entity]}
+
+
 async def test_telegram_gets_plain_text_and_names_the_message(tell, api):
     report = await tell("telegram", {"ok": True, "result": {"message_id": 7}}, text="<b>*x*</b>")
     assert (api.log[0].json, report.steps["tell"].output) == ({"chat_id": -100, "text": "<b>*x*</b>"}, {"messageId": 7})

@@ -26,14 +26,14 @@ def fit(text: str, limit: int, escape: Callable[[str], str] = str) -> str:
         raise StepError(
             Code.CONFIG_ERROR, "The message is empty", "Give `text` a `default`, or put the step in a `path`."
         )
-    if len(text) <= limit and _units(whole := escape(text)) <= limit:
+    if len(text) <= limit and utf16_length(whole := escape(text)) <= limit:
         return whole
     lengths = range(min(len(text), limit))
-    kept = bisect.bisect_right(lengths, limit, key=lambda length: _units(escape(text[:length] + _CUT))) - 1
+    kept = bisect.bisect_right(lengths, limit, key=lambda length: utf16_length(escape(text[:length] + _CUT))) - 1
     return escape(text[:kept] + _CUT)
 
 
-def _units(text: str) -> int:
+def utf16_length(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 
 

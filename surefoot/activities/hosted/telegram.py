@@ -1,8 +1,9 @@
 """The `telegram` step: the Bot API's `sendMessage`."""
 
+import re
 from urllib.parse import quote
 
-from surefoot.activities.hosted.message import fit, with_wait
+from surefoot.activities.hosted.message import fit, utf16_length, with_wait
 from surefoot.activities.hosted.service import ServiceCall, found, with_reason
 from surefoot.activities.http.request import join_url
 from surefoot.activities.work import Work
@@ -11,6 +12,7 @@ from surefoot.flow.steps.hosted import TelegramStep
 from surefoot.flow.values import Json
 
 LIMIT = 4_096
+_MOST_ENTITIES = 100  # Telegram ignores any more
 _TOKEN = "Check `token` against the one from @BotFather, without `bot` in front."
 _HINTS = {
     400: "Check `chat_id`. A bot can write only to a person who has started it, or to a chat that it is in.",
@@ -18,6 +20,17 @@ _HINTS = {
     403: "The bot has been blocked, or is not in that chat, or may not post there.",
     404: _TOKEN,
 }
+
+
+def mentions_as_code(text: str) -> list[Json]:
+    """Telegram finds an @name even in plain text, and notifies its owner, unless it is marked as code."""
+    spans = [match.span() for match in re.finditer(r"(?<![A-Za-z0-9_])@[A-Za-z0-9_]+", text)]
+    if len(spans) > _MOST_ENTITIES:
+        spans = [(spans[0][0], spans[-1][1])]
+    return [
+        {"type": "code", "offset": utf16_length(text[:start]), "length": utf16_length(text[start:end])}
+        for start, end in spans
+    ]
 
 
 class TelegramMessage(ServiceCall):
@@ -31,7 +44,9 @@ class TelegramMessage(ServiceCall):
         work.mask.add(token)
         url = join_url(self._aim(), f"/bot{quote(token, safe=':')}/sendMessage")
         # Without a `parse_mode`, Telegram takes the text as it is.
-        self._load(url, {"chat_id": work.evaluate(work.step.chat_id), "text": fit(self._text(work.step.text), LIMIT)})
+        body = {"chat_id": work.evaluate(work.step.chat_id), "text": fit(self._text(work.step.text), LIMIT)}
+        entities = mentions_as_code(body["text"])
+        self._load(url, body | {"entities": entities} if entities else body)
 
     def _read(self, body: Json) -> Json:
         if not isinstance(body, dict):
