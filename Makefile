@@ -24,6 +24,7 @@ lint: .venv/.synced
 	$(BIN)/lint-imports
 
 bench: install postgres
+	$(UV) sync --frozen --all-extras --group benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
 histories: install

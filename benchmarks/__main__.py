@@ -1,4 +1,4 @@
-"""`make bench`, or `make bench ARGS="steps loop"` for some. Run it on an idle machine."""
+"""`make bench`, or `make bench ARGS="peers loop"` for some. Run it on an idle machine."""
 
 import importlib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-NAMES = ("steps", "startup", "loop", "export", "webhooks", "listing")
+NAMES = ("peers", "startup", "loop", "export", "webhooks", "listing")
 
 
 def main():

@@ -1,33 +1,15 @@
 """POSTs of records, 16 at once, on a worker process, beside a bare httpx-aiohttp loop"""
 
-import asyncio
 import contextlib
 import statistics
 
-import httpx
-from httpx_aiohttp import AiohttpTransport
-
 import surefoot
+from benchmarks.peers.on_nothing import export as bare_loop
+from benchmarks.peers.work import AT_ONCE, orders
 from benchmarks.rig import fast_api, peak_megabytes, seconds, show
 from tests.support.commands import Shell
 from tests.support.servers import TemporalServer
 from tests.support.waiting import until
-
-CONCURRENCY = 16
-
-
-def orders(count):
-    return [{"id": f"o{n:07}", "status": "new", "total": n, "to": {"name": "A", "zip": "02134"}} for n in range(count)]
-
-
-async def bare_loop(url, records):
-    async with httpx.AsyncClient(transport=AiohttpTransport(), trust_env=False) as http:
-
-        async def send():
-            while records:
-                (await http.post(url, json=records.pop())).raise_for_status()
-
-        await asyncio.gather(*(send() for _ in range(CONCURRENCY)))
 
 
 @contextlib.asynccontextmanager
@@ -46,7 +28,7 @@ async def exporter(folder):
             await client.records.load(name, orders(count))
             push = {"type": "export", "collection": name, "search": "status:=new", "success_update": {"status": "sent"}}
             push["request"] = {"connection": "api", "json": "{{ record }}"}
-            connections = {"api": {"base_url": url, "concurrency": CONCURRENCY}}
+            connections = {"api": {"base_url": url, "concurrency": AT_ONCE}}
             flow = {"name": "export", "timeout": "1h", "connections": connections, "steps": {"push": push}}
             taken = await seconds(client.run(flow, run_id=name))
             assert (await client.get(name)).steps["push"].output["sent"] == count
@@ -68,7 +50,7 @@ async def measure(folder):
         show("10,000 by the bare loop, median of 3", f"{10_000 / bare:,.0f}/s")
         show("10,000 by Surefoot, median of 3", f"{10_000 / ours:,.0f}/s")
         show("Surefoot / the bare loop", f"{bare / ours:.2f}x", "at least 0.4x")
-        allowed = 5_000 * 0.05 / CONCURRENCY
+        allowed = 5_000 * 0.05 / AT_ONCE
         show("of what 16 at once allow at 50 ms", f"{allowed / await export(f'{url}?ms=50', 5_000):.0%}", "90%")
         show("  the bare loop", f"{allowed / await seconds(bare_loop(f'{url}?ms=50', orders(5_000))):.0%}")
         small, large = [await export(url, count) / count for count in (20_000, 200_000)]

@@ -67,3 +67,10 @@ async def served(folder):
             yield f"http://127.0.0.1:{port}", client, [server.popen.pid, temporal.process.pid]
         finally:
             await shell.close()
+
+
+def chart(title, figures, unit):
+    print(f"\n  {title}")
+    for name, figure in figures.items():
+        bar = "█" * round(40 * figure / max(figures.values())) or "▏"
+        print(f"    {name:<16}{figure:>8,.{0 if figure >= 100 else 1}f}{unit:<3} {bar}", flush=True)
