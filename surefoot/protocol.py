@@ -5,6 +5,7 @@ changes and a new field needs a default.
 """
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 from enum import StrEnum
 
 from surefoot.flow.errors import ErrorJson
@@ -21,6 +22,7 @@ WRITE_GRACE_SECONDS = 5
 ON_FAILURE_SECONDS = 60
 OVERDUE_SECONDS = 30  # past its limit by this much, a run is lost if workers are running
 BACKSTOP_SECONDS = ON_FAILURE_SECONDS + 600  # and by this much, in any case
+TASK_TIMEOUT = timedelta(seconds=8)  # how long a workflow waits for a worker that died in the middle of its task
 HEARTBEAT_SECONDS = 1
 HEARTBEAT_TIMEOUT_SECONDS = 6
 
@@ -40,6 +42,7 @@ class Bookkeeping(StrEnum):
     END_LOOP = "surefoot.end_loop"
     END_PAGES = "surefoot.end_pages"
     FOLLOW_UP = "surefoot.follow_up"
+    SHORTCUT = "surefoot.shortcut"
     SWEEP = "surefoot.sweep"
 
 
@@ -85,6 +88,18 @@ class StepResult:
     has_next_page: bool = False
     count: int = 0
     reused: int = 0  # leading iterations that an earlier run completed
+
+
+@dataclass(frozen=True)
+class Stretch:
+    run: RunRef
+    steps: list[str]
+
+
+@dataclass(frozen=True)
+class Reached:
+    succeeded: int  # the leading steps of a stretch
+    wait: float = 0  # until the next one's retry, if it has failed
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from surefoot.activities.export import export_activity
 from surefoot.activities.http import pages
 from surefoot.activities.local import LocalStep, database_activity, local_step_activity
 from surefoot.activities.services import Services
+from surefoot.activities.shortcut import shortcut_activity
 from surefoot.plugins import PluginStep
 from surefoot.protocol import Bookkeeping
 
@@ -65,6 +66,7 @@ def build_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]:
     return [
         *(effect_activity(name, prepare, services) for name, prepare in (EFFECT_STEPS | plugins).items()),
         export_activity(services, EFFECT_STEPS),
+        shortcut_activity(services),
         *(local_step_activity(name, run, services) for name, run in LOCAL_STEPS.items()),
         *(database_activity(name.value, work, services) for name, work in _BOOKKEEPING.items()),
         *triggers.upkeep_activities(services),

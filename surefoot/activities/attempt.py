@@ -13,6 +13,7 @@ from temporalio.exceptions import ApplicationError
 from surefoot.activities.doubt import LOST_WORKER
 from surefoot.activities.failures import describe_fault, plan_retry, report, shorten, step_failure
 from surefoot.activities.operation import Operation
+from surefoot.activities.pace import QUICK_SECONDS
 from surefoot.activities.services import Services
 from surefoot.activities.work import Work
 from surefoot.activities.writes import Write
@@ -36,7 +37,7 @@ _LATE_START_SECONDS = 1  # an attempt that was due just within `max_elapsed` sta
 def effect_activity(name: str, prepare: Prepare, services: Services) -> Callable[..., Awaitable[Any]]:
     @activity.defn(name=name)
     async def run(call: StepCall) -> StepResult:
-        begun = await beating(services.database.write(_begin, services, call, prepare), services, lambda: False)
+        begun = await beating(services.database.write(begin_attempt, services, call, prepare), services, lambda: False)
         ended = await beating(begun.make(), services, lambda: begun.is_writing) if isinstance(begun, Attempt) else begun
         if isinstance(ended, ApplicationError):
             raise ended
@@ -47,9 +48,7 @@ def effect_activity(name: str, prepare: Prepare, services: Services) -> Callable
 
 async def beating(work: Awaitable[T], services: Services, is_writing: Callable[[], bool]) -> T:
     """Heartbeats while `work` runs. Cancellation does not cut off a write, whose outcome would then be unknown."""
-    task = asyncio.ensure_future(work)
-    services.attempts_in_flight.add(task)
-    task.add_done_callback(services.attempts_in_flight.discard)
+    task = services.start_attempt(work)
     while not task.done():
         try:
             if not (await asyncio.wait([task], timeout=HEARTBEAT_SECONDS))[0]:
@@ -63,7 +62,7 @@ async def beating(work: Awaitable[T], services: Services, is_writing: Callable[[
     return task.result()
 
 
-def _begin(
+def begin_attempt(
     connection: Connection, services: Services, call: StepCall, prepare: Prepare
 ) -> "Attempt | StepResult | ApplicationError":
     """A failure is returned, not raised, so that its record is committed."""
@@ -89,6 +88,7 @@ class Attempt:
     write: Write | None
     earlier: Sequence[AttemptRow]  # of the same page
     overall_number: int  # among all pages
+    on_success: Callable[[Connection], None] | None = None  # shares the transaction that stores it
 
     def __post_init__(self) -> None:
         self._number = len(self.earlier) + 1
@@ -147,8 +147,7 @@ class Attempt:
             if self.write:
                 output = await self.write.send(operation, may_send=self._may_send)
             else:
-                async with operation.slot():
-                    output = await operation.send(time.time() + operation.timeout)
+                output = await self._read(operation)
             return await database.write(self._succeed, operation, output)
         except StepError as error:
             failure = error
@@ -160,6 +159,16 @@ class Attempt:
             operation.closing.close()
         return await database.write(self._fail, failure)
 
+    async def _read(self, operation: Operation) -> Json:
+        began, is_quick = time.monotonic(), False
+        try:
+            async with operation.slot():
+                output = await operation.send(time.time() + operation.timeout)
+            is_quick = self._number == 1 and time.monotonic() - began < QUICK_SECONDS
+            return output
+        finally:
+            self.work.services.pace.note(self.work.run.definition, self.work.call.step, is_quick=is_quick)
+
     def _succeed(self, connection: Connection, operation: Operation, output: Json) -> StepResult:
         runs.lock(connection, self.work.run.id)
         self._record(connection)
@@ -168,6 +177,8 @@ class Attempt:
         )
         if self.write:
             self.write.settle_success(connection, stored)
+        if self.on_success:
+            self.on_success(connection)
         return result
 
     def _fail(self, connection: Connection, failure: StepError) -> ApplicationError:

@@ -29,7 +29,8 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
     runs.update(connection, run.id, has_begun=True, deadline=time.time() + seconds if starts_late else run.deadline)
     if run.errand is None:
         log.info("run began", run=run.id, flow=run.flow)
-        return replace(loaded.plan, starts_late=starts_late)
+        stretches = services.pace.quick_parts(run.definition, loaded.stretches)
+        return replace(loaded.plan, starts_late=starts_late, stretches=stretches)
     scope = []
     if run.errand_step:
         (manifest, *_) = (one for one in manifests.of_run(connection, run.id) if one.step == run.errand_step)

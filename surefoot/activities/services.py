@@ -3,14 +3,15 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Any, TypeVar
 
 from cachetools import LRUCache, TTLCache
 from sqlalchemy import Connection
 
 from surefoot.activities.gate import Gate
 from surefoot.activities.network import Network
+from surefoot.activities.pace import Pace
 from surefoot.activities.token_keeper import TokenKeeper
 from surefoot.exceptions import FlowError
 from surefoot.flow import limits
@@ -23,6 +24,7 @@ from surefoot.settings import Settings
 from surefoot.store import flows
 from surefoot.store.database import Database
 
+T = TypeVar("T")
 _WORTH_CACHING_BYTES = 4_096
 
 
@@ -31,7 +33,8 @@ class Services:
         self.settings, self.database, self.catalog = settings, database.patient(), catalog
         self.network = Network(settings.allow_hosts)
         self.tokens = TokenKeeper(self.database, settings)
-        self.attempts_in_flight: set[asyncio.Task[Any]] = set()
+        self.pace = Pace()
+        self._attempts_in_flight: set[asyncio.Future[Any]] = set()
         self._gates: weakref.WeakValueDictionary[tuple[str, str], Gate] = weakref.WeakValueDictionary()
         self._lock = threading.Lock()
         self._flows: LRUCache[str, LoadedFlow] = LRUCache(256)
@@ -71,6 +74,11 @@ class Services:
         await self.tokens.close()
         await self.network.close()
 
+    def start_attempt(self, work: Awaitable[T]) -> "asyncio.Future[T]":
+        self._attempts_in_flight.add(task := asyncio.ensure_future(work))
+        task.add_done_callback(self._attempts_in_flight.discard)
+        return task
+
     def abort_attempts(self) -> None:
-        for attempt in self.attempts_in_flight:
+        for attempt in self._attempts_in_flight:
             attempt.cancel()

@@ -11,7 +11,7 @@ from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 
 from surefoot.dispatch.rpc import RPC_TIMEOUT, MissingError, plain_rpc_errors
 from surefoot.flow.errors import ErrorJson, lost_run
-from surefoot.protocol import BACKSTOP_SECONDS, FIRING_WORKFLOW, RUN_WORKFLOW, RunRef
+from surefoot.protocol import BACKSTOP_SECONDS, FIRING_WORKFLOW, RUN_WORKFLOW, TASK_TIMEOUT, RunRef
 from surefoot.store.runs import Run
 
 _KEY_MEMO = "surefootKey"
@@ -29,6 +29,7 @@ async def start(temporal: Client, run: Run) -> bool:
                 task_queue=run.task_queue,
                 # Only a backstop: the server's own timeout runs no workflow code.
                 execution_timeout=timedelta(seconds=run.deadline - run.started_at + BACKSTOP_SECONDS),
+                task_timeout=TASK_TIMEOUT,
                 memo={_KEY_MEMO: run.key},
                 static_summary=run.flow,
                 request_eager_start=True,

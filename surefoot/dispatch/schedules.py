@@ -24,7 +24,7 @@ from temporalio.client import (
 from surefoot.dispatch.rpc import RPC_TIMEOUT, MissingError, plain_rpc_errors
 from surefoot.flow.cron import Cron
 from surefoot.flow.triggers import Trigger
-from surefoot.protocol import FIRING_WORKFLOW, SWEEP_WORKFLOW
+from surefoot.protocol import FIRING_WORKFLOW, SWEEP_WORKFLOW, TASK_TIMEOUT
 from surefoot.store import deployments, flows
 from surefoot.store.database import Database
 
@@ -78,7 +78,9 @@ def _flow_schedule(task_queue: str, flow: str, trigger: Trigger, pause_reason: s
     # Temporal adds the time to this, which makes the run's id.
     slug = re.sub(r"[^A-Za-z0-9_.-]+", "-", flow)[:60].strip("-.") or "flow"
     name = f"{slug}-{hashlib.sha256(schedule_id(task_queue, flow).encode()).hexdigest()[:6]}"
-    action = ScheduleActionStartWorkflow(FIRING_WORKFLOW, flow, id=name, task_queue=task_queue, static_summary=flow)
+    action = ScheduleActionStartWorkflow(
+        FIRING_WORKFLOW, flow, id=name, task_queue=task_queue, task_timeout=TASK_TIMEOUT, static_summary=flow
+    )
     state = ScheduleState(note=pause_reason, paused=pause_reason is not None)
     return Schedule(action, _spec(trigger), _POLICY, state)
 

@@ -20,6 +20,7 @@ from surefoot.flow.model import Flow
 from surefoot.flow.plan import Backoff, Effect, Node, Plan
 from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, ExportStep, LoopStep, Step
 from surefoot.flow.steps.connection import Connection, OAuth2
+from surefoot.flow.stretches import find_stretches
 from surefoot.flow.values import Json, KeyPath
 
 FlowSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Flow | Document
@@ -69,6 +70,10 @@ class LoadedFlow:
     @cached_property
     def plan(self) -> Plan:
         return Plan(self.flow.timeout, self.block(self.flow.steps), self.block(self.flow.on_failure))
+
+    @cached_property
+    def stretches(self) -> list[list[str]]:
+        return list(find_stretches(self.plan.steps, lambda node: node.is_plain_read))
 
     def block(self, steps: Mapping[str, Step]) -> list[Node]:
         return [self._node(step_id, step) for step_id, step in steps.items()]

@@ -93,6 +93,10 @@ class Node:
     has_result: bool = False
     queues: bool = False
 
+    @property
+    def is_plain_read(self) -> bool:
+        return self.type == "http" and self.effect is Effect.READ and not (self.has_pages or self.disabled)
+
     def inner(self) -> "Iterator[Node]":
         for name in sorted(self.blocks):
             yield from flatten(self.blocks[name])
@@ -112,6 +116,7 @@ class Plan:
     starts_late: bool = False  # the limit counts from when a worker begins, not from when the workflow started
     statuses: dict[str, StepStatus] = field(default_factory=dict)  # of steps that ran elsewhere
     scope: list[Iteration] = field(default_factory=list)  # for a retry of a step that is in a loop
+    stretches: list[list[str]] = field(default_factory=list)  # reads that may take the shortcut
 
 
 def flatten(block: Iterable[Node]) -> Iterator[Node]:

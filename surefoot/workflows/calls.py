@@ -12,7 +12,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, ChildWorkflow
 from surefoot.flow import limits
 from surefoot.flow.errors import Code, error_json, unknown_outcome
 from surefoot.flow.plan import Effect, Node, StepStatus
-from surefoot.protocol import HEARTBEAT_TIMEOUT_SECONDS, Signalled, StepCall, StepResult
+from surefoot.protocol import HEARTBEAT_TIMEOUT_SECONDS, TASK_TIMEOUT, Signalled, StepCall, StepResult
 from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Brake, Cause, EndedError, Ending, failure
 from surefoot.workflows.policy import DATABASE_POLICY, retry_policy
 
@@ -43,19 +43,19 @@ class ChildResult:
 
 
 class LocalActivities:
-    """Work on the database alone, one piece at a time: concurrent local activities have had replay bugs."""
+    """Work in the workflow's own worker, one piece at a time: concurrent local activities have had replay bugs."""
 
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
 
-    async def call(self, name: str, message: object, result_type: type[T] | None = None) -> T:
+    async def call(self, name: str, message: object, result_type: type[T] | None = None, *, is_long: bool = False) -> T:
         async with self._turn:
             try:
                 result: T = await workflow.execute_local_activity(
                     str(name),
                     message,
                     result_type=result_type,
-                    start_to_close_timeout=timedelta(minutes=2),
+                    start_to_close_timeout=timedelta(seconds=limits.DURATION_SECONDS if is_long else 120),
                     retry_policy=DATABASE_POLICY,
                 )
             except FailureError as error:
@@ -114,6 +114,7 @@ async def call_child(name: str, child: ChildCall, brake: Brake) -> ChildResult:
         child,
         id="/".join([call.run.id, call.step, *(str(iteration.index) for iteration in call.scope)]),
         result_type=ChildResult,
+        task_timeout=TASK_TIMEOUT,
     )
     if not await brake.finishes_first(handle):
         with contextlib.suppress(FailureError):  # it has just ended

@@ -23,6 +23,7 @@ from surefoot.protocol import (
 )
 from surefoot.workflows.calls import LocalActivities
 from surefoot.workflows.endings import HALT_SIGNAL, Brake, Cause, EndedError, Ending, ending_for
+from surefoot.workflows.shortcut import Shortcut
 from surefoot.workflows.walk import Walk
 
 
@@ -93,6 +94,7 @@ class _Conductor:
             plan = self._plan = await self._local.call(Bookkeeping.BEGIN_RUN, self._run, Plan)
             self._steps.statuses |= plan.statuses
             self._steps.scope = plan.scope
+            self._steps.shortcut = Shortcut(self._run, self._local, plan) if plan.stretches else None
             elapsed = 0 if plan.starts_late else (workflow.now() - workflow.info().workflow_start_time).total_seconds()
             await _supervise(self._steps, plan.steps, plan.timeout - elapsed)
             ending = self._steps.brake.ending

@@ -17,6 +17,7 @@ from surefoot.workflows.calls import (
     call_step_activity,
 )
 from surefoot.workflows.endings import INTERRUPTION, Brake, Cause, EndedError, Ending, ending_for, failure
+from surefoot.workflows.shortcut import Shortcut
 
 
 class Walk:
@@ -27,6 +28,7 @@ class Walk:
         self.brake = brake
         self.flawless = True  # nothing failed, was skipped or was cut short
         self._run, self.scope, self._local = run, scope, local
+        self.shortcut: Shortcut | None = None
         self._fatal_errors: dict[str, ErrorJson] = {}
         self._stopped_by: list[str] = []
 
@@ -80,8 +82,7 @@ class Walk:
         if node.has_pages:
             return await self._read_pages(node, call)
         if node.effect:
-            await call_step_activity(node, call, self.brake)
-            return None
+            return await self._call_out(node, call)
         result = await self._local.call(node.type, call, StepResult)
         match node.type:
             case "path":
@@ -95,6 +96,13 @@ class Walk:
             case "filter" if result.is_empty:
                 self._stop(node, Cause.EMPTY)
         return None
+
+    async def _call_out(self, node: Node, call: StepCall) -> None:
+        if self.shortcut:
+            await self._pause(call, await self.shortcut.take(node, self.statuses))
+            if self.statuses.get(node.id) is StepStatus.SUCCEEDED:
+                return
+        await call_step_activity(node, call, self.brake)
 
     def _stop(self, node: Node, cause: Cause) -> None:
         self._stopped_by.append(node.id)
@@ -111,13 +119,16 @@ class Walk:
         await self._end(StepEnd(call, StepStatus.SUCCEEDED))
 
     async def _wait(self, call: StepCall, seconds: float) -> None:
+        await self._pause(call, seconds)
+        await self._end(StepEnd(call, StepStatus.SUCCEEDED))
+
+    async def _pause(self, call: StepCall, seconds: float) -> None:
         if seconds > 0:
             self.brake.check()
             timer = asyncio.create_task(workflow.sleep(seconds, summary=call.step))
             if not await self.brake.finishes_first(timer):
                 timer.cancel()
                 raise EndedError(INTERRUPTION)
-        await self._end(StepEnd(call, StepStatus.SUCCEEDED))
 
     async def _loop(self, node: Node, call: StepCall, items: StepResult) -> None:
         ending, shown = None, None

@@ -1,0 +1,34 @@
+"""Gives a stretch of quick reads their first attempts in one local activity, with no trip to Temporal for each.
+
+Whatever does not succeed there goes to its own activity, so every retry and every failure takes the usual way.
+"""
+
+from collections.abc import Iterable
+
+from surefoot.flow.plan import Node, Plan, StepStatus, cause_of_skip, flatten
+from surefoot.protocol import Bookkeeping, Reached, RunRef, Stretch
+from surefoot.workflows.calls import LocalActivities
+
+
+class Shortcut:
+    def __init__(self, run: RunRef, local: LocalActivities, plan: Plan) -> None:
+        self._run, self._local = run, local
+        nodes = {node.id: node for node in flatten(plan.steps)}
+        self._stretches = {stretch[0]: [nodes[step] for step in stretch] for stretch in plan.stretches}
+        self._waits: dict[str, float] = {}
+
+    async def take(self, node: Node, statuses: dict[str, StepStatus]) -> float:
+        """Marks in `statuses` the steps that have succeeded. Returns how long this one must wait for its activity."""
+        if steps := list(_unskipped(self._stretches.get(node.id, ()), dict(statuses))):
+            reached = await self._local.call(Bookkeeping.SHORTCUT, Stretch(self._run, steps), Reached, is_long=True)
+            statuses |= dict.fromkeys(steps[: reached.succeeded], StepStatus.SUCCEEDED)
+            self._waits |= dict.fromkeys(steps[reached.succeeded :][:1], reached.wait)
+        return self._waits.get(node.id, 0)
+
+
+def _unskipped(stretch: Iterable[Node], statuses: dict[str, StepStatus]) -> Iterable[str]:
+    for node in stretch:
+        if cause_of_skip(node, statuses):
+            return
+        statuses[node.id] = StepStatus.SUCCEEDED
+        yield node.id
