@@ -18,6 +18,7 @@ from surefoot.protocol import HEARTBEAT_SECONDS
 from surefoot.settings import Settings
 from surefoot.store.database import Database
 from surefoot.workflows import WORKFLOWS
+from surefoot.workflows.decoding import with_fast_decoding
 
 WORKFLOW_RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("surefoot"))
 
@@ -45,7 +46,7 @@ async def run_worker(
 ) -> AsyncIterator[RunningWorker]:
     services = Services(settings, database, catalog)
     worker = Worker(
-        temporal,
+        Client(**temporal.config() | {"data_converter": with_fast_decoding(temporal.data_converter)}),
         task_queue=task_queue,
         workflows=WORKFLOWS,
         activities=build_activities(services),

@@ -123,3 +123,12 @@ async def queue(client, api):
     await run(client, api, flow, "completed")
     assert (await client.errors.retry(await client.errors.ids(step="each"))).succeeded == 1
     await until(lambda: api.hits("/orders") == 3)
+
+
+@scenario
+async def shortcut(client, api):
+    api.script("/b", 200, 200, 503, 200)
+    for _ in range(3):
+        await run(
+            client, api, "steps: {a: {type: http, url: API/a}, b: {type: http, url: API/b, retry: FAST}}", "completed"
+        )

@@ -3,10 +3,12 @@ import json
 import pytest
 from temporalio import workflow
 from temporalio.client import WorkflowHistory
+from temporalio.converter import DataConverter
 from temporalio.worker import Replayer
 
 from surefoot.worker import WORKFLOW_RUNNER
 from surefoot.workflows import WORKFLOWS
+from surefoot.workflows.decoding import with_fast_decoding
 from surefoot.workflows.walk import Walk
 from tests.replay.record import HISTORIES
 from tests.replay.scenarios import SCENARIOS
@@ -15,7 +17,9 @@ from tests.replay.scenarios import SCENARIOS
 async def replay(name):
     histories = json.loads((HISTORIES / f"{name}.json").read_text())
     assert histories
-    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=WORKFLOW_RUNNER)
+    replayer = Replayer(
+        workflows=WORKFLOWS, workflow_runner=WORKFLOW_RUNNER, data_converter=with_fast_decoding(DataConverter.default)
+    )
     for history in histories:
         await replayer.replay_workflow(WorkflowHistory.from_json(history.pop("workflowId"), history))
 
