@@ -1,5 +1,22 @@
 """The Solana steps, and `x402`."""
 
-from surefoot.activities.attempt import Prepare
+import pkgutil
 
-STEPS: dict[str, Prepare] = {}
+from surefoot.activities.attempt import Prepare
+from surefoot.activities.solana.balance import BalanceOperation
+from surefoot.activities.solana.market import FeedOperation, PriceOperation
+
+
+def _from_the_extra(name: str) -> Prepare:
+    """Whatever signs is imported when it is first used, since its libraries may not be installed."""
+    return lambda work: pkgutil.resolve_name(f"{__name__}.{name}")(work)
+
+
+STEPS: dict[str, Prepare] = {
+    "token_price": PriceOperation,
+    "token_feed": FeedOperation,
+    "solana_balance": BalanceOperation,
+    "solana_transfer": _from_the_extra("transfer:TransferOperation"),
+    "token_swap": _from_the_extra("swap:SwapOperation"),
+    "x402": _from_the_extra("paid_request:PaidOperation"),
+}

@@ -1,5 +1,209 @@
 """The Solana steps, and `x402`."""
 
-from surefoot.flow.steps.base import Catalog
+import re
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
-STEPS: Catalog = {}
+from pydantic import AfterValidator, WithJsonSchema, model_validator
+
+from surefoot.flow.expressions import compile_template, has_expression
+from surefoot.flow.fields import Identifier, Model, PositiveDuration, Structure, Text, refusal, word
+from surefoot.flow.plan import Effect
+from surefoot.flow.steps.base import Catalog, Expressions, Step
+from surefoot.flow.steps.connection import Url, may_be_absolute
+from surefoot.flow.steps.hosted import HostedStep
+from surefoot.flow.steps.http import HttpStep
+from surefoot.flow.values import Json, KeyPath, dump_text, excerpt
+
+MOST_BASE_UNITS = 2**64 - 1
+BASIS_POINTS = 10_000
+
+
+def whole_number(value: Json, least: int, most: int) -> int:
+    """Digits in text count, since APIs and the command line give large amounts that way. A float never does."""
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,20}", value.strip()):
+        value = int(value)
+    if type(value) is not int or not least <= value <= most:
+        raise ValueError(f"must be a whole number from {least} to {most}, not {excerpt(dump_text(value), 60)}")
+    return value
+
+
+def _whole(least: int, most: int) -> AfterValidator:
+    return AfterValidator(lambda value: value if has_expression(value) else whole_number(value, least, most))
+
+
+def _from_a_secret(text: str) -> str:
+    if not (has_expression(text) and any(read.secret for read in compile_template(text).reads)):
+        raise ValueError('a wallet\'s key must come from a secret, as in "{{ secrets.WALLET }}"')
+    return text
+
+
+def _absolute(url: str) -> str:
+    if not may_be_absolute(url):
+        raise ValueError("must start with http:// or https://")
+    return url
+
+
+_Whole: TypeAlias = Annotated[Structure, WithJsonSchema({"type": ["integer", "string"]})]
+Amount: TypeAlias = Annotated[_Whole, _whole(1, MOST_BASE_UNITS)]
+Ceiling: TypeAlias = Annotated[_Whole, _whole(0, MOST_BASE_UNITS)]
+WalletKey: TypeAlias = Annotated[Text, AfterValidator(_from_a_secret)]
+BaseUrl: TypeAlias = Annotated[Url, AfterValidator(_absolute)]
+
+
+class ServiceStep(HostedStep):
+    """Calls Jupiter or a Solana node."""
+
+    def default_effect(self) -> Effect:
+        return Effect.READ
+
+
+class UsesNode(Model):
+    """For a step whose `connection` is to something other than the Solana node."""
+
+    rpc_url: BaseUrl | None = None
+    """The Solana node. The default is the public one."""
+    rpc_connection: Identifier | None = None
+
+    def node_call(self) -> Mapping[KeyPath, Step]:
+        return {("rpc_connection",): ServiceStep(type="rpc", connection=self.rpc_connection)}
+
+
+class TokenPriceStep(ServiceStep):
+    """Reads tokens' prices in US dollars from Jupiter."""
+
+    sent_keys = ("api_key", "mints")
+
+    type: Literal["token_price"] = "token_price"
+    api_key: Text | None = None
+    mints: Annotated[Structure, WithJsonSchema({"type": ["array", "string"]})]
+
+
+class TokenFeedStep(ServiceStep):
+    """Lists new or trending tokens from Jupiter."""
+
+    sent_keys = ("api_key", "launchpad", "limit")
+
+    type: Literal["token_feed"] = "token_feed"
+    api_key: Text | None = None
+    feed: Annotated[Literal["recent", "trending"], word("recent", "trending")] = "recent"
+    interval: Annotated[Literal["5m", "1h", "6h", "24h"], word("5m", "1h", "6h", "24h")] = "1h"
+    """What `trending` looks back over."""
+    launchpad: Text | None = None
+    """Keeps only the tokens that were launched there, such as pump.fun."""
+    limit: Annotated[_Whole, _whole(1, 100)] = 100
+
+
+class SolanaBalanceStep(ServiceStep):
+    """Reads how much SOL, or of a token, an address holds."""
+
+    sent_keys = ("address", "mint")
+
+    type: Literal["solana_balance"] = "solana_balance"
+    address: Text
+    mint: Text | None = None
+
+
+class TransactionStep(ServiceStep):
+    extra: ClassVar[str | None] = "solana"
+
+    wallet: WalletKey
+    amount: Amount
+    """In base units, such as lamports."""
+    timeout: PositiveDuration = 120.0
+    """How long to wait for the chain to confirm the transaction, or for it to expire."""
+
+    @model_validator(mode="after")
+    def _require_write(self) -> Self:
+        if self.actual_effect is not Effect.WRITE:
+            raise refusal(f"a `{self.type}` step is always a write", "effect")
+        return self
+
+    def default_effect(self) -> Effect:
+        return Effect.WRITE
+
+    @property
+    def can_verify(self) -> bool:
+        return True
+
+
+class SolanaTransferStep(TransactionStep):
+    """Sends SOL or a token."""
+
+    sent_keys = ("wallet", "to", "amount", "mint")
+
+    type: Literal["solana_transfer"] = "solana_transfer"
+    to: Text
+    mint: Text | None = None
+
+
+class TokenSwapStep(UsesNode, TransactionStep):
+    """Swaps one token for another along Jupiter's route."""
+
+    sent_keys = ("api_key", "rpc_url", "wallet", "from_mint", "to_mint", "amount", "slippage_bps", "max_fee")
+
+    type: Literal["token_swap"] = "token_swap"
+    api_key: Text | None = None
+    from_mint: Text
+    to_mint: Text
+    slippage_bps: Annotated[_Whole, _whole(0, BASIS_POINTS)] = 50
+    max_fee: Ceiling = 5_000_000
+    """The most lamports that may go to fees and tips."""
+
+    def calls(self) -> Mapping[KeyPath, Step]:
+        return {(): self, **self.node_call()}
+
+
+class X402Step(UsesNode, HttpStep):
+    """Makes an HTTP request, and pays for it on Solana if the answer is 402."""
+
+    extra: ClassVar[str | None] = "solana"
+
+    type: Literal["x402"] = "x402"  # type: ignore[assignment]
+    base_url: BaseUrl | None = None
+    wallet: WalletKey
+    max_amount: Ceiling
+    """In base units of `mint`."""
+    mint: Text | None = None
+    """The only token that is paid with. The default is USDC."""
+    network: Annotated[Literal["mainnet", "devnet", "testnet"], word("mainnet", "devnet", "testnet")] | None = None
+    """The only network that is paid on. The default is any of them."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_repeats(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "paginate" in data:
+            raise refusal("an `x402` step pays once, so it cannot be paginated", "paginate")
+        if isinstance(data, dict) and str(data.get("effect")).lower() == Effect.READ:
+            raise refusal("an `x402` step pays, so it cannot be a read", "effect")
+        return data
+
+    def default_effect(self) -> Effect:
+        return Effect.IDEMPOTENT if self.idempotency_key else Effect.WRITE
+
+    @property
+    def whole_url(self) -> str:
+        if self.base_url is None or may_be_absolute(self.url):
+            return self.url
+        return f"{self.base_url.rstrip('/')}/{self.url.lstrip('/')}"
+
+    def urls(self) -> dict[KeyPath, str]:
+        return super().urls() | {("url",): self.whole_url}
+
+    def calls(self) -> Mapping[KeyPath, Step]:
+        return {(): self, **self.node_call()}
+
+    def expressions(self) -> Iterable[Expressions]:
+        yield from super().expressions()
+        for key in ("base_url", "wallet", "max_amount", "mint", "rpc_url"):
+            yield Expressions((key,), getattr(self, key), is_sent=True)
+
+
+STEPS: Catalog = {
+    "token_price": TokenPriceStep,
+    "token_feed": TokenFeedStep,
+    "solana_balance": SolanaBalanceStep,
+    "solana_transfer": SolanaTransferStep,
+    "token_swap": TokenSwapStep,
+    "x402": X402Step,
+}

@@ -1,0 +1,112 @@
+"""What the chain says of a transaction: it was confirmed, it failed, it can no longer land, or none of these yet."""
+
+import asyncio
+import time
+from typing import Any, NamedTuple
+
+from solders.hash import Hash
+
+from surefoot.activities.solana.endpoint import reading
+from surefoot.activities.solana.node import CONFIRMED, FINALIZED, Node
+from surefoot.flow.errors import Code, Recourse, StepError
+from surefoot.flow.values import Json, as_text
+
+_SLOT_SECONDS = 0.4
+_LONGEST_PAUSE_SECONDS = 3
+_SHORT_OF_FUNDS = ("AccountNotFound", "InsufficientFundsForFee", "InsufficientFunds", {"Custom": 1})
+_UNKNOWN_HINT = (
+    "`surefoot runs resume` asks the chain again. If the node cannot tell, look the signature up in an explorer, then "
+    "resume with --assume-done or --resend."
+)
+
+
+class Lifetime(NamedTuple):
+    """Of a transaction. It cannot land before `slot`, or in a block above `last_height`."""
+
+    slot: int
+    last_height: int
+
+
+async def latest_blockhash(node: Node) -> tuple[Hash, Lifetime]:
+    result = await node.call("getLatestBlockhash", CONFIRMED)
+    with reading("The reply to getLatestBlockhash"):
+        lifetime = Lifetime(int(result["context"]["slot"]), int(result["value"]["lastValidBlockHeight"]))
+        try:
+            return Hash.from_string(result["value"]["blockhash"]), lifetime
+        except Exception as error:  # solders raises a type of its own
+            raise ValueError from error
+
+
+async def expired_by(node: Node, lifetime: Lifetime) -> int | None:
+    """A slot by which the transaction had expired. Only a node that has come that far can prove its absence."""
+    if await node.number("getBlockHeight", FINALIZED) <= lifetime.last_height:
+        return None
+    return await node.number("getSlot", FINALIZED)
+
+
+async def remembers(node: Node, lifetime: Lifetime) -> bool:
+    """A node that has dropped old blocks finds nothing in them, and does not say why."""
+    return await node.number("getFirstAvailableBlock") <= lifetime.slot
+
+
+def rejection(cause: Json, logs: Json = None) -> StepError:
+    """For a transaction's error, from a simulation or from a block."""
+    if cause == "BlockhashNotFound":
+        hint = "Nothing was moved. Resume the run to sign a new transaction."
+        message = "The transaction's blockhash has expired, or the node does not know it yet"
+        return StepError(Code.RESPONSE_ERROR, message, hint, Recourse.NOT_APPLIED)
+    lines = [as_text(line) for line in logs or ()]
+    said = next((line for line in lines if "insufficient" in line.lower()), None)
+    inner: Any = cause.get("InstructionError", [cause])[-1] if isinstance(cause, dict) else cause
+    if isinstance(cause, dict) and "InsufficientFundsForRent" in cause:
+        message = f"An account would be left with less SOL than Solana's minimum balance: {as_text(cause)}"
+        hint = "Leave about 0.001 SOL in the wallet, and send at least that to a new address."
+        return StepError(Code.WALLET_ERROR, message, hint)
+    if inner in _SHORT_OF_FUNDS:  # error 1 of both the system and the token programs
+        return StepError(Code.WALLET_ERROR, f"The wallet's funds are short: {said or as_text(cause)}")
+    hint = "Nothing was moved, except for the fee if it reached a block. For a swap, `slippage_bps` may be too low."
+    return StepError(Code.RESPONSE_ERROR, " ".join([f"The transaction failed: {as_text(cause)}", *lines[-3:]]), hint)
+
+
+async def await_fate(
+    node: Node, signature: str, lifetime: Lifetime, seconds: float, *, is_late: bool
+) -> StepError | None:
+    """None once it is confirmed, or the proof that it was not applied. Raises when `seconds` bring neither."""
+    give_up, pause, reason = time.time() + seconds, _SLOT_SECONDS, ""
+    while True:
+        try:
+            if (fate := await _fate(node, signature, lifetime, is_late)) is not False:
+                return None if fate is True else fate
+            reason = "it is neither confirmed nor expired"
+        except StepError as error:
+            reason = error.message
+            if error.code is Code.OUTCOME_UNKNOWN:
+                give_up = 0
+        if time.time() >= give_up:
+            message = f"The transaction {signature} may or may not have been applied: {reason}"
+            raise StepError(
+                Code.OUTCOME_UNKNOWN, message, _UNKNOWN_HINT, maybe_applied=True, output={"signature": signature}
+            )
+        await asyncio.sleep(min(pause, give_up - time.time()))
+        pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+
+
+async def _fate(node: Node, signature: str, lifetime: Lifetime, is_late: bool) -> StepError | bool:
+    with reading("The transaction's status"):
+        status, _ = await _status(node, signature, search=is_late)
+        # It may land just before it expires, so the search must come after the height.
+        if status is None and (slot := await expired_by(node, lifetime)) is not None:
+            status, searched_to = await _status(node, signature, search=True)
+            if status is None and searched_to >= slot:
+                if is_late and not await remembers(node, lifetime):
+                    raise StepError(Code.OUTCOME_UNKNOWN, "the node's history does not go back that far")
+                hint = "Nothing was moved. Resume the run to sign a new transaction."
+                return StepError(Code.RESPONSE_ERROR, f"The transaction {signature} expired before it landed", hint)
+        if status is None or status["confirmationStatus"] not in ("confirmed", "finalized"):
+            return False
+        return True if status["err"] is None else rejection(status["err"])
+
+
+async def _status(node: Node, signature: str, *, search: bool) -> tuple[Json, int]:
+    result = await node.call("getSignatureStatuses", [signature], {"searchTransactionHistory": search})
+    return result["value"][0], result["context"]["slot"]
