@@ -192,7 +192,8 @@ class _Builder:
 
     def _text(self, event: events.ScalarEvent) -> str:
         try:
-            return whole_characters(event.value)
+            # The parser marks each fold of a `>` block with U+0007, which a file cannot hold itself.
+            return whole_characters(event.value.replace("\a", "") if event.style == ">" else event.value)
         except UnicodeDecodeError:
             raise self._refuse(event, "a \\u escape is only half of a character") from None
 

@@ -139,3 +139,7 @@ def test_the_schema_refuses_an_unknown_key_in_a_nested_step():
     flow = flow_data("steps: {a: {type: loop, items: [1], steps: {b: {type: wait, duration: 1, durration: 1}}}}")
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(flow, flow_schema())
+
+
+def test_folded_text_is_joined_by_spaces_alone():
+    assert flow_data('a: >-\n  one\n  two\n\n  three\nb: "\\a"') == {"name": "test", "a": "one two\nthree", "b": "\a"}
