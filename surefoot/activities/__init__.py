@@ -7,7 +7,6 @@ from surefoot.activities import (
     bookkeeping,
     control,
     data,
-    files,
     hosted,
     http,
     importing,
@@ -19,6 +18,7 @@ from surefoot.activities import (
 )
 from surefoot.activities.attempt import Prepare, effect_activity
 from surefoot.activities.export import export_activity
+from surefoot.activities.files import steps as files
 from surefoot.activities.http import pages
 from surefoot.activities.local import LocalStep, database_activity, local_step_activity
 from surefoot.activities.services import Services

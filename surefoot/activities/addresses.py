@@ -27,9 +27,13 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and not ip.is_reserved
 
 
+def fill_secrets(text: str, secrets: Mapping[str, str]) -> str:
+    return _SECRET.sub(lambda match: secrets.get(match[1], match[0]), text)
+
+
 def written_hosts(texts: Iterable[str], secrets: Mapping[str, str]) -> set[str]:
     """The hosts that a flow's author wrote, in the flow or in its secrets."""
-    filled = [_SECRET.sub(lambda match: secrets.get(match[1], match[0]), text) for text in texts]
+    filled = [fill_secrets(text, secrets) for text in texts]
     found = (match for text in (*filled, *secrets.values()) for match in _HOST_IN_URL.finditer(text))
     return {(match[1] or match[2]).lower() for match in found}
 

@@ -9,12 +9,17 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection
 
+from surefoot.activities.files.remote import RemoteFile
+from surefoot.activities.files.steps import naming_file
+from surefoot.activities.gate import Gate
 from surefoot.activities.operation import Operation
 from surefoot.activities.work import Work
+from surefoot.flow import limits
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.steps import ImportStep
+from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json, as_text
-from surefoot.formats import Format, FormatError, TooLargeError, format_of, read_records
+from surefoot.formats import Format, format_of, read_records
 from surefoot.protocol import StepResult
 from surefoot.store.importing import import_records, map_fields
 
@@ -30,11 +35,22 @@ class ImportOperation(Operation):
         self._name = None if work.step.file is None else as_text(work.evaluate(work.step.file))
         self._items = work.evaluate_list("items", work.step.items) if work.step.items is not None else []
         self._content = work.evaluate(work.step.content)
+        self._remote = None
+        if work.step.connection and work.step.file:
+            self._remote = RemoteFile(work, work.step.connection, work.step.file)
+
+    def gate(self, default: ConnectionSettings | None = None) -> Gate | None:
+        return self._remote.gate() if self._remote else None
+
+    def describe(self) -> str | None:
+        return f"DOWNLOAD {self._remote}" if self._remote else None
 
     async def send(self, deadline: float) -> BinaryIO | None:
-        return (
-            None if self._name is None else self.closing.enter_context(await asyncio.to_thread(self._open, self._name))
-        )
+        if self._name is None:
+            return None
+        if self._remote:
+            return await self._remote.fetch(self.closing, limits.TRANSFER_BYTES, deadline)
+        return self.closing.enter_context(await asyncio.to_thread(self._open, self._name))
 
     def _open(self, name: str) -> BinaryIO:
         folder = self._work.services.settings.files_dir.resolve()
@@ -48,17 +64,10 @@ class ImportOperation(Operation):
 
     def save(self, connection: Connection, output: BinaryIO | None, in_attempt: int) -> tuple[StepResult, bytes]:
         step = self._step
-        try:
+        with naming_file(self._name or ("content" if step.content else "items"), "Nothing was imported. Fix the data."):
             counts = import_records(
                 connection, step.collection, step.key, map_fields(self._rows(output), step.field_map)
             )
-        except FormatError as error:
-            code = Code.TOO_LARGE if isinstance(error, TooLargeError) else Code.PARSE_ERROR
-            raise StepError(
-                code,
-                f"{self._name or ('content' if step.content else 'items')}: {error}",
-                "Nothing was imported. Fix the data.",
-            ) from None
         return super().save(connection, counts, in_attempt)
 
     def _rows(self, file: BinaryIO | None) -> Iterator[tuple[str, Json]]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from cachetools import LRUCache, TTLCache
 from sqlalchemy import Connection
 
+from surefoot.activities.files.servers import FileServers
 from surefoot.activities.gate import Gate
 from surefoot.activities.network import Network
 from surefoot.activities.pace import Pace
@@ -35,6 +36,7 @@ class Services:
         self.tokens = TokenKeeper(self.database, settings)
         self.pace = Pace()
         self._attempts_in_flight: set[asyncio.Future[Any]] = set()
+        self.file_servers = FileServers(settings.allow_hosts)
         self._gates: weakref.WeakValueDictionary[tuple[str, str], Gate] = weakref.WeakValueDictionary()
         self._lock = threading.Lock()
         self._flows: LRUCache[str, LoadedFlow] = LRUCache(256)

@@ -99,6 +99,12 @@ def settle(
     connection.execute(_SETTLE, {"at_work": entry.work, "at_claim": entry.claim, **outcome})
 
 
+def reserve(connection: Connection, key: str, lineage: str, place: Place, owner: str) -> str:
+    """Gives a name at the other end to the first that asks, and returns its owner. The row stands for no write."""
+    insert_new(connection, ledger, vars(Entry(key, lineage, *place, State.NOT_APPLIED, owner, 0, 0, None, None)))
+    return str(connection.scalar(select(ledger.c.claim).where(ledger.c.work == key)))
+
+
 def give_up(connection: Connection, work: str | None) -> Entry | None:
     """Stops waiting for a write's outcome. Returns its entry if that leaves it unknown."""
     entry = get(connection, work) if work else None

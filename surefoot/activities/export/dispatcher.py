@@ -11,6 +11,7 @@ from temporalio.exceptions import ApplicationError
 
 from surefoot.activities.export.job import Job
 from surefoot.activities.export.shipment import Doubt, Shipment
+from surefoot.activities.export.upload import FileShipment
 from surefoot.activities.failures import describe_fault, report, shorten, step_failure
 from surefoot.exceptions import UnavailableError
 from surefoot.flow.errors import Code, StepError, error_json
@@ -36,6 +37,7 @@ class Dispatcher:
     def __init__(self, job: Job) -> None:
         self._job, self._database = job, job.work.services.database
         self._shipments: dict[asyncio.Task[None], Shipment] = {}
+        self._kind = FileShipment if job.step.upload else Shipment
         self._resting = 0
         self._room = asyncio.Event()
         connection = job.work.loaded.flow.connections.get(job.step.sender.connection_name() or "")
@@ -107,10 +109,10 @@ class Dispatcher:
             for parcel in (parcel for parcel in found if parcel.n not in in_doubt):
                 batch.append(parcel)
                 if len(batch) == size:
-                    yield Shipment(job, batch, self._rest)
+                    yield self._kind(job, batch, self._rest)
                     batch = []
         if batch:
-            yield Shipment(job, batch, self._rest)
+            yield self._kind(job, batch, self._rest)
 
     def _requests_in_doubt(self, connection: Connection) -> list[dict[int, Claim]]:
         manifest = self._job.manifest
@@ -139,11 +141,11 @@ class Dispatcher:
             error.edited
             for error in errors.get_many(connection, filter(None, (one.error_id for one in claims_of.values())))
         )
-        return Shipment(self._job, parcels, self._rest, Doubt(claims_of, last, is_edited))
+        return self._kind(self._job, parcels, self._rest, Doubt(claims_of, last, is_edited))
 
     def _send_later(self, parcels: list[Parcel]) -> None:
         if parcels and self._job.halt is None:
-            self._launch(Shipment(self._job, parcels, self._rest), after=0.05)
+            self._launch(self._kind(self._job, parcels, self._rest), after=0.05)
 
     def _launch(self, shipment: Shipment, after: float = 0) -> None:
         task = asyncio.create_task(shipment.run(after))

@@ -59,9 +59,8 @@ class Job:
         self.send_later: Callable[[list[Parcel]], None] = lambda _: None
         sender = self.step.sender
         connection = work.loaded.flow.connections.get(sender.connection_name() or "")
-        self.shape = digest(
-            values.dump([sender.model_dump(exclude=_LEAVES_THE_REQUEST_ALONE), connection and connection.base_url])
-        )
+        address = connection and (connection.base_url or connection.host)
+        self.shape = digest(values.dump([sender.model_dump(exclude=_LEAVES_THE_REQUEST_ALONE), address]))
         self._matching, self.attempt = matching, attempt
         self._group: _Group | None = None
         self._committer: asyncio.Task[None] | None = None

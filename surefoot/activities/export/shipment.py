@@ -14,10 +14,12 @@ from surefoot.activities.export.packing import PackingError, pack
 from surefoot.activities.failures import plan_retry
 from surefoot.activities.gate import Gate
 from surefoot.activities.operation import Operation
+from surefoot.activities.work import Work
 from surefoot.flow import values
 from surefoot.flow.errors import Code, ErrorJson, Recourse, StepError
 from surefoot.flow.plan import Effect, may_retry
 from surefoot.flow.queueing import Fate, Source
+from surefoot.flow.steps import EffectStep
 from surefoot.flow.steps.connection import Connection
 from surefoot.flow.values import Json, digest
 from surefoot.store import manifests
@@ -151,7 +153,10 @@ class Shipment:
                 digest(parcel.work, values.dump(self._packed[parcel.n]["record"])) for parcel in self._parcels
             )
             work.fingerprint = digest(job.shape, *members)
-        return job.prepare(work)
+        return self._prepare(work)
+
+    def _prepare(self, work: Work[EffectStep]) -> Operation:
+        return self._job.prepare(work)
 
     async def _attempt(self) -> float | None:
         """Returns the wait before the next attempt, if there is to be one."""
@@ -224,8 +229,9 @@ class Shipment:
         self._parcels, self._token = [parcel for parcel in asked if verdicts.get(parcel.n) is Verdict.TAKEN], bid.token
         self._has_claim = True
         await self._pass_on(asked, verdicts)
-        if len(self._parcels) == len(asked):
-            return operation
+        return operation if len(self._parcels) == len(asked) else await self._rebuild()
+
+    async def _rebuild(self) -> Operation | None:
         try:
             return self._build() if self._parcels else None
         except StepError as error:

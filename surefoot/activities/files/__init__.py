@@ -1,5 +1,1 @@
-"""`download` and `upload`, over FTP, FTPS and SFTP."""
-
-from surefoot.activities.attempt import Prepare
-
-STEPS: dict[str, Prepare] = {}
+"""FTP, FTPS and SFTP. `steps` has the step types, and all their traffic goes through `servers.FileServers`."""

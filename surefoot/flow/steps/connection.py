@@ -1,7 +1,9 @@
 """A connection: where an API or a file server is, how to log in, and how hard it may be pressed."""
 
 import contextlib
+import ipaddress
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
@@ -11,7 +13,15 @@ from surefoot.flow.fields import Count, Model, Pairs, PositiveDuration, Text, re
 from surefoot.flow.times import parse_duration
 
 _WEB_KEYS = {"base_url", "headers", "auth"}
-_FILE_KEYS = {"host", "port", "username", "password", "private_key", "host_key"}
+_SSH_KEYS = {"private_key", "passphrase", "host_key"}
+_LOGIN_KEYS = {"host", "port", "username", "password"}
+_OWN_KEYS = {
+    "http": _WEB_KEYS,
+    "ftp": _LOGIN_KEYS,
+    "ftps": _LOGIN_KEYS | {"certificate"},
+    "sftp": _LOGIN_KEYS | _SSH_KEYS,
+}
+FILE_PORTS = {"ftp": 21, "ftps": 21, "sftp": 22}
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 
 
@@ -31,6 +41,32 @@ Url: TypeAlias = Annotated[Text, AfterValidator(_web_address)]
 
 def may_be_absolute(url: str) -> bool:
     return is_absolute(url) or has_expression(url.partition("/")[0])
+
+
+def require_host(text: str) -> str:
+    host = text.strip().strip("[]").lower()
+    with contextlib.suppress(ValueError):
+        ipaddress.ip_address(host)
+        return host
+    with contextlib.suppress(UnicodeError):
+        if re.fullmatch(rb"[\w.-]+", host.encode("idna")):
+            return host
+    raise ValueError(f"`{text}` is not a host. Write a name or an address alone, with no scheme, port or path")
+
+
+def require_port(text: str) -> int:
+    if not (re.fullmatch("[0-9]{1,5}", text.strip()) and 0 < int(text) < 65_536):
+        raise ValueError(f"`{text}` is not a port, which is a number from 1 to 65535")
+    return int(text)
+
+
+def _unless_expression(require: Callable[[str], object]) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        if not has_expression(text):
+            require(text)
+        return text
+
+    return check
 
 
 class BasicAuth(Model):
@@ -76,11 +112,16 @@ class Connection(Model):
     """What a step's relative `url` is added to. The headers and `auth` go to this origin only."""
     headers: Pairs = Field(default_factory=dict)
     auth: Auth | None = None
-    host: Text | None = None
-    port: Annotated[Count, Field(ge=1, le=65_535)] | None = None
+    host: Annotated[Text, AfterValidator(_unless_expression(require_host))] | None = None
+    port: Annotated[Text, AfterValidator(_unless_expression(require_port))] | None = None
+    """21, or 22 for SFTP, unless set. FTPS on 990 is implicit."""
     username: Text | None = None
     password: Text | None = None
     private_key: Text | None = None
+    passphrase: Text | None = None
+    """Of the private key."""
+    certificate: Text | None = None
+    """The FTPS server's certificate or its issuer's, in PEM form. The default is the system's authorities."""
     host_key: Text | None = None
     """The SFTP server's public key or its fingerprint. The default is the known-hosts file."""
     concurrency: Count = Field(8, ge=1, le=1_000)
@@ -98,8 +139,7 @@ class Connection(Model):
 
     @model_validator(mode="after")
     def _require_fitting_keys(self) -> Self:
-        foreign = _WEB_KEYS if self.is_for_files else _FILE_KEYS
-        foreign = foreign | ({"private_key", "host_key"} if self.type != "sftp" else set())
+        foreign = set().union(*_OWN_KEYS.values()) - _OWN_KEYS[self.type]
         if key := min(self.model_fields_set & foreign, default=None):
             raise refusal(f"a connection of `type: {self.type}` does not take `{key}`", key)
         if self.is_for_files and not self.host:

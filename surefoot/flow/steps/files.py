@@ -1,11 +1,11 @@
 """`download` and `upload`."""
 
 from collections.abc import Iterable
-from typing import Annotated, ClassVar, Literal, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from surefoot.flow.fields import Identifier, Items, PositiveDuration, Text, refusal, word
+from surefoot.flow.fields import Identifier, Items, PlainText, PositiveDuration, Text, refusal, word
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps.base import EffectStep, Expressions
 
@@ -36,7 +36,7 @@ class DownloadStep(_Transfer):
         return Effect.READ
 
     def expressions(self) -> Iterable[Expressions]:
-        return [Expressions(("path",), self.path)]
+        return [Expressions(("path",), self.path, is_sent=True)]
 
 
 class UploadStep(_Transfer):
@@ -46,19 +46,37 @@ class UploadStep(_Transfer):
     content: Text | None = None
     items: Items | None = None
     """Records, written in `format`. The default format follows from the file's name."""
+    columns: list[PlainText] | None = Field(None, min_length=1)
+    """The fields to write, in order. The default is all of them."""
 
     @model_validator(mode="after")
     def _require_one_source(self) -> Self:
         if (self.content is None) == (self.items is None):
             raise ValueError("an upload takes either `content` or `items`")
-        if self.format and self.items is None:
-            raise refusal("`format` goes with `items`", "format")
+        for key in ("format", "columns"):
+            if getattr(self, key) and self.items is None:
+                raise refusal(f"`{key}` goes with `items`", key)
         return self
 
     def default_effect(self) -> Effect:
         return Effect.IDEMPOTENT
 
     def expressions(self) -> Iterable[Expressions]:
-        yield Expressions(("path",), self.path)
+        yield Expressions(("path",), self.path, is_sent=True)
         yield Expressions(("content",), self.content, is_sent=True)
         yield Expressions(("items",), self.items, is_sent=True)
+
+
+class ExportUpload(UploadStep):
+    """An export's file. Without `content` or `items`, it holds the records."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_to_the_records(cls, data: Any) -> Any:
+        return {"items": "{{ records }}"} | data if isinstance(data, dict) and "content" not in data else data
+
+    @model_validator(mode="after")
+    def _refuse_keys_of_a_step(self) -> Self:
+        if key := min(self.model_fields_set & {"needs", "on_error", "disabled"}, default=None):
+            raise refusal(f"`{key}` does not belong in an export's upload", key)
+        return self

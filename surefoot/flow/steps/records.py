@@ -14,7 +14,7 @@ from surefoot.flow.fields import BodyPath, Count, Fields, Identifier, Items, Mod
 from surefoot.flow.plan import Effect
 from surefoot.flow.search import parse_search
 from surefoot.flow.steps.base import EffectStep, Expressions, QueueingStep, Step
-from surefoot.flow.steps.files import FileFormat, UploadStep
+from surefoot.flow.steps.files import ExportUpload, FileFormat
 from surefoot.flow.steps.http import HttpStep, Method
 from surefoot.flow.values import KeyPath
 
@@ -64,7 +64,7 @@ class ExportStep(QueueingStep):
     hook: PlainText | None = None
     """A plugin function that takes `record`, and returns the record to send."""
     request: ExportRequest | None = None
-    upload: UploadStep | None = None
+    upload: ExportUpload | None = None
     """In place of `request`: one file with all the `records`."""
     batch: Count | None = Field(None, ge=1, le=limits.BATCH_RECORDS)
     """One request carries up to this many, as `records`."""
@@ -102,6 +102,8 @@ class ExportStep(QueueingStep):
         ):
             if is_used and self.collection is None:
                 raise refusal("this needs a `collection`", key)
+        if self.results and self.upload:
+            raise refusal("`results` goes with `request`", "results")
         if self.results and not self.batch:
             raise refusal("`results` goes with `batch`", "results")
         return self
@@ -172,4 +174,5 @@ class ImportStep(EffectStep):
         return self.connection
 
     def expressions(self) -> Iterable[Expressions]:
-        return [Expressions((key,), getattr(self, key)) for key in ("items", "file", "content")]
+        yield Expressions(("file",), self.file, is_sent=self.connection is not None)
+        yield from (Expressions((key,), getattr(self, key)) for key in ("items", "content"))

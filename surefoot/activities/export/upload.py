@@ -1,0 +1,76 @@
+"""An export to a file server: its records go as one file, and no file of it ever replaces another.
+
+A retry, a resume, a second batch or a loop arrives at the same `path` with other records. Were it to replace the first
+file, records that are marked as sent would be gone.
+"""
+
+import posixpath
+from collections.abc import Sequence
+from typing import Any
+
+from surefoot.activities.export.job import Job
+from surefoot.activities.export.shipment import Shipment
+from surefoot.activities.files.steps import UploadOperation
+from surefoot.activities.operation import Operation
+from surefoot.activities.work import Work
+from surefoot.flow.steps.files import UploadStep
+from surefoot.flow.values import digest
+from surefoot.store import ledger, manifests
+from surefoot.store.claims import Verdict
+from surefoot.store.manifests import Parcel
+
+_MOST_REFILLS = 5
+
+
+class FileShipment(Shipment):
+    def __init__(self, job: Job, *rest: Any) -> None:
+        super().__init__(job, *rest)
+        # The token of each claim so far, which names its temporary file.
+        self._tokens = [next(iter(self._doubt.claims.values())).token] if self._doubt else []
+        self._changed: list[int] | None = None
+
+    def _prepare(self, work: Work[Any]) -> Operation:
+        return _ExportedFile(work, digest(work.key, *sorted(parcel.work for parcel in self._parcels)), self._tokens)
+
+    async def _claim(self, operation: Operation, deadline: float) -> Operation | None:
+        """A record that has changed since it was read is read again and joins the others, so that there is one file."""
+        job, claimed = self._job, None
+        for refills_left in range(_MOST_REFILLS, -1, -1):
+            self._changed = [] if refills_left else None
+            claimed = await super()._claim(operation, deadline)
+            changed, self._changed = self._changed, None
+            if not changed:
+                break
+            held = self._parcels
+            self._parcels = await job.work.services.database.read(manifests.some, job.manifest, changed)
+            self._packed = {parcel.n: self._packed[parcel.n] for parcel in held}
+            self._has_claim = False  # not all of them have
+            await self._pack()
+            self._parcels = sorted([*held, *self._parcels], key=lambda parcel: parcel.n)
+            if not self._parcels:
+                return None
+        self._tokens.append(self._token)
+        return await self._rebuild() if claimed and refills_left < _MOST_REFILLS else claimed
+
+    async def _pass_on(self, parcels: list[Parcel], verdicts: dict[int, Verdict]) -> None:
+        if self._changed is not None:
+            self._changed += [parcel.n for parcel in parcels if verdicts.get(parcel.n) is Verdict.CHANGED]
+            parcels = [parcel for parcel in parcels if verdicts.get(parcel.n) is not Verdict.CHANGED]
+        await super()._pass_on(parcels, verdicts)
+
+
+class _ExportedFile(UploadOperation):
+    def __init__(self, work: Work[UploadStep], members: str, tokens: Sequence[str]) -> None:
+        super().__init__(work)
+        self._members, self._tokens = members, tokens
+
+    def _tries(self) -> Sequence[str]:
+        return self._tokens
+
+    async def _choose_path(self) -> str:
+        """The path belongs to the first set of records that gets this far. Any other set has a name of its own."""
+        work, path = self._work, self._file.path
+        key = digest(work.lineage, str(self._file), self._file.server.username)
+        owner = await work.services.database.write(ledger.reserve, key, work.lineage, work.place, self._members)
+        stem, suffix = posixpath.splitext(path)
+        return path if owner == self._members else f"{stem}-{self._members[:12]}{suffix}"

@@ -1,0 +1,150 @@
+import asyncio
+import csv
+
+import pytest
+
+import surefoot
+from surefoot.flow.loading import load_flow
+from surefoot.flow.review import find_risks
+from tests.support.api import DROP, Gate
+from tests.support.cluster import Cluster
+from tests.support.exports import counts, orders, queued, stored
+from tests.support.file_servers import KINDS, serve_files
+from tests.support.flows import flow_data
+from tests.support.waiting import until
+
+LOOKUP = 'lookup: {url: "API/look/{{ record.id }}", retry: false},'
+HEAVY = {"note": "x" * 100_000}  # so that a few records make a file that can be cut
+
+
+@pytest.fixture
+async def server(request, tmp_path):
+    async with serve_files(getattr(request, "param", "sftp"), tmp_path / "served") as server:
+        yield server
+
+
+def export(server, keys="", upload="", path="orders.csv", **login):
+    return f"""
+        connections: {{files: {server.connection(**login)}}}
+        steps:
+          push: {{{keys} type: export, collection: orders, search: "status:=new", auto_retry: false,
+                 success_update: {{status: sent, file: "{{{{ response.path }}}}"}},
+                 upload: {{{upload} connection: files, path: "{path}", retry: FAST}}}}
+        """
+
+
+def delivered(server, field="id"):
+    files = {name: data for name, data in server.files().items() if not name.startswith(".")}
+    return {name: [row[field] for row in csv.DictReader(data.decode().splitlines())] for name, data in files.items()}
+
+
+async def assert_each_is_once_in_its_file(client, server):
+    marked = [(key, name) for key, name in (await stored(client, "file")).items() if name]
+    assert sorted((key, name) for name, keys in delivered(server).items() for key in keys) == marked
+
+
+@pytest.mark.parametrize("server", KINDS, indirect=True)
+async def test_one_file_and_then_the_update(run, load, client, server):
+    await load(orders(*"abc", **HEAVY) + orders("d", status="old"))
+    server.faults.update(cut=1, mute_rename=1)
+    assert counts(await run(export(server))) == {"sent": 3}
+    assert (delivered(server), list(server.files())) == ({"orders.csv": list("abc")}, ["orders.csv"])
+    assert await stored(client) == dict.fromkeys("abc", "sent") | {"d": "old"}
+    assert (counts(await run(export(server))), server.connections) == ({}, 3)
+
+
+async def test_a_template_and_plain_items(run, server):
+    content = "{% for one in records %}{{ one }};{% endfor %}"
+    steps = (
+        f'push: {{type: export, items: [1, 2, 2], upload: {{connection: files, path: a.txt, content: "{content}"}}}}'
+    )
+    assert counts(await run(f"connections: {{files: {server.connection()}}}\nsteps: {{{steps}}}")) == {"sent": 3}
+    assert server.files() == {"a.txt": b"1;2;2;"}
+
+
+@pytest.mark.both_engines
+async def test_without_the_file_nothing_is_marked_and_retries_replace_nothing(run, load, client, server):
+    await load(orders(*"abc", **HEAVY))
+    server.faults["cut"] = 4
+    assert counts(await run(export(server))) == {"failed": 3}
+    assert (delivered(server), set((await stored(client)).values())) == ({}, {"new"})
+    assert await queued(client, "classification", "outcome") == dict.fromkeys("abc", ("intermittent", "not_applied"))
+    retries = await asyncio.gather(*(client.errors.retry([one]) for one in await client.errors.ids()))
+    assert ([one.succeeded for one in retries], "orders.csv" in delivered(server)) == ([1, 1, 1], True)
+    await assert_each_is_once_in_its_file(client, server)
+
+
+async def test_a_refused_login_fails_the_step(run, load, client, server):
+    await load(orders(*"ab"))
+    report = await run(export(server, password="wrong"))
+    assert (report.error["errorCode"], counts(report), server.connections) == ("CREDENTIAL_ERROR", {"failed": 2}, 1)
+    assert (counts(await run(export(server))), await queued(client)) == ({"sent": 2}, {})
+
+
+async def test_records_in_doubt_are_held_and_go_again_as_the_same_file(run, load, client, server):
+    await load(orders(*"ab"))
+    server.faults["mute_rename"] = 4
+    flow = export(server, path="{{ run.id }}.csv")
+    first = await run(flow)
+    assert (counts(first), await queued(client, "outcome")) == ({"failed": 2}, dict.fromkeys("ab", ("unknown",)))
+    await load(orders("c"))
+    second = await run(flow)
+    assert counts(second) == {"sent": 1, "held": 2}
+    ids = await client.errors.ids()
+    assert ((await client.errors.retry(ids[:1])).refused, (await client.errors.retry(ids)).succeeded) == (1, 2)
+    assert delivered(server) == {f"{first.run_id}.csv": ["a", "b"], f"{second.run_id}.csv": ["c"]}
+    await assert_each_is_once_in_its_file(client, server)
+
+
+async def test_a_record_that_failed_before_the_upload_follows_in_a_file_of_its_own(run, load, client, server, api):
+    await load(orders(*"abc"))
+    api.script("/look/b", DROP, 200)
+    assert counts(await run(export(server, LOOKUP))) == {"sent": 2, "failed": 1}
+    assert (await client.errors.retry(await client.errors.ids())).succeeded == 1
+    assert (delivered(server)["orders.csv"], len(delivered(server))) == (["a", "c"], 2)
+    await assert_each_is_once_in_its_file(client, server)
+
+
+async def test_batches_do_not_replace_each_other(run, load, client, server):
+    await load(orders(*"abcde"))
+    assert counts(await run(export(server, "batch: 2,"))) == {"sent": 5}
+    assert len(delivered(server)) == 3
+    await assert_each_is_once_in_its_file(client, server)
+
+
+@pytest.mark.parametrize("changed", ["a", "ac"])
+async def test_records_that_change_meanwhile_stay_in_the_one_file(start, load, client, server, api, changed):
+    await load(orders(*"abc", size="1"))
+    api.script("/look/c", gate := Gate())
+    run_id = await start(export(server, LOOKUP))
+    await until(lambda: api.hits("/look/c"))
+    await load(orders(*changed, size="2") + orders("b", status="cancelled"))
+    gate.open()
+    assert counts(await client.wait(run_id)) == {"sent": 2, "held": 1}
+    assert delivered(server, "size") == {"orders.csv": ["2", "2" if "c" in changed else "1"]}
+
+
+async def test_workers_killed_during_the_transfer_and_after_the_rename(server, tmp_path):
+    async with Cluster.serve(tmp_path, "sqlite") as cluster:
+        client, workers = cluster.client, cluster.workers
+        await client.records.load("orders", orders(*"abcdef", **HEAVY))
+        server.faults.update(stall=1, stall_rename=1)
+        run_id = await client.start(flow_data(export(server)))
+        for fault, in_place in (("stall", {}), ("stall_rename", {"orders.csv": list("abcdef")})):
+            await until(lambda fault=fault: not server.faults[fault])
+            await asyncio.gather(*(worker.kill() for worker in workers))
+            assert (delivered(server), set((await stored(client)).values())) == (in_place, {"new"})
+            workers = [cluster.start_worker()]
+        await until(cluster.is_idle)
+        assert (counts(await client.get(run_id)), list(server.files())) == ({"sent": 6}, ["orders.csv"])
+        await assert_each_is_once_in_its_file(client, server)
+
+
+async def test_what_check_says(server):
+    def risks(**keys):
+        return [str(risk) for risk in find_risks(load_flow(flow_data(export(server, **keys))))]
+
+    assert (["replaces this file" in risk for risk in risks()], risks(path="{{ run.id }}.csv")) == ([True], [])
+    for keys in ({"keys": "results: {},"}, {"upload": "on_error: skip,"}, {"upload": "content: x, columns: [id],"}):
+        with pytest.raises(surefoot.FlowError, match=r"goes with|does not belong"):
+            risks(**keys)
