@@ -11,7 +11,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from surefoot.activities import build_activities
 from surefoot.activities.failures import FailureInterceptor
-from surefoot.activities.services import Services
+from surefoot.activities.services import MakeServices, Services
 from surefoot.exceptions import UnavailableError
 from surefoot.flow.steps import Catalog
 from surefoot.protocol import HEARTBEAT_SECONDS
@@ -42,15 +42,20 @@ class RunningWorker:
 
 @contextlib.asynccontextmanager
 async def run_worker(
-    temporal: Client, task_queue: str, settings: Settings, database: Database, catalog: Catalog
+    temporal: Client,
+    task_queue: str,
+    settings: Settings,
+    database: Database,
+    catalog: Catalog,
+    make_services: MakeServices | None = None,
 ) -> AsyncIterator[RunningWorker]:
-    services = Services(settings, database, catalog)
+    services = (make_services or Services)(settings, database, catalog)
     worker = Worker(
         Client(**temporal.config() | {"data_converter": with_fast_decoding(temporal.data_converter)}),
         task_queue=task_queue,
         workflows=WORKFLOWS,
         activities=build_activities(services),
-        interceptors=[FailureInterceptor()],
+        interceptors=[FailureInterceptor(), *services.interceptors],
         workflow_runner=WORKFLOW_RUNNER,
         max_concurrent_activities=1_000,
         # A dead worker's runs wait this long for it before another may take them.

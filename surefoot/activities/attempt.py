@@ -11,7 +11,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from surefoot.activities.doubt import LOST_WORKER
-from surefoot.activities.failures import describe_fault, plan_retry, report, shorten, step_failure
+from surefoot.activities.failures import describe_fault, report, shorten, step_failure
 from surefoot.activities.operation import Operation
 from surefoot.activities.pace import QUICK_SECONDS
 from surefoot.activities.services import Services
@@ -184,7 +184,7 @@ class Attempt:
     def _fail(self, connection: Connection, failure: StepError) -> ApplicationError:
         work = self.work
         runs.lock(connection, work.run.id)
-        wait, failure = plan_retry(failure, self._timing, self._number, self._first_started, work.run.deadline)
+        wait, failure = work.services.clock.plan_retry(work, failure, self._timing, self._number, self._first_started)
         error = shorten(failure.to_json() | {"message": work.mask.apply(failure.message)})
         if self.write:
             error = self.write.settle_failure(connection, error, maybe_applied=failure.maybe_applied)

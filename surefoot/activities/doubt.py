@@ -1,6 +1,5 @@
 """Whether a write may have been applied, and how `verify` settles that. Steps and exports go by the same rules."""
 
-import asyncio
 import time
 from dataclasses import replace
 
@@ -21,14 +20,14 @@ async def verify_earlier(operation: Operation, doubt: StepError, deadline: float
     """For a write of an earlier attempt: its output, or None if it provably did not arrive. Else raises `doubt`."""
     if operation.verify_after is None:
         raise doubt
-    await asyncio.sleep(operation.verify_after)
+    await operation.clock.sleep(operation.verify_after)
     asked_at = time.time()
     found = await _ask(operation, doubt)
     # Until its deadline the first request may still leave, from a worker that was only frozen.
     proof_from = deadline + operation.verify_after
     if found is not None or asked_at >= proof_from:
         return found
-    await asyncio.sleep(proof_from - time.time())
+    await operation.clock.sleep(proof_from - time.time())
     return await _ask(operation, doubt)
 
 
@@ -38,7 +37,7 @@ def can_verify(operation: Operation, error: StepError) -> bool:
 
 async def verify_own(operation: Operation, error: StepError) -> Json | StepError:
     """For a write that has just failed: its output, or the failure as one that was not applied. Else raises."""
-    await asyncio.sleep(operation.verify_after or 0)
+    await operation.clock.sleep(operation.verify_after or 0)
     if (found := await _ask(operation, error)) is not None:
         return found
     was_answered = (operation.status_code or 500) < 500 and error.recourse is None  # and would be again, the same way

@@ -14,7 +14,7 @@ from surefoot.flow.plan import Iteration, StepStatus, gave_nothing
 from surefoot.flow.steps import LoopStep
 from surefoot.flow.times import spell_time
 from surefoot.flow.values import Json
-from surefoot.store import iterations, runs, secrets, steps
+from surefoot.store import iterations, runs, steps
 from surefoot.store.places import Place, Scope, scope_of
 from surefoot.store.runs import Run
 
@@ -56,7 +56,7 @@ class NameLoader:
     def secrets(self) -> dict[str, str]:
         """All that the flow names, since one step's reply may echo what another sent."""
         try:
-            return secrets.resolve(self._connection, self._services.settings, self._graph.secret_names)
+            return self._services.secrets(self._connection, self._graph.secret_names)
         except BadInputError as error:
             hint = "Give every worker the same SUREFOOT_ENCRYPTION_KEY, or store the secret again."
             raise StepError(Code.CREDENTIAL_ERROR, str(error), hint) from None

@@ -28,13 +28,13 @@ Origin: TypeAlias = tuple[str, str, int]
 
 
 @dataclass
-class _Flight:
+class Flight:
     deadline: float
     has_left: bool = False
     blocked_address: str | None = None
 
 
-_flight: ContextVar[_Flight] = ContextVar("flight")
+_flight: ContextVar[Flight] = ContextVar("flight")
 
 
 class Wire(NamedTuple):
@@ -42,6 +42,7 @@ class Wire(NamedTuple):
     url: httpx.URL
     headers: dict[str, str]
     content: bytes | None
+    role: str = "request"  # in its step: the request itself, `verify`, `lookup`, `token` or `payment`
 
 
 def origin_of(url: httpx.URL) -> Origin:
@@ -61,7 +62,7 @@ class Network:
         """The reply and its decompressed body. Raises StepError, whose `maybe_applied` says if the request left."""
         scheme, host, port = origin_of(request.url)
         session = self._session(is_trusted or self._allowed.has_host(host, port), scheme)
-        _flight.set(flight := _Flight(deadline))
+        _flight.set(flight := Flight(deadline))
         try:
             async with (
                 asyncio.timeout(deadline - time.time()),
@@ -77,7 +78,7 @@ class Network:
                     reply
                 )
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, UnicodeError) as error:
-            raise _translate(error, flight, f"{host}:{port}") from None
+            raise describe_failure(error, flight, f"{host}:{port}") from None
 
     def _session(self, is_trusted: bool, scheme: str) -> aiohttp.ClientSession:
         """Guarded requests have a pool of their own, so that they never reuse a connection that was not checked."""
@@ -130,7 +131,7 @@ class _WatchedRequest(aiohttp.ClientRequest):
         return await super().send(conn)
 
 
-def _translate(error: Exception, flight: _Flight, address: str) -> StepError:
+def describe_failure(error: Exception, flight: Flight, address: str) -> StepError:
     timed_out = isinstance(error, TimeoutError)
     if flight.has_left:
         message = (

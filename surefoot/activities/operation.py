@@ -32,7 +32,7 @@ class Operation:
     looks_up = False  # whether it has `look_up`
 
     def __init__(self, work: Work[EffectStep]) -> None:
-        self._work = work
+        self._work, self.clock = work, work.services.clock
         # An operation may be sent again, while in doubt, with the same `repeat_key` and within `repeat_window`.
         self.repeat_key = "declared" if work.step.actual_effect is Effect.IDEMPOTENT else None
         self.repeat_window = math.inf

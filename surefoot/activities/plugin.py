@@ -32,9 +32,10 @@ class PluginCall(Operation):
         super().__init__(work)
         self._function = work.step.plugin.function
         self.timeout = work.run.deadline - time.time() + 2 * WRITE_GRACE_SECONDS  # so the run's limit comes first
+        self._given = work.evaluate(work.step.arguments)
         try:
             # A copy, because other steps read the same values and the function may change them.
-            self._arguments = work.step.plugin.bind(copy.deepcopy(work.evaluate(work.step.arguments)))
+            self._arguments = work.step.plugin.bind(copy.deepcopy(self._given))
         except ValidationError as error:
             causes = (f"`{values.spell_path(path)}` {cause}" for path, cause in map(explain, error.errors()))
             raise StepError(Code.CONFIG_ERROR, "; ".join(causes)) from None
@@ -44,7 +45,7 @@ class PluginCall(Operation):
             raise StepError(Code.TIMEOUT, "The time ran out before the call", recourse=Recourse.NOT_APPLIED)
         try:
             async with asyncio.timeout(deadline - time.time()):
-                result = await self._call()
+                result = await self._work.services.call_plugin(self._work.step.type, self._given, self._call)
         except TimeoutError:
             raise StepError(
                 Code.TIMEOUT, "The plugin did not return within the run's limit", maybe_applied=True

@@ -3,12 +3,14 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Awaitable, Callable, Hashable
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Collection, Hashable
+from typing import Any, TypeAlias, TypeVar
 
 from cachetools import LRUCache, TTLCache
 from sqlalchemy import Connection
+from temporalio.worker import Interceptor
 
+from surefoot.activities.clock import Clock
 from surefoot.activities.files.servers import FileServers
 from surefoot.activities.gate import Gate
 from surefoot.activities.network import Network
@@ -22,7 +24,7 @@ from surefoot.flow.steps import Catalog
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
-from surefoot.store import flows
+from surefoot.store import flows, secrets
 from surefoot.store.database import Database
 
 T = TypeVar("T")
@@ -30,11 +32,14 @@ _WORTH_CACHING_BYTES = 4_096
 
 
 class Services:
+    """Every way out of a worker is here, and a drill replaces each one."""
+
     def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
         self.settings, self.database, self.catalog = settings, database.patient(), catalog
         self.network = Network(settings.allow_hosts)
         self.tokens = TokenKeeper(self.database, settings)
-        self.pace = Pace()
+        self.pace, self.clock = Pace(), Clock()
+        self.interceptors: list[Interceptor] = []
         self._attempts_in_flight: set[asyncio.Future[Any]] = set()
         self.file_servers = FileServers(settings.allow_hosts)
         self._gates: weakref.WeakValueDictionary[tuple[str, str], Gate] = weakref.WeakValueDictionary()
@@ -65,6 +70,12 @@ class Services:
                     self._values[key] = kept
         return kept[0]
 
+    def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:
+        return secrets.resolve(connection, self.settings, names)
+
+    async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
+        return await call()
+
     def gate(self, name: str, origin: str, settings: ConnectionSettings) -> Gate:
         if (gate := self._gates.get((name, origin))) is None:
             gate = self._gates[name, origin] = Gate(self.database, name, origin, settings)
@@ -84,3 +95,6 @@ class Services:
     def abort_attempts(self) -> None:
         for attempt in self._attempts_in_flight:
             attempt.cancel()
+
+
+MakeServices: TypeAlias = Callable[[Settings, Database, Catalog], Services]

@@ -18,9 +18,9 @@ _CONNECT_SECONDS = 5
 
 
 class Connection:
-    def __init__(self, settings: Settings, client: Client | None) -> None:
+    def __init__(self, settings: Settings, client: Client | None, *, always_local: bool = False) -> None:
         self._client = client
-        self._config = None if client else _configured_server()
+        self._config = None if client or always_local else _configured_server()
         self._local = None if client or self._config else LocalServer(settings)
         self._connecting = asyncio.Lock()
 

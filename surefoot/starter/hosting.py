@@ -13,12 +13,14 @@ from surefoot.store.database import Database
 from surefoot.store.runs import own_queue
 
 if TYPE_CHECKING:
+    from surefoot.activities.services import MakeServices
     from surefoot.worker import RunningWorker
 
 
 class Hosts:
     def __init__(self, settings: Settings, database: Database, catalog: Catalog, connection: Connection) -> None:
         self._settings, self._database, self._catalog, self._connection = settings, database, catalog, connection
+        self.make_services: MakeServices | None = None
         self._hosted: dict[str, tuple[RunningWorker, contextlib.AsyncExitStack]] = {}
 
     @contextlib.asynccontextmanager
@@ -27,7 +29,9 @@ class Hosts:
         from surefoot.worker import run_worker  # slow to import, so it is done while a local server starts
 
         temporal = await self._connection.client()
-        async with run_worker(temporal, task_queue, self._settings, self._database, self._catalog) as worker:
+        async with run_worker(
+            temporal, task_queue, self._settings, self._database, self._catalog, self.make_services
+        ) as worker:
             yield worker
 
     def is_unattended(self, run_id: str, task_queue: str) -> bool:

@@ -105,3 +105,8 @@ def set_value(connection: Connection, flow: str, key: str, value: Json) -> None:
 
 def is_value_key(key: str) -> bool:
     return 0 < len(key) <= limits.VALUE_KEY_CHARACTERS and key.isprintable()
+
+
+def all_values(connection: Connection, flow: str) -> dict[str, Json]:
+    rows = connection.execute(select(flow_values.c.key, flow_values.c.value).where(flow_values.c.flow == flow))
+    return {key: values.load(value) for key, value in rows}

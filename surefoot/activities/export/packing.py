@@ -1,12 +1,10 @@
 """Gets a record ready to send: its trace key, its `lookup` and its `hook`."""
 
-import asyncio
 import time
 from dataclasses import dataclass, replace
 
 from surefoot.activities import freezing
 from surefoot.activities.export.job import Job
-from surefoot.activities.failures import plan_retry
 from surefoot.activities.http.operation import HttpOperation
 from surefoot.activities.plugin import PluginCall
 from surefoot.flow.errors import Code, StepError
@@ -47,10 +45,10 @@ async def _look_up(job: Job, lookup: Lookup, names: dict[str, Json]) -> Json:
             async with operation.slot():
                 return job.work.mask.apply(await operation.send(time.time() + operation.timeout))
         except StepError as error:
-            wait, failure = plan_retry(error, lookup.retry.timing, attempt, began, job.work.run.deadline)
+            wait, failure = operation.clock.plan_retry(job.work, error, lookup.retry.timing, attempt, began)
             if wait is None:
                 raise failure from None
-        await asyncio.sleep(wait)
+        await operation.clock.sleep(wait)
     raise AssertionError("the last attempt has no wait")
 
 

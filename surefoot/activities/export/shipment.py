@@ -11,7 +11,6 @@ from surefoot.activities.doubt import can_verify, earlier_failure, verify_earlie
 from surefoot.activities.export.job import Job
 from surefoot.activities.export.judging import Answer, error_of, is_named, judge
 from surefoot.activities.export.packing import PackingError, pack
-from surefoot.activities.failures import plan_retry
 from surefoot.activities.gate import Gate
 from surefoot.activities.operation import Operation
 from surefoot.activities.work import Work
@@ -75,7 +74,7 @@ class Shipment:
     async def _pause(self, seconds: float) -> None:
         self._waited_ms = round(seconds * 1000)
         with self._rest() if seconds else contextlib.nullcontext():
-            await asyncio.sleep(seconds)
+            await self._job.work.services.clock.sleep(seconds)
 
     async def _take_up(self, doubt: Doubt) -> bool:
         """Returns whether the request is to be sent again."""
@@ -284,8 +283,8 @@ class Shipment:
             return None
         effect, attempt = self._sender.actual_effect, self._parcels[0].attempts
         self._in_doubt |= answer.failure.maybe_applied and effect is not Effect.READ
-        wait, failure = plan_retry(
-            answer.failure, self._sender.retry.timing, attempt, self._began, self._job.work.run.deadline
+        wait, failure = self._job.work.services.clock.plan_retry(
+            self._job.work, answer.failure, self._sender.retry.timing, attempt, self._began
         )
         is_repeatable = time.time() + (wait or 0) < (self._repeatable_until or 0)
         answer = replace(answer, failure=failure, in_doubt=self._in_doubt, is_repeatable=is_repeatable)

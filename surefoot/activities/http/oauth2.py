@@ -97,7 +97,7 @@ def _token_request(grant: Grant, refresh_token: str, mask: Mask) -> Wire:
     else:
         form |= {"client_id": grant.client_id, "client_secret": grant.client_secret}
     content = urlencode({name: value for name, value in form.items() if value}).encode()
-    return Wire("POST", parse_url(grant.token_url).copy_with(userinfo=b""), headers, content)
+    return Wire("POST", parse_url(grant.token_url).copy_with(userinfo=b""), headers, content, "token")
 
 
 def _read(reply: Reply) -> dict[str, Json]:

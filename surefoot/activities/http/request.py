@@ -38,6 +38,7 @@ class Outgoing:
     content: bytes | None
     home: Origin  # of the connection, else of the step's own URL
     grant: Grant | None = None
+    role: str = "request"
 
     @property
     def needs_token(self) -> bool:
@@ -47,7 +48,7 @@ class Outgoing:
     def to_wire(self) -> Wire:
         origin = origin_of(self.url)
         headers = {name: value for name, (value, only_for) in self.headers.items() if only_for in (None, origin)}
-        return Wire(self.method, self.url, headers, self.content)
+        return Wire(self.method, self.url, headers, self.content, self.role)
 
 
 def media_type_of(content_type: str) -> str:
@@ -87,7 +88,7 @@ def build_request(work: Work[Any], spec: Request, connection: Connection | None)
     content, content_type = _content(work, spec, headers.get("content-type", Header("")).value)
     if content is not None:
         headers.setdefault("content-type", Header(content_type))
-    return Outgoing(spec.method, url, headers, content, home, grant)
+    return Outgoing(spec.method, url, headers, content, home, grant, spec.role)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,7 +1,5 @@
 """What the chain says of a transaction: it was confirmed, it failed, it can no longer land, or none of these yet."""
 
-import asyncio
-import time
 from typing import Any, NamedTuple
 
 from solders.hash import Hash
@@ -72,7 +70,7 @@ async def await_fate(
     node: Node, signature: str, lifetime: Lifetime, seconds: float, *, is_late: bool
 ) -> StepError | None:
     """None once it is confirmed, or the proof that it was not applied. Raises when `seconds` bring neither."""
-    give_up, pause, reason = time.time() + seconds, _SLOT_SECONDS, ""
+    give_up, pause, reason = node.clock.now() + seconds, _SLOT_SECONDS, ""
     while True:
         try:
             if (fate := await _fate(node, signature, lifetime, is_late)) is not False:
@@ -82,12 +80,12 @@ async def await_fate(
             reason = error.message
             if error.code is Code.OUTCOME_UNKNOWN:
                 give_up = 0
-        if time.time() >= give_up:
+        if node.clock.now() >= give_up:
             message = f"The transaction {signature} may or may not have been applied: {reason}"
             raise StepError(
                 Code.OUTCOME_UNKNOWN, message, _UNKNOWN_HINT, maybe_applied=True, output={"signature": signature}
             )
-        await asyncio.sleep(min(pause, give_up - time.time()))
+        await node.clock.sleep(min(pause, give_up - node.clock.now()))
         pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
 
 

@@ -33,7 +33,7 @@ class Endpoint:
     """Each request takes a slot of its own, so that waiting for the chain holds none."""
 
     def __init__(self, work: Work[Any], base_url: str | None, connection: str | None, default_url: str) -> None:
-        self._work, self._name = work, connection
+        self._work, self._name, self.clock = work, connection, work.services.clock
         settings = work.loaded.flow.connections[connection] if connection else Connection()
         self._settings = settings.model_copy(update={"base_url": base_url or settings.base_url or default_url})
         self.timeout = work.step.timeout if not work.step.is_write else min(work.step.timeout, _LONGEST_REQUEST_SECONDS)
@@ -45,6 +45,8 @@ class Endpoint:
     async def ask(self, outgoing: Outgoing, hints: dict[int, str], send_by: float | None = None) -> Json:
         """The reply's body. With `send_by` the request is a write."""
         effect = Effect.READ if send_by is None else Effect.WRITE
+        if send_by is None and self._work.step.is_write:
+            outgoing = replace(outgoing, role="lookup")
         scheme, host, port = outgoing.home
         gate = self._name and self._work.services.gate(self._name, f"{scheme}://{host}:{port}", self._settings)
         async with gate.slot if gate else contextlib.nullcontext():

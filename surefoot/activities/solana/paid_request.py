@@ -48,6 +48,7 @@ class PaidOperation(HttpOperation):
                 note = await self._payer.sign(demand)
             await self.remember(note)
             self.note = note
+        self._outgoing = replace(self._outgoing, role="payment")
         self._outgoing.headers["payment-signature"] = Header(self.note["header"], origin_of(self._outgoing.url))
         try:
             output = await super().send(deadline)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -43,6 +43,8 @@ def _header_name(name: str) -> str:
 
 
 class Request(Model):
+    role: ClassVar[str] = "request"
+
     url: Url = ""
     method: Method = "GET"
     query: Pairs = Field(default_factory=dict)
@@ -72,6 +74,8 @@ class Request(Model):
 
 class Verify(Request):
     """A read that settles whether a write arrived. It states that absence is proof."""
+
+    role: ClassVar[str] = "verify"
 
     found: Condition
     """A condition over `response`, put to a 2xx or 404 reply."""

@@ -38,6 +38,8 @@ class ExportRequest(_Call):
 
 
 class Lookup(_Call):
+    role: ClassVar[str] = "lookup"
+
     @model_validator(mode="after")
     def _require_read(self) -> Self:
         if self.is_write:
