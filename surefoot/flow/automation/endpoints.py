@@ -53,7 +53,9 @@ class FileServer:
             port=section.count("port") or (server["port"] and Placed(int(server["port"]), address.path)),
             username=self._filled(section.text("username")),
         )
-        if kind == "sftp":
+        if kind == "ftps":
+            self.connection |= present(certificate=self._filled(section.text("certificate")))
+        elif kind == "sftp":
             private_key = self._filled(section.text("private_key"))
             if section.flag("is_key_file") and not private_key:
                 private_key, password = password, None

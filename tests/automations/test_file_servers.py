@@ -1,0 +1,36 @@
+import json
+
+import pytest
+from tests.support.file_servers import KINDS, PASSWORD, USERNAME, serve_files
+
+from tests.support.automations import automation, importing
+from tests.support.exports import counts, orders, stored
+
+NAME = 'Jo "J", Ng'
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_orders_go_out_as_files_and_their_status_comes_back(client, load, tmp_path, kind):
+    await client.secrets.set("FTP_PASSWORD", PASSWORD)
+    await load(orders("a", "b", name=NAME) + orders("c", "d", status="void", name=NAME))
+    async with serve_files(kind, tmp_path / "server") as server:
+        (server.folder / "box").mkdir()
+        connection = {"type": kind.upper(), "address": server.host, "port": str(server.port), "path": "/box/"}
+        connection |= {"username": USERNAME, "password": "{{ftp password}}", **server.trust}
+        data = automation(connection=connection, file={"name": "new.csv", "field_map": {"id": "Ref", "name": "To"}})
+        voids = {"name": "void.jsonl", "search": "status:=void", "template": '{"to": "{{ data.name }}"}'}
+        data["file_configs"].append(voids | {"order_update_export": {"status": "told"}})
+        report = await client.run(data)
+        assert (counts(report, "export_1"), counts(report, "export_2")) == ({"sent": 2}, {"sent": 2})
+        assert await stored(client) == {"a": "sent", "b": "sent", "c": "told", "d": "told"}
+        files = {name: content.decode("utf-8-sig").splitlines() for name, content in server.files().items()}
+        assert files == {
+            "box/new.csv": ["Ref,To", 'a,"Jo ""J"", Ng"', 'b,"Jo ""J"", Ng"'],
+            "box/void.jsonl": [json.dumps({"to": NAME})] * 2,
+        }
+        await client.run(data)
+        assert server.renamed == ["new.csv", "void.jsonl"]
+
+        (server.folder / "box/status.csv").write_text("ref,state\na,shipped\n")
+        report = await client.run(importing(connection=connection, file={"name": "status.csv"}))
+    assert (report.steps["import_1"].output, (await stored(client))["a"]) == ({"created": 0, "updated": 1}, "shipped")
