@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from surefoot.activities.work import Work
 from surefoot.flow import values
+from surefoot.flow.errors import Code, StepError
+from surefoot.flow.steps import LoopStep
 from surefoot.flow.steps.base import QueueingStep
 from surefoot.flow.values import Json, digest
-from surefoot.store import manifests
+from surefoot.store import manifests, runs, steps
 from surefoot.store.manifests import Manifest, Parcel, Purpose
 from surefoot.store.places import place_of
 
@@ -33,21 +35,58 @@ def create_manifest(work: Work[QueueingStep], collection: str | None) -> Manifes
     return manifest
 
 
+def load_names_as_at_first(work: Work[QueueingStep]) -> None:
+    """With `now` and `run` as when the step first began, or a resume or a retry would see new items and new keys."""
+    has_past = work.run.resumed_from or work.run.errand_step
+    earlier = steps.in_earlier_runs(work.connection, work.key, work.run.id) if has_past else []
+    work.now = earlier[0].started_at if earlier else work.now
+    work.load_names()
+    if earlier:
+        work.names["run"] = work.loader.describe(runs.require(work.connection, earlier[0].run_id))
+
+
 def carry_over(work: Work[QueueingStep], manifest: Manifest) -> None:
     if earlier := manifests.of_lineage(work.connection, manifest, map(place_of, work.in_earlier_runs())):
+        if manifest.collection is None and not manifest.is_loop:
+            known, written = manifests.works(work.connection, earlier)
+            refuse_changed_items(known, written, manifests.works(work.connection, [manifest.id])[0])
         manifests.carry_over(work.connection, manifest, earlier)
 
 
-def parcels_of(items: Sequence[Json], around: str) -> Iterator[Parcel]:
+def refuse_changed_items(known: set[str], written: set[str], present: set[str]) -> None:
+    """When an item that was written has gone and another has come, the two may be one."""
+    if (gone := written - present) and (added := present - known):
+        message = f"Since the earlier run, {len(gone):,} of the items that were written have changed or gone, and "
+        hint = "Items are recognised by their `id`, else by their content. Make them as they were, and resume again."
+        raise StepError(Code.CONFIG_ERROR, f"{message}{len(added):,} are new. A write could be repeated", hint)
+
+
+def parcels_of(work: Work[QueueingStep], items: Sequence[Json]) -> Iterator[Parcel]:
     """For a resume, an item is known by an `id` that no other has, else by its content. Equal ones go by their turn."""
     ids = [values.dump(item.get("id") if isinstance(item, dict) else None) for item in items]
     uses, seen = Counter(ids), Counter[str]()
+    around = work.item_identity
+    setting = around if _sends_its_surroundings(work) else ""
     for n, (item, own_id) in enumerate(zip(items, ids, strict=True)):
         content = digest(values.dump(item, sort_keys=True))
         seen[content] += 1
-        subject = digest(around, content, str(seen[content]))
-        has_id = uses[own_id] == 1 and own_id != b"null"
-        yield Parcel(n, n, digest(around, digest("id", own_id), "1") if has_id else subject, subject, data=item)
+        own = (digest("id", own_id), "1") if uses[own_id] == 1 and own_id != b"null" else (content, str(seen[content]))
+        yield Parcel(n, n, digest(around, *own), digest(setting, content, str(seen[content])), data=item)
+
+
+def _sends_its_surroundings(work: Work[QueueingStep]) -> bool:
+    """If not, the same item makes the same request in every iteration of the loops around it, as with pages."""
+    vertex, vertices = work.vertex, work.loaded.graph.vertices
+    own = [one for one in vertices.values() if one is vertex or vertex in one.containers]
+    names = {loop.step.item_name for loop in vertex.loops if isinstance(loop.step, LoopStep)}
+    names = names - {vertex.step.item_name} if isinstance(vertex.step, LoopStep) else names | {"index"}
+    beside = {one.id for one in vertices.values() if one not in own and set(one.loops) & set(vertex.loops)}
+    return any(
+        reference.read.path[0] in names or reference.read.step in beside
+        for one in own
+        for reference in one.references
+        if not (one is vertex and reference.part.path[0] in ("items", "range"))
+    )
 
 
 def trace(work: Work[QueueingStep], parcel: Parcel, **names: Json) -> None:

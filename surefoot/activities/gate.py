@@ -16,6 +16,7 @@ from surefoot.store.throttles import LEASE_SECONDS, Report, Throttle
 _RENEW_SECONDS = 0.25
 _CONTESTED_RENEW_SECONDS = 0.05
 _BRISK_SECONDS = 0.5
+_LEAST_WAIT_SECONDS = 0.1
 
 
 class Turnstile:
@@ -71,6 +72,11 @@ class Gate:
         self._news = asyncio.Event()
         self._alarm: asyncio.TimerHandle | None = None
 
+    @property
+    def closed_until(self) -> float:
+        """By a back-off, or by its `rate`."""
+        return max(self.wait_until, self._next_start)
+
     def succeeded(self, began: float) -> None:
         self.is_brisk = time.time() - began < _BRISK_SECONDS and not self._is_recovering and self.settings.rate is None
         if self._is_recovering and began >= self.wait_until:
@@ -80,6 +86,7 @@ class Gate:
     async def strike(self, began: float, asked: float | None) -> None:
         """Everything on the connection waits, from this moment."""
         report = self._report()._replace(knows_wait_until=began)
+        asked = None if asked is None else max(asked, _LEAST_WAIT_SECONDS)
         if began >= self.wait_until:  # until the database has said for how long
             self.wait_until = time.time() + min(asked or self.settings.recover_after, 1)
         self._slots, self._successes, self._is_recovering, self.is_brisk = min(self._slots, 1), 0, True, False

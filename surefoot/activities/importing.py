@@ -21,6 +21,7 @@ from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json, as_text
 from surefoot.formats import Format, format_of, read_records
 from surefoot.protocol import StepResult
+from surefoot.store import records
 from surefoot.store.importing import import_records, map_fields
 
 _TABLES = (Format.CSV, Format.TSV, Format.XLSX)
@@ -66,11 +67,11 @@ class ImportOperation(Operation):
         step = self._step
         with naming_file(self._name or ("content" if step.content else "items"), "Nothing was imported. Fix the data."):
             counts = import_records(
-                connection, step.collection, step.key, map_fields(self._rows(output), step.field_map)
+                connection, step.collection, step.key, map_fields(self._rows(connection, output), step.field_map)
             )
         return super().save(connection, counts, in_attempt)
 
-    def _rows(self, file: BinaryIO | None) -> Iterator[tuple[str, Json]]:
+    def _rows(self, connection: Connection, file: BinaryIO | None) -> Iterator[tuple[str, Json]]:
         step = self._step
         if self._content is not None:
             file = io.BytesIO(as_text(self._content).encode())
@@ -80,6 +81,7 @@ class ImportOperation(Operation):
         else:
             kind = Format(step.format) if step.format else format_of(self._name or "")
         file.seek(0)
+        key = step.field_map.get(step.key, step.key) if kind in _TABLES or not step.field_map else None
         return read_records(
-            file, kind, step.field_map.get(step.key, step.key) if kind in _TABLES or not step.field_map else None
+            file, kind, key, step.field_map.values() or records.field_names(connection, step.collection)
         )

@@ -26,14 +26,10 @@ from surefoot.store.steps import StepRow
 def begin_loop(work: Work[LoopStep]) -> StepResult:
     is_new = work.begin() is None
     opened = work.in_earlier_runs()
-    work.now = opened[0].started_at if opened else work.now
-    work.load_names()
-    if opened and (first_run := runs.get(work.connection, opened[0].run_id)):
-        # An item that holds `now` or `run.id` would otherwise look new to a resumed run, and be sent again.
-        work.names["run"] = work.loader.describe(first_run)
+    freezing.load_names_as_at_first(work)
     if work.run.errand_step == work.vertex.id:
         return _begin_retry(work, is_new=is_new)
-    parcels = list(freezing.parcels_of(_items(work), work.item_identity))
+    parcels = list(freezing.parcels_of(work, _items(work)))
     new = [NewIteration(parcel.work, encode(parcel.data)) for parcel in parcels]
     _refuse_changed_items(work, opened, {one.identity for one in new})
     done = {
@@ -73,17 +69,13 @@ def _is_up_to_date(work: Work[LoopStep], earlier: StepRow) -> bool:
 
 
 def _refuse_changed_items(work: Work[LoopStep], opened: list[StepRow], identities: set[str]) -> None:
-    """When an item that was written has gone and another has come, the two may be one."""
     known: set[str] = set()
     written: set[str] = set()
     for loop in map(place_of, opened):
         by_position = iterations.identities(work.connection, loop)
         known.update(by_position)
         written.update(by_position[place.position_in(loop)] for place in ledger.written_within(work.connection, loop))
-    if (gone := written - identities) and (added := identities - known):
-        message = f"Since the earlier run, {len(gone):,} of the items that were written have changed or gone, and "
-        hint = "Items are recognised by their `id`, else by their content. Make them as they were, and resume again."
-        raise StepError(Code.CONFIG_ERROR, f"{message}{len(added):,} are new. A write could be repeated", hint)
+    freezing.refuse_changed_items(known, written, identities)
 
 
 def _items(work: Work[LoopStep]) -> Sequence[Json]:

@@ -72,7 +72,7 @@ class PluginCall(Operation):
                 "plugin raised",
                 run=work.run.id,
                 step=work.place.name,
-                traceback=work.mask.apply(traceback.format_exc()),
+                frames=work.mask.apply("".join(traceback.format_tb(error.__traceback__)[1:])),
             )
             raise StepError(Code.CODE_ERROR, _describe(error), maybe_applied=True) from None
 

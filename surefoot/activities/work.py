@@ -14,12 +14,13 @@ from surefoot.activities.names import NameLoader, Names
 from surefoot.activities.services import Services
 from surefoot.exceptions import BadInputError
 from surefoot.flow import limits, values
+from surefoot.flow.edits import differences
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import Piece, Template, compile_template, has_expression, render
 from surefoot.flow.graph import Reference
 from surefoot.flow.masking import Mask
 from surefoot.flow.plan import RunStatus, StepStatus
-from surefoot.flow.steps import Step
+from surefoot.flow.steps import LoopStep, Step
 from surefoot.flow.values import Json, digest
 from surefoot.protocol import RunRef, Signalled, StepCall
 from surefoot.store import iterations, runs, steps, tokens
@@ -107,9 +108,22 @@ class Work(Generic[S]):
     def earlier_output(self) -> bytes | None:
         """The output with which this work succeeded in a run that this one resumes, unless that is out of date."""
         rows = [row for row in self.in_earlier_runs() if row.status == StepStatus.SUCCEEDED]
-        if not rows or self.has_news_since(rows[-1], self.vertex.references):
+        if not rows or self.has_news_since(rows[-1], self.vertex.references) or self._reads_an_edit(rows[-1]):
             return None
         return steps.output_of(self.connection, place_of(rows[-1]))
+
+    def _reads_an_edit(self, earlier: StepRow) -> bool:
+        """What was made of a field of the item is out of date once someone has fixed that field."""
+        loop = self.vertex.loops[-1].step if self.vertex.loops else None
+        if self.step.is_write or not isinstance(loop, LoopStep) or self.run.errand_step is None:
+            return False
+        then, now = (values.load(iterations.item(self.connection, at.scope)) for at in (place_of(earlier), self.place))
+        edited = [(loop.item_name, *edit["at"]) for edit in differences(then, now)]
+        return any(
+            all(key in (None, name) for key, name in zip(reference.read.path, path, strict=False))
+            for reference in self.vertex.references
+            for path in edited
+        )
 
     def has_news_since(self, earlier: StepRow, references: Iterable[Reference]) -> bool:
         """Whether a step that is read has succeeded anew. What was made of its failure would now lose its data."""

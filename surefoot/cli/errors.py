@@ -163,8 +163,6 @@ def _filters(
 ) -> Filters:
     filters: Filters = {"flow": flow, "step": step, "classification": classification, "source": source}
     filters |= {"since": since, "until": until}
-    if "" in filters.values():  # as from an unset shell variable, which must not widen --all
-        raise BadInputError("A filter is empty")
     return filters
 
 

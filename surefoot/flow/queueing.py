@@ -3,7 +3,6 @@
 from enum import StrEnum
 
 from surefoot.flow.errors import Code, ErrorJson
-from surefoot.flow.values import Json
 
 
 class Fate(StrEnum):
@@ -66,34 +65,3 @@ def hint_in_queue(error: ErrorJson) -> str:
         return "Check at the other end whether it arrived. If it did, resolve it as delivered. If not, send it again."
     hint: str = error["hint"].replace("esume the run", "etry it").replace(": see `surefoot runs logs`", "")
     return hint.replace(" with `surefoot runs logs`", "").replace("\0", "")
-
-
-def apply_edits(data: Json, edits: Json) -> Json:
-    """Edits are kept apart from the data, so that they also fit a record that has changed since."""
-    if not edits:
-        return data
-    if "value" in edits:
-        return edits["value"]
-    kept = data if isinstance(data, dict) else {}
-    return {name: value for name, value in kept.items() if name not in edits["unset"]} | edits["set"]
-
-
-def add_edits(edits: Json, before: Json, after: Json) -> Json:
-    """`edits`, and then whatever turns `before` into `after`."""
-    if not (isinstance(before, dict) and isinstance(after, dict)) or "value" in (edits or {}):
-        return {"value": after}
-    edits = edits or {"set": {}, "unset": []}
-    changed = {name: value for name, value in after.items() if name not in before or repr(before[name]) != repr(value)}
-    return {
-        "set": {name: value for name, value in edits["set"].items() if name in after} | changed,
-        "unset": [name for name in dict.fromkeys([*edits["unset"], *before]) if name not in after],
-    }
-
-
-def with_field(data: Json, path: str, value: Json) -> Json:
-    """`a.b` is a nested field, unless there is a field of that very name."""
-    fields = data if isinstance(data, dict) else {}
-    first, dot, rest = path.partition(".")
-    if not dot or path in fields:
-        return fields | {path: value}
-    return fields | {first: with_field(fields.get(first), rest, value)}

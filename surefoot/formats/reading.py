@@ -1,25 +1,28 @@
 """Reads records from a file of any of the formats."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import BinaryIO
 
 from surefoot.formats.delimited import read_delimited
 from surefoot.formats.json_files import read_json, read_json_lines
 from surefoot.formats.kinds import Format, refuse_misnamed
-from surefoot.formats.table import PlacedRecord
+from surefoot.formats.table import PlacedRecord, respell
 
 
-def read_records(stream: BinaryIO, format: Format, key: str | None = None) -> Iterator[PlacedRecord]:
+def read_records(
+    stream: BinaryIO, format: Format, key: str | None = None, names: Collection[str] = ()
+) -> Iterator[PlacedRecord]:
     """Each record with its place, such as `row 7`. The stream is read from its start, and left open.
 
-    `key` picks the header, and its field gets that exact spelling. A FormatError can come after some records.
+    `key` picks the header, and its field gets that exact spelling. So do the columns that are among `names`. A
+    FormatError can come after some records.
     """
     refuse_misnamed(stream, format)
     match format:
         case Format.CSV:
-            yield from read_delimited(stream, ",", key)
+            yield from respell(read_delimited(stream, ",", key), names)
         case Format.TSV:
-            yield from read_delimited(stream, "\t", key)
+            yield from respell(read_delimited(stream, "\t", key), names)
         case Format.JSON:
             yield from read_json(stream, key)
         case Format.JSONL:
@@ -27,4 +30,4 @@ def read_records(stream: BinaryIO, format: Format, key: str | None = None) -> It
         case Format.XLSX:
             from surefoot.formats.xlsx_reading import read_xlsx  # openpyxl is slow to import
 
-            yield from read_xlsx(stream, key)
+            yield from respell(read_xlsx(stream, key), names)

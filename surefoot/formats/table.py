@@ -1,9 +1,9 @@
 """Finds the header among the rows of a sheet or of delimited text, and makes records of the rows below it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple, TypeAlias
 
 from surefoot.flow.values import Json, as_text
@@ -86,6 +86,16 @@ def table_records(rows: Iterator[Row], key: str | None, *, padded: bool) -> Iter
         yield (last := (row.place, _record(row, columns)))
     if key is not None and last is not None:
         _refuse_totals(*last, key)
+
+
+def respell(records: Iterator[PlacedRecord], names: Collection[str]) -> Iterator[PlacedRecord]:
+    """A column that differs from one of `names` only in letter case is that field, and not a second one beside it."""
+    if (first := next(records, None)) is None:
+        return
+    columns, known = first[1], {name.casefold(): name for name in sorted(names) if name not in first[1]}
+    spelling = {one: known.pop(one.casefold()) for one in columns if one not in names and one.casefold() in known}
+    for place, record in chain([first], records):
+        yield place, {spelling.get(name, name): cell for name, cell in record.items()} if spelling else record
 
 
 def _refuse_totals(place: str, record: dict[str, Json], key: str) -> None:

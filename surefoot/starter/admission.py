@@ -18,7 +18,7 @@ from surefoot.flow.loading import LoadedFlow, with_connections
 from surefoot.flow.outline import steps_by_path
 from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.protocol import BACKSTOP_SECONDS
-from surefoot.store import endings, flows, ledger, runs, steps
+from surefoot.store import endings, flows, ledger, manifests, runs, steps
 from surefoot.store.ledger import Entry
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
@@ -123,7 +123,9 @@ def _undecided(connection: Connection, run: Run) -> list[Entry]:
 
 def _refuse_renamed_writes(connection: Connection, previous: Run, loaded: LoadedFlow) -> None:
     """A write is known by its step and loops, so under other names it would be sent again."""
-    written = {place.path for place in ledger.written_places(connection, previous.lineage)}
+    lineage = previous.lineage
+    places = (*ledger.written_places(connection, lineage), *manifests.written_places(connection, lineage))
+    written = {place.path for place in places}
     now = {(*(loop.id for loop in one.loops), one.id): one.step for one in loaded.graph.vertices.values()}
     known = steps_by_path(flows.get_definition(connection, previous.definition))
     gone = sorted(written - set(now))

@@ -1,25 +1,21 @@
 """What people decide about queued errors. Each function is one transaction."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sqlalchemy import Connection
 
 from surefoot.exceptions import BadInputError, NotFoundError, RefusedError
 from surefoot.flow import limits, values
-from surefoot.flow.errors import Outcome, StepError
-from surefoot.flow.expressions import render
-from surefoot.flow.outline import outline, steps_by_path
-from surefoot.flow.queueing import Fate, add_edits, apply_edits
-from surefoot.flow.times import spell_time
+from surefoot.flow.edits import Edit, add_edits, apply_edits
+from surefoot.flow.errors import Outcome
+from surefoot.flow.queueing import Fate
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
+from surefoot.starter.delivered import mark_delivered
 from surefoot.starter.queued import ResolveCounts
-from surefoot.store import claims, errands, errors, flows, ledger, manifests, records, runs, steps
+from surefoot.store import claims, errands, errors, ledger, manifests, runs
 from surefoot.store.errands import Request, grouped
 from surefoot.store.errors import ErrorRow, State
-from surefoot.store.manifests import Manifest
-from surefoot.store.places import place_of
 from surefoot.store.runs import Run
 
 
@@ -33,12 +29,14 @@ def _open_errors(connection: Connection, ids: Sequence[str], refused: dict[str, 
         elif error.state != State.OPEN:
             refused[error_id] = "It is resolved"
         elif error.errand:
-            refused[error_id] = "It is being retried"
+            refused[error_id] = "It is being retried. If that command was killed, run `surefoot errors retry` again"
         else:
             yield error
 
 
-def edit(connection: Connection, error_id: str, change: Callable[[Json], Json], by: str | None, keep: float) -> None:
+def edit(
+    connection: Connection, error_id: str, change: Callable[[Json], Iterable[Edit]], by: str | None, keep: float
+) -> None:
     refused: dict[str, str] = {}
     if not list(_open_errors(connection, [error_id], refused)) or (error := errors.get(connection, error_id)) is None:
         kind = RefusedError if errors.get(connection, error_id) else NotFoundError
@@ -46,12 +44,12 @@ def edit(connection: Connection, error_id: str, change: Callable[[Json], Json], 
     if errors.is_expired(error, keep):
         raise RefusedError(f"The error {error_id} cannot be edited: its data is past retention")
     shown = values.load(error.data)
-    edited = change(shown)
+    edited = apply_edits(shown, more := list(change(shown)))
     if error.collection and not isinstance(edited, dict):
         raise BadInputError(f"A record must be a mapping, not {values.kind_of(edited)}")
     if len(data := values.dump(edited)) > limits.INPUT_BYTES:
         raise BadInputError(f"The data is larger than the limit of {limits.INPUT_BYTES // limits.MB} MB")
-    edits, history = add_edits(error.edits, shown, edited), errors.noted(error, "edited", by)
+    edits, history = add_edits(error.edits, more), errors.noted(error, "edited", by)
     errors.update(connection, [error_id], edits=edits, edited=True, data=data, history=history)
 
 
@@ -96,66 +94,28 @@ def resolve(
 ) -> ResolveCounts:
     counts = ResolveCounts()
     for error in list(_open_errors(connection, ids, counts.reasons)):
-        if error.outcome == Outcome.UNKNOWN:
-            held = claims.get_many(connection, error.flow, error.step, [error.identity]).get(error.identity)
-            if delivered is None:
-                counts.reasons[error.id] = (
-                    "Its outcome is unknown. Check whether it arrived, and add --delivered or --not-delivered"
-                )
-                continue
-            claims.delete(
-                connection, error.flow, error.step, [error.identity] if held and held.error_id == error.id else []
-            )
-            ledger.decide(connection, ledger.of_error(connection, error.id), arrived=delivered)
-        manifest = manifests.get(connection, error.manifest)
-        if (
-            delivered
-            and error.collection
-            and manifest
-            and (left_out := _mark_delivered(connection, error, manifest, settings))
-        ):
-            counts.reasons[error.id] = (
-                f"Resolved, but without a reply these fields were not updated: {', '.join(left_out)}"
-            )
-        action = {None: "resolved", True: "resolved as delivered", False: "resolved as not delivered"}[delivered]
-        errors.update(connection, [error.id], history=errors.noted(error, action, by))
-        errors.resolve(connection, [error.id], State.USER)
-        counts.resolved += 1
+        try:
+            if left_out := _resolve_one(connection, error, delivered, by, settings):
+                counts.reasons[error.id] = f"Resolved, but without a reply these fields were not updated: {left_out}"
+            counts.resolved += 1
+        except RefusedError as refusal:
+            counts.reasons[error.id] = str(refusal)
     counts.refused = len(set(ids)) - counts.resolved
     return counts
 
 
-def _mark_delivered(connection: Connection, error: ErrorRow, manifest: Manifest, settings: Settings) -> list[str]:
-    """Applies `success_update`, without loading the flow's plugins. Returns the fields that need the reply."""
-    origin, key = runs.require(connection, manifest.origin), error.subject.partition("/")[2]
-    definitions = [
-        flows.get_definition(connection, one.definition) for one in (flows.get(connection, error.flow), origin) if one
-    ]
-    step = next(step for definition in definitions if (step := steps_by_path(definition).get(manifest.place.path)))
-    records.lock(connection, error.collection)
-    if (record := records.get_many(connection, error.collection, [key]).get(key)) is None:
-        return []
-    data = record.data if error.edited else apply_edits(record.data, error.edits)  # the edits that were sent
-    names = {"record": data, "now": spell_time(time.time())}
-    names["run"] = {"id": origin.id, "url": settings.run_url(origin.id), "startedAt": spell_time(origin.started_at)}
-    names |= {name: values.load(runs.get_value(connection, origin.id, name)) for name in ("input", "trigger")}
-    if "steps" in values.dump_text(update := step.get("success_update") or {}):
-        rows = steps.shown(
-            connection, origin.id, [entry.id for entry in outline(definitions[-1]) if entry.type == "loop"]
-        )
-        names["steps"] = {
-            name: {
-                "status": row.status,
-                "error": row.error,
-                "output": values.load(steps.output_of(connection, place_of(row))),
-            }
-            for name, row in rows.items()
-        }
-    left_out = []
-    for field, value in update.items():
-        try:
-            data = data | render({field: value}, lambda template: template.evaluate(names))
-        except StepError:
-            left_out.append(field)
-    records.save(connection, error.collection, {key: record._replace(data=data)})
-    return left_out
+def _resolve_one(
+    connection: Connection, error: ErrorRow, delivered: bool | None, by: str | None, settings: Settings
+) -> str:
+    is_unknown = error.outcome == Outcome.UNKNOWN
+    if is_unknown and delivered is None:
+        raise RefusedError("Its outcome is unknown. Check whether it arrived, and add --delivered or --not-delivered")
+    left_out = mark_delivered(connection, error, settings) if delivered and error.collection else []
+    if is_unknown:
+        held = claims.get_many(connection, error.flow, error.step, [error.identity]).values()
+        claims.delete(connection, error.flow, error.step, (one.identity for one in held if one.error_id == error.id))
+        ledger.decide(connection, ledger.of_error(connection, error.id), arrived=bool(delivered))
+    action = {None: "resolved", True: "resolved as delivered", False: "resolved as not delivered"}[delivered]
+    errors.update(connection, [error.id], history=errors.noted(error, action, by))
+    errors.resolve(connection, [error.id], State.USER)
+    return ", ".join(left_out)

@@ -2,14 +2,13 @@
 
 import asyncio
 import builtins
-import functools
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Unpack
 
 from surefoot.exceptions import BadInputError, NotFoundError, SurefootError
 from surefoot.flow import values
-from surefoot.flow.queueing import with_field
+from surefoot.flow.edits import Edit, differences, path_in
 from surefoot.flow.values import Json
 from surefoot.starter import decisions
 from surefoot.starter.context import Context
@@ -48,6 +47,8 @@ class Errors:
 
     async def ids(self, **filters: Unpack[Filters]) -> builtins.list[str]:
         """Of the open errors that match, oldest first."""
+        if "" in filters.values():  # as from an unset variable, which must not widen a retry of all
+            raise BadInputError("A filter is empty")
         return await self._database.read(errors.ids_of, filter_of(filters))
 
     async def get(self, error_id: str) -> QueuedError:
@@ -71,23 +72,21 @@ class Errors:
 
     async def edit(self, error_id: str, data: Json, *, by: str | None = None) -> QueuedError:
         """Replaces the retry data."""
-        return await self._edit(error_id, lambda _: data, by)
+        return await self._edit(error_id, lambda shown: differences(shown, values.from_python(data)), by)
 
     async def set_fields(self, error_id: str, fields: Mapping[str, Json], *, by: str | None = None) -> QueuedError:
         """Changes some fields of the retry data. `a.b` is a nested one."""
 
-        def change(data: Json) -> Json:
+        def change(data: Json) -> Iterable[Edit]:
             if not isinstance(data, dict):
                 raise BadInputError(f"The retry data is {values.kind_of(data)}, and has no fields. Replace it whole")
-            return functools.reduce(lambda edited, field: with_field(edited, *field), fields.items(), data)
+            return [Edit(at=path_in(data, name), value=values.from_python(value)) for name, value in fields.items()]
 
         return await self._edit(error_id, change, by)
 
-    async def _edit(self, error_id: str, change: Callable[[Json], Json], by: str | None) -> QueuedError:
+    async def _edit(self, error_id: str, change: Callable[[Json], Iterable[Edit]], by: str | None) -> QueuedError:
         try:
-            await self._database.write(
-                decisions.edit, error_id, lambda data: values.from_python(change(data)), by, self._keep
-            )
+            await self._database.write(decisions.edit, error_id, change, by, self._keep)
         except ValueError as error:
             raise BadInputError(f"The data is not JSON: {error}") from None
         return await self.get(error_id)

@@ -65,7 +65,8 @@ class Records:
 def _load_file(connection: Connection, collection: str, file: Path, key: str) -> dict[str, int]:
     try:
         with file.open("rb") as stream:
-            return import_records(connection, collection, key, read_records(stream, format_of(file.name), key))
+            rows = read_records(stream, format_of(file.name), key, records.field_names(connection, collection))
+            return import_records(connection, collection, key, rows)
     except OSError as error:
         raise BadInputError(f"{file}: cannot be read: {error.strerror or error}") from None
     except FormatError as error:

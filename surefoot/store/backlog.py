@@ -40,8 +40,11 @@ def keep(connection: Connection, manifest: Manifest, parcel: Parcel) -> None:
 
 
 def defer(connection: Connection, manifest: Manifest, until: float) -> None:
-    """Takes over what is unsent."""
+    """Takes over what is unsent, less what is in doubt or in someone else's hands."""
     is_left = (parcels.c.manifest == manifest.id) & (parcels.c.fate == Fate.UNSENT)
+    claimed = select(claims.c.subject).where(claims.c.flow == manifest.flow, claims.c.step == manifest.step)
+    held = parcels.update().where(is_left, ~parcels.c.from_backlog, parcels.c.subject.in_(claimed))
+    connection.execute(held.values(fate=Fate.HELD, ended_at=time.time()))
     known = exists().where(
         backlog.c.flow == manifest.flow, backlog.c.step == manifest.step, backlog.c.subject == parcels.c.subject
     )

@@ -53,7 +53,9 @@ def retry(connection: Connection, queued: Sequence[ErrorRow], request: Request) 
     """For open errors of one manifest, under the flow's lock. Also returns why some were refused."""
     source = manifests.require(connection, queued[0].manifest)
     if (definition := _definition_for(connection, source, request.purpose)) is None:
-        return None, {error.id: f"The flow no longer has the step {source.step}, as it was" for error in queued}
+        return None, dict.fromkeys(
+            (error.id for error in queued), f"The step {source.step} is gone or changed, or a write in it was renamed"
+        )
     refused = _unsafe(connection, source, queued, request)
     if not (accepted := [error for error in queued if error.id not in refused]):
         return None, refused
@@ -123,18 +125,30 @@ def _definition_for(connection: Connection, source: Manifest, purpose: Purpose) 
     deployed = deployments.current(connection, source.flow) if purpose is not Purpose.RETRY and not run.file else None
     known = deployed or flows.get(connection, source.flow) or run
     definition = flows.get_definition(connection, known.definition)
-    step = steps_by_path(definition).get(source.place.path, {})
-    queues = str(step.get("on_item_error")).lower() == "queue"
-    if not (
-        queues
-        if source.is_loop
-        else str(step.get("type")).lower() == "export" and step.get("collection") == source.collection
-    ):
+    if not _can_take(connection, source, run, steps_by_path(definition)):
         return None
     named = {name for path, name in values.leaves(definition) if path[-1] == "connection"}
     return with_connections(
         definition, {name: one for name, one in connections.get_all(connection).items() if name in named}
     )
+
+
+def _can_take(connection: Connection, source: Manifest, run: Run, now: dict[tuple[str, ...], Json]) -> bool:
+    path = source.place.path
+    step = now.get(path, {})
+    if not source.is_loop:
+        return str(step.get("type")).lower() == "export" and step.get("collection") == source.collection
+    # A write is known by its step's id, so under another it would be sent again.
+    then = steps_by_path(flows.get_definition(connection, run.definition))
+    gone, added = (
+        {one for one in paths if one[: len(path)] == path} for paths in (then.keys() - now, now.keys() - then)
+    )
+    written = (
+        (*ledger.written_places(connection, run.lineage), *manifests.written_places(connection, run.lineage))
+        if gone and added
+        else ()
+    )
+    return str(step.get("on_item_error")).lower() == "queue" and not any(place.path in gone for place in written)
 
 
 def _open(connection: Connection, source: Manifest, definition: Json, request: Request) -> tuple[Run, Manifest]:

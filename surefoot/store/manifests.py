@@ -6,17 +6,19 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, false, func, literal, select
+from sqlalchemy import Connection, Row, bindparam, exists, false, func, literal, select
 
 from surefoot.flow import values
-from surefoot.flow.queueing import Fate, apply_edits
+from surefoot.flow.edits import apply_edits
+from surefoot.flow.errors import Outcome
+from surefoot.flow.queueing import Fate
 from surefoot.flow.search import Search
 from surefoot.flow.values import Json, digest
 from surefoot.store import records, search
 from surefoot.store.database import in_chunks, lock_name
 from surefoot.store.places import Place, place_of
 from surefoot.store.runs import Run
-from surefoot.store.tables import errors, events, manifests, parcels
+from surefoot.store.tables import errors, events, manifests, parcels, runs
 from surefoot.store.tables import records as records_table
 
 _RUN_PART = 12
@@ -93,6 +95,9 @@ _UNSENT = _PARCELS.where(parcels.c.fate == Fate.UNSENT)
 _UNSENT_AFTER = _UNSENT.where(parcels.c.n > bindparam("after")).order_by(parcels.c.n).limit(bindparam("limit"))
 _IS_AMONG = parcels.c.n.in_(bindparam("keys", expanding=True))
 _SOME, _SOME_UNSENT = _PARCELS.where(_IS_AMONG), _UNSENT.where(_IS_AMONG)
+_IS_WRITTEN = parcels.c.fate.in_([Fate.SENT, Fate.HANDLED]) | exists().where(
+    errors.c.id == parcels.c.error_id, errors.c.outcome == Outcome.UNKNOWN
+)
 _UPDATE = parcels.update().where(_IS_OF, parcels.c.n == bindparam("at"))
 _RETRY_DATA = select(errors.c.id, errors.c.identity, errors.c.trace_key, errors.c.edits, errors.c.data).where(
     errors.c.id.in_(bindparam("keys", expanding=True))
@@ -170,6 +175,20 @@ def carry_over(connection: Connection, manifest: Manifest, earlier_manifests: Se
             }
     own = connection.execute(select(parcels.c.n, parcels.c.work).where(_IS_OF), {"of": manifest.id}).all()
     update_parcels(connection, manifest, {n: changes[work] for n, work in own if work in changes})
+
+
+def works(connection: Connection, manifest_ids: Sequence[str]) -> tuple[set[str], set[str]]:
+    """Of all their parcels, and of those that were applied or may have been."""
+    query = select(parcels.c.work, _IS_WRITTEN).where(parcels.c.manifest.in_(manifest_ids))
+    rows = connection.execute(query).all()
+    return {work for work, _ in rows}, {work for work, is_written in rows if is_written}
+
+
+def written_places(connection: Connection, lineage: str) -> list[Place]:
+    """Where a chain of resumes has exported something."""
+    is_kin = manifests.c.run_id.in_(select(runs.c.id).where(runs.c.lineage == lineage))
+    has_written = exists().where(parcels.c.manifest == manifests.c.id, _IS_WRITTEN)
+    return [place_of(row) for row in connection.execute(_MANIFESTS.where(is_kin, ~manifests.c.is_loop, has_written))]
 
 
 def of_lineage(connection: Connection, manifest: Manifest, origins: Iterable[Place]) -> list[str]:

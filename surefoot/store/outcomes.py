@@ -8,8 +8,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from surefoot.flow import values
+from surefoot.flow.edits import apply_edits
 from surefoot.flow.errors import ErrorJson, Outcome, unknown_outcome
-from surefoot.flow.queueing import Classification, Fate, Source, apply_edits, classify, hint_in_queue, source_of
+from surefoot.flow.queueing import Classification, Fate, Source, classify, hint_in_queue, source_of
 from surefoot.flow.values import Json
 from surefoot.store import backlog, claims, errors, ledger, manifests, records, runs, steps
 from surefoot.store.claims import Claim
@@ -110,10 +111,12 @@ class _Settlement:
     def _tend_queue(self, result: Result, claim: Claim) -> str | None:
         """Returns the id of the record's open error."""
         manifest, queued = self._manifest, self._queued.get(claim.identity, [])
-        own_id = claim.error_id or (result.parcel.error_id if manifest.retries_errors or result.is_done else None)
+        resolves = manifest.rules["autoResolve"] and claim.trace_key is not None
+        # A resumed run's new error replaces the old one. Where that would stay open, it is kept as the only one.
+        is_replaced = resolves and not (manifest.retries_errors or result.is_done)
+        own_id = claim.error_id or (None if is_replaced else result.parcel.error_id)
         own = next((error for error in queued if error.id == own_id), None)
         older = [error for error in queued if error is not own and (own is None or error.id < own.id)]
-        resolves = manifest.rules["autoResolve"] and claim.trace_key is not None
         if resolves:
             errors.resolve(self._connection, (error.id for error in older), State.AUTO)
         else:  # they stay open, but to retry them unasked would repeat this
@@ -122,7 +125,8 @@ class _Settlement:
             self._count_retry(own)
         if result.is_done:
             if own:
-                self._edits[result.parcel.n] = own.edits if manifest.retries_errors else None
+                were_sent = manifest.retries_errors and (result.parcel.attempts or not own.edited)  # not just verified
+                self._edits[result.parcel.n] = own.edits if were_sent else None
                 errors.resolve(
                     self._connection, [own.id], State.USER if manifest.purpose == Purpose.RETRY else State.AUTO
                 )

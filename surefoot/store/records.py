@@ -18,6 +18,7 @@ class Record(NamedTuple):
     data: dict[str, Json]
 
 
+_SAMPLE = 100
 _IS_AMONG = (records.c.collection == bindparam("collection")) & records.c.key.in_(bindparam("keys", expanding=True))
 _SOME = select(records.c.key, records.c.version, records.c.data).where(_IS_AMONG)
 
@@ -66,6 +67,11 @@ def page(connection: Connection, collection: str, wanted: Search, after: str | N
     )
     query = query.where(search.condition(wanted, connection.dialect.name)).order_by(records.c.key).limit(limit)
     return {key: values.load(data) for key, data in connection.execute(query)}
+
+
+def field_names(connection: Connection, collection: str) -> set[str]:
+    """As its first records spell them."""
+    return {name for record in page(connection, collection, [], None, _SAMPLE).values() for name in record}
 
 
 def exists(connection: Connection, collection: str) -> bool:

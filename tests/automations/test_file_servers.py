@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from tests.support.file_servers import KINDS, PASSWORD, USERNAME, serve_files
 
 from tests.support.automations import automation, importing
 from tests.support.exports import counts, orders, stored
+from tests.support.file_servers import KINDS, PASSWORD, USERNAME, serve_files
 
 NAME = 'Jo "J", Ng'
 

@@ -86,3 +86,13 @@ async def test_the_step_imports_items_or_a_file_under_its_folder(run, client, se
         [None, None, "CONFIG_ERROR", "CONFIG_ERROR", "PARSE_ERROR"],
         {"a": "old", "b": "new"},
     )
+
+
+async def test_a_header_in_another_letter_case_updates_the_fields_that_are_there(client, load, tmp_path):
+    await load([{"id": "a", "status": "new"}])
+    (file := tmp_path / "more.csv").write_text("ID,Status,Note\na,sent,x\nb,new,y\n")
+    await client.records.load("orders", file)
+    assert list((await client.records.page("orders")).values()) == [
+        {"id": "a", "status": "sent", "Note": "x"},
+        {"id": "b", "status": "new", "Note": "y"},
+    ]

@@ -189,3 +189,9 @@ async def test_a_secret_that_a_reply_echoes_reaches_no_record_or_error(run, load
 async def test_a_bad_export_is_refused(run, old, new, said):
     with pytest.raises(surefoot.FlowError, match=said):
         await run(export().replace(old, new))
+
+
+async def test_items_that_share_a_trace_key_arrive_in_their_order(run, api):
+    flow = """steps: {push: {type: export, items: "{{ input.items }}", request: {url: API/orders, json: "{{ record }}"}}}"""
+    await run(flow, items=[{"id": "a", "version": number} for number in range(30)])
+    assert [request.json["version"] for request in api.log] == list(range(30))

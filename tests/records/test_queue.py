@@ -205,3 +205,15 @@ async def test_rest_has_the_queue_with_its_roles(run, load, web, as_role, api, c
     ] == 1
     assert [entry["action"] for entry in (await client.errors.get(first["id"])).history] == ["edited", "retried"]
     assert (await stored(client, "zip")) == {first["traceKey"]: "1", second["traceKey"]: None}
+
+
+async def test_an_edit_changes_only_its_own_field_of_a_record_that_has_changed_since(run, load, client, api, retry):
+    await load(orders("a", qty=1, note="x", to={"zip": "bad", "street": "Old"}))
+    api.script("/orders", 400, 200)
+    await run(export())
+    (error,) = await client.errors.list()
+    await client.errors.edit(error.id, {"id": "a", "status": "new", "qty": 1, "to": {"zip": "good", "street": "Old"}})
+    await client.errors.set_fields(error.id, {"qty": 1})
+    await load([{"id": "a", "qty": 9, "to": {"zip": "bad", "street": "New"}}])
+    await retry()
+    assert api.log[-1].json == {"id": "a", "status": "new", "qty": 1, "to": {"zip": "good", "street": "New"}}

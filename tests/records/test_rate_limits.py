@@ -75,3 +75,22 @@ async def test_a_rate_is_a_ceiling(run, load, api):
     await load(orders(*map(str, range(21))))
     await run(export(connection="rate: 20/s,"))
     assert sum(gaps(api)) >= 0.9
+
+
+async def test_retry_after_zero_means_at_once(run, load, api):
+    await load(orders("a"))
+    api.script("/orders", reply(429, headers={"Retry-After": "0"}), 200)
+    assert counts(await run(export(flow="timeout: 50s"))) == {"sent": 1}
+
+
+async def test_a_lookups_429_backs_the_connection_off_too(run, load, api):
+    await load(orders(*range(30)))
+    api.script("/look", reply(429, headers={"Retry-After": "3600"}))
+    flow = export("lookup: {connection: vendor, url: /look},", connection="concurrency: 2,")
+    assert [counts(await run(flow)) for _ in range(2)] == [{"deferred": 30}] * 2
+    assert len(api.log) <= 2
+
+
+async def test_what_a_rate_leaves_no_time_for_is_deferred(run, load):
+    await load(orders("a", "b", "c"))
+    assert counts(await run(export(connection="rate: 1/h,"))) == {"sent": 1, "deferred": 2}

@@ -22,7 +22,7 @@ from surefoot.flow.plan import StepStatus
 from surefoot.flow.search import search_of
 from surefoot.flow.steps import ExportStep
 from surefoot.protocol import StepCall, StepResult
-from surefoot.store import manifests, records, runs, steps
+from surefoot.store import manifests, records, steps
 from surefoot.store.manifests import Purpose
 
 
@@ -47,7 +47,7 @@ def _begin(connection: Connection, services: Services, call: StepCall, senders: 
         work.reuse(output)
         return None
     manifest = freezing.find_manifest(work)
-    work.load_names()
+    freezing.load_names_as_at_first(work)
     work.load_secrets()
     try:
         search = search_of(work.pieces(step.search))
@@ -58,14 +58,9 @@ def _begin(connection: Connection, services: Services, call: StepCall, senders: 
         if step.collection:
             manifests.add_matching(connection, manifest, search)
         else:
-            manifests.add(
-                connection, manifest, freezing.parcels_of(work.evaluate_list("items", step.items), work.item_identity)
-            )
+            manifests.add(connection, manifest, freezing.parcels_of(work, work.evaluate_list("items", step.items)))
         freezing.carry_over(work, manifest)
     # From here on, an earlier attempt that is still alive gets no more claims.
     steps.update(connection, work.place, attempts=(attempt := row.attempts + 1 if row else 1))
     matching = records.versions_query([] if manifest.purpose == Purpose.RETRY else search, connection.dialect.name)
-    first = work.in_earlier_runs()[:1]
-    if first:  # so that a request is the same in a resumed run
-        work.names["run"] = work.loader.describe(runs.require(connection, first[0].run_id))
     return Job(work, manifest, matching, attempt, senders[step.sender.type], manifests.count(connection, manifest))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import time
 from collections.abc import AsyncIterator, Iterator
 
@@ -38,6 +39,7 @@ class Dispatcher:
         self._job, self._database = job, job.work.services.database
         self._shipments: dict[asyncio.Task[None], Shipment] = {}
         self._kind = FileShipment if job.step.upload else Shipment
+        self._latest: dict[str, asyncio.Task[None]] = {}  # by identity
         self._resting = 0
         self._room = asyncio.Event()
         connection = job.work.loaded.flow.connections.get(job.step.sender.connection_name() or "")
@@ -148,11 +150,24 @@ class Dispatcher:
             self._launch(self._kind(self._job, parcels, self._rest), after=0.05)
 
     def _launch(self, shipment: Shipment, after: float = 0) -> None:
-        task = asyncio.create_task(shipment.run(after))
+        job = self._job
+        identities = shipment.identities() if job.step.collection is None or job.step.trace_key else set()
+        earlier = {self._latest[identity] for identity in identities if identity in self._latest}
+        task = asyncio.create_task(self._run_after(earlier, shipment, after) if earlier else shipment.run(after))
         self._shipments[task] = shipment
-        task.add_done_callback(self._forget)
+        self._latest |= dict.fromkeys(identities, task)
+        task.add_done_callback(functools.partial(self._forget, identities))
 
-    def _forget(self, task: asyncio.Task[None]) -> None:
+    async def _run_after(self, earlier: set[asyncio.Task[None]], shipment: Shipment, after: float) -> None:
+        """Records that share a trace key go in their order."""
+        with self._rest():
+            await asyncio.wait(earlier)
+        await shipment.run(after)
+
+    def _forget(self, identities: set[str], task: asyncio.Task[None]) -> None:
+        for identity in identities:
+            if self._latest.get(identity) is task:
+                del self._latest[identity]
         del self._shipments[task]
         self._room.set()
         if not task.cancelled() and isinstance(error := task.exception(), Exception):
@@ -180,9 +195,6 @@ class Dispatcher:
             await asyncio.sleep(_LOOK_SECONDS)
             if activity.is_worker_shutdown():
                 self.interrupt()
-            elif (
-                job.gate
-                and job.gate.wait_until > max(job.work.run.deadline - _SECONDS_TO_END, time.time())
-                and job.counts[Fate.UNSENT]
-            ):
-                job.stop(_DeferralError(job.gate.wait_until))
+            until = max((gate.closed_until for gate in job.gates), default=0)
+            if until > max(job.work.run.deadline - _SECONDS_TO_END, time.time()) and job.counts[Fate.UNSENT]:
+                job.stop(_DeferralError(until))

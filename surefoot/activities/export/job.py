@@ -11,12 +11,14 @@ from temporalio.exceptions import ApplicationError
 from surefoot.activities.attempt import Prepare
 from surefoot.activities.failures import report
 from surefoot.activities.gate import Gate
+from surefoot.activities.operation import Operation
 from surefoot.activities.work import Work, find_run, require_going
 from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.queueing import Fate
 from surefoot.flow.steps import ExportStep
+from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.times import spell_time
 from surefoot.flow.values import Json, digest
 from surefoot.protocol import Signalled
@@ -25,6 +27,7 @@ from surefoot.store.claims import Bid, Verdict
 from surefoot.store.manifests import Manifest, Parcel
 from surefoot.store.outcomes import Result
 
+_NO_CONNECTION = ConnectionSettings()
 _PROGRESS_SECONDS = 0.25
 _LEAVES_THE_REQUEST_ALONE = {"retry", "timeout", "verify", "headers", "fail_when", "description"}
 
@@ -55,7 +58,7 @@ class Job:
         work.names["now"] = spell_time(manifest.work_time)
         self.halt: Exception | None = None  # why nothing new is sent
         self.on_halt: Callable[[], None] = lambda: None
-        self.gate: Gate | None = None  # of the latest request
+        self.gates: set[Gate] = set()  # that its requests and lookups have come to
         self.send_later: Callable[[list[Parcel]], None] = lambda _: None
         sender = self.step.sender
         connection = work.loaded.flow.connections.get(sender.connection_name() or "")
@@ -65,6 +68,12 @@ class Job:
         self._group: _Group | None = None
         self._committer: asyncio.Task[None] | None = None
         self._progress_at = 0.0
+
+    def gate_for(self, operation: Operation) -> Gate:
+        gate = operation.gate(_NO_CONNECTION)
+        assert gate
+        self.gates.add(gate)
+        return gate
 
     def stop(self, why: Exception) -> None:
         if self.halt is None:

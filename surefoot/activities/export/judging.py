@@ -68,8 +68,8 @@ def _judge_one(job: Job, result: Result, names: dict[str, Json], answer: Answer)
     result.status_code, result.rule = answer.status, matching_rule(job, answer)
     if result.rule:
         update = job.step.failure_updates[result.rule - 1].update
-        # A rule that reads a 2xx reply knows that the API refused the record.
-        is_settled = not answer.in_doubt or (answer.status or 0) < 300
+        # A rule that reads a 2xx or 3xx reply knows what became of the record.
+        is_settled = not answer.in_doubt or (answer.status or 0) < 400
         result.fate = Fate.HANDLED if is_settled else Fate.FAILED
     elif answer.failure:
         update, result.fate = {}, Fate.FAILED

@@ -1,6 +1,7 @@
 """Gets a record ready to send: its trace key, its `lookup` and its `hook`."""
 
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from surefoot.activities import freezing
@@ -8,7 +9,9 @@ from surefoot.activities.export.job import Job
 from surefoot.activities.http.operation import HttpOperation
 from surefoot.activities.plugin import PluginCall
 from surefoot.flow.errors import Code, StepError
+from surefoot.flow.plan import may_retry
 from surefoot.flow.queueing import Source
+from surefoot.flow.steps import EffectStep
 from surefoot.flow.steps.records import Lookup
 from surefoot.flow.values import Json
 from surefoot.plugins import PluginStep
@@ -39,16 +42,35 @@ async def pack(job: Job, parcel: Parcel) -> dict[str, Json]:
 
 
 async def _look_up(job: Job, lookup: Lookup, names: dict[str, Json]) -> Json:
-    operation, began = HttpOperation(job.work.part(lookup, **names)), time.time()
-    for attempt in range(1, lookup.retry.max_attempts + 1):
+    operation = HttpOperation(job.work.part(lookup, **names))
+    gate = job.gate_for(operation)
+
+    async def ask() -> Json:
+        while True:
+            async with gate.slot:
+                try:
+                    output = await operation.send((began := time.time()) + operation.timeout)
+                except StepError as error:
+                    if (error.output or {}).get("statusCode") != 429 or not gate.settings.auto_recover:
+                        raise
+                    await gate.strike(began, error.retry_after)
+                else:
+                    gate.succeeded(began)
+                    return output
+
+    return job.work.mask.apply(await _with_retries(job, lookup, ask))
+
+
+async def _with_retries(job: Job, step: EffectStep, make: Callable[[], Awaitable[Json]]) -> Json:
+    began, clock = time.time(), job.work.services.clock
+    for attempt in range(1, step.retry.max_attempts + 1):
         try:
-            async with operation.slot():
-                return job.work.mask.apply(await operation.send(time.time() + operation.timeout))
+            return await make()
         except StepError as error:
-            wait, failure = operation.clock.plan_retry(job.work, error, lookup.retry.timing, attempt, began)
-            if wait is None:
+            wait, failure = clock.plan_retry(job.work, error, step.retry.timing, attempt, began)
+            if wait is None or not may_retry(step.actual_effect, failure.recourse):
                 raise failure from None
-        await operation.clock.sleep(wait)
+        await clock.sleep(wait)
     raise AssertionError("the last attempt has no wait")
 
 
@@ -56,7 +78,7 @@ async def _call_hook(job: Job, name: str, names: dict[str, Json]) -> Json:
     model = job.work.services.catalog[name]
     assert issubclass(model, PluginStep)
     arguments = {key: f"{{{{ {key} }}}}" for key in names if f"key_{key}" in model.model_fields}
-    call = PluginCall(job.work.part(model.model_validate(arguments), **names))
-    if (record := await call.send(time.time() + call.timeout)) is None:
+    call = PluginCall(job.work.part(hook := model.model_validate(arguments), **names))
+    if (record := await _with_retries(job, hook, lambda: call.send(time.time() + call.timeout))) is None:
         raise StepError(Code.CODE_ERROR, f"The hook {name} returned nothing", "It must return the record to send.")
     return record

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from surefoot.activities import freezing
 from surefoot.activities.doubt import can_verify, earlier_failure, verify_earlier, verify_own
 from surefoot.activities.export.job import Job
 from surefoot.activities.export.judging import Answer, error_of, is_named, judge
@@ -19,7 +20,6 @@ from surefoot.flow.errors import Code, ErrorJson, Recourse, StepError
 from surefoot.flow.plan import Effect, may_retry
 from surefoot.flow.queueing import Fate, Source
 from surefoot.flow.steps import EffectStep
-from surefoot.flow.steps.connection import Connection
 from surefoot.flow.values import Json, digest
 from surefoot.store import manifests
 from surefoot.store.claims import Bid, Claim, Verdict
@@ -28,7 +28,6 @@ from surefoot.store.outcomes import Result
 
 _AHEAD_SECONDS = 1  # how long a claim may wait for its slot
 _FOR_EVER = 1e15
-_NO_CONNECTION = Connection()
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,13 @@ class Shipment:
         self._began = time.time()
         self._waited_ms = 0
         self._last_error = doubt.error if doubt else None
+
+    def identities(self) -> set[str]:
+        copies = [replace(parcel) for parcel in self._parcels]  # a bad `trace_key` is for packing to report
+        for parcel in copies:
+            with contextlib.suppress(StepError):
+                freezing.trace(self._job.work, parcel)
+        return {parcel.identity for parcel in copies}
 
     async def run(self, after: float) -> None:
         if after:
@@ -167,8 +173,7 @@ class Shipment:
         except StepError as error:
             await self._reject([self._rejection(parcel, error, None) for parcel in self._parcels])
             return None
-        gate = self._job.gate = operation.gate(_NO_CONNECTION)
-        assert gate
+        gate = self._job.gate_for(operation)
         async with gate.doubt:
             sent = await self._claim_and_send(operation, gate)
             if not isinstance(sent, Answer):

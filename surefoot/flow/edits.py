@@ -1,0 +1,51 @@
+"""People's edits of retry data. They are kept apart from the data, so that they also fit a record that has changed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NotRequired, TypedDict
+
+from surefoot.flow.values import Json
+
+
+class Edit(TypedDict):
+    at: list[str]
+    value: NotRequired[Json]  # without it, the field is removed
+
+
+def apply_edits(data: Json, edits: Iterable[Edit] | None) -> Json:
+    for edit in edits or ():
+        data = _apply(data, edit["at"], edit)
+    return data
+
+
+def _apply(data: Json, path: Sequence[str], edit: Edit) -> Json:
+    if not path:
+        return edit["value"]
+    fields = data if isinstance(data, dict) else {}
+    if "value" in edit or (len(path) > 1 and path[0] in fields):
+        return fields | {path[0]: _apply(fields.get(path[0]), path[1:], edit)}
+    return {name: value for name, value in fields.items() if name != path[0]} if path[0] in fields else data
+
+
+def add_edits(edits: Sequence[Edit] | None, more: Sequence[Edit]) -> list[Edit]:
+    """Less the earlier ones that are overwritten."""
+    paths = {tuple(edit["at"]) for edit in more}
+    kept = (old for old in edits or () if paths.isdisjoint(tuple(old["at"][:n]) for n in range(len(old["at"]) + 1)))
+    return [*kept, *more]
+
+
+def differences(before: Json, after: Json, at: tuple[str, ...] = ()) -> Iterator[Edit]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        yield from (Edit(at=[*at, name]) for name in before if name not in after)
+        for name, value in after.items():
+            yield from (
+                differences(before[name], value, (*at, name)) if name in before else [Edit(at=[*at, name], value=value)]
+            )
+    elif repr(before) != repr(after):  # 1 is not true, and 1.0 is not 1.00
+        yield Edit(at=list(at), value=after)
+
+
+def path_in(data: Json, name: str) -> list[str]:
+    """`a.b` is a nested field, unless there is a field of that very name."""
+    fields = data if isinstance(data, dict) else {}
+    first, dot, rest = name.partition(".")
+    return [first, *path_in(fields.get(first), rest)] if dot and name not in fields else [name]
