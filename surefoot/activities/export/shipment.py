@@ -14,12 +14,10 @@ from surefoot.activities.export.judging import Answer, error_of, is_named, judge
 from surefoot.activities.export.packing import PackingError, pack
 from surefoot.activities.gate import Gate
 from surefoot.activities.operation import Operation
-from surefoot.activities.work import Work
 from surefoot.flow import values
 from surefoot.flow.errors import Code, ErrorJson, Recourse, StepError
 from surefoot.flow.plan import Effect, may_retry
 from surefoot.flow.queueing import Fate, Source
-from surefoot.flow.steps import EffectStep
 from surefoot.flow.values import Json, digest
 from surefoot.store import manifests
 from surefoot.store.claims import Bid, Claim, Verdict
@@ -28,6 +26,7 @@ from surefoot.store.outcomes import Result
 
 _AHEAD_SECONDS = 1  # how long a claim may wait for its slot
 _FOR_EVER = 1e15
+_PACKED_AT_ONCE = 1_000
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,9 @@ class Shipment:
     async def _pack(self) -> bool:
         """Returns whether any parcel is left."""
         rejected = []
-        for parcel in self._parcels:
+        for number, parcel in enumerate(self._parcels, 1):
+            if number % _PACKED_AT_ONCE == 0:
+                await asyncio.sleep(0)  # heartbeats must go on while a large batch is packed
             if parcel.n not in self._packed:
                 try:
                     self._packed[parcel.n] = await pack(self._job, parcel)
@@ -158,10 +159,7 @@ class Shipment:
                 digest(parcel.work, values.dump(self._packed[parcel.n]["record"])) for parcel in self._parcels
             )
             work.fingerprint = digest(job.shape, *members)
-        return self._prepare(work)
-
-    def _prepare(self, work: Work[EffectStep]) -> Operation:
-        return self._job.prepare(work)
+        return job.prepare(work)
 
     async def _attempt(self) -> float | None:
         """Returns the wait before the next attempt, if there is to be one."""
