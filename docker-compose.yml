@@ -14,6 +14,7 @@ x-surefoot: &surefoot
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?see docs/deployment.md}
     SUREFOOT_ENCRYPTION_KEY: ${SUREFOOT_ENCRYPTION_KEY:?see docs/deployment.md}
     SUREFOOT_PUBLIC_URL: ${SUREFOOT_PUBLIC_URL:-http://127.0.0.1:8080}
+    SUREFOOT_TEMPORAL_UI_URL: ${SUREFOOT_TEMPORAL_UI_URL:-http://127.0.0.1:8233}
   depends_on:
     postgres: {condition: service_healthy}
     temporal-namespace: {condition: service_completed_successfully}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-NAMES = ("peers", "startup", "loop", "export", "webhooks", "listing")
+NAMES = ("peers", "startup", "loop", "export", "webhooks", "listing", "console")
 
 
 def main():

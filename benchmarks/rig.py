@@ -53,14 +53,16 @@ def show(label, figure, target=""):
 
 
 @contextlib.asynccontextmanager
-async def served(folder):
+async def served(folder, database_url=None):
     """`surefoot serve` on a Temporal server. Gives its address, a client, and the ids of the two processes."""
     shell, port = Shell(folder), free_port()
     async with (
         TemporalServer.serve(folder) as temporal,
-        surefoot.Client(temporal.client, settings=surefoot.Settings(home=shell.home)) as client,
+        surefoot.Client(
+            temporal.client, settings=surefoot.Settings(home=shell.home, database_url=database_url)
+        ) as client,
     ):
-        shell.environment["TEMPORAL_ADDRESS"] = temporal.address
+        shell.environment |= {"TEMPORAL_ADDRESS": temporal.address, "SUREFOOT_DATABASE_URL": database_url or ""}
         server = shell.start("serve", "--port", port)
         try:
             await until(lambda: "server started" in server.stderr)

@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     files_dir: Path = Field(default_factory=Path.cwd)
     allow_hosts: Annotated[list[str], NoDecode, _split_on(r"[,\s]")] = []
     public_url: str = "http://127.0.0.1:8080"
+    temporal_ui_url: str | None = None
     task_queue: str = "surefoot"
     temporal_bin: Path | None = None
     shutdown_grace: Duration = 60.0

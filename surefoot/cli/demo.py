@@ -22,6 +22,7 @@ def demo(
         int | None,
         typer.Option("--shop", metavar="PORT", min=1, max=65_535, help="Only open the shop again, for retries."),
     ] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Then open the console on its data, until stopped.")] = False,
     as_json: AsJson = False,
 ) -> int:
     """Run an example against a flaky shop on this machine."""
@@ -31,6 +32,8 @@ def demo(
     output, shop = Output(as_json), demo.Shop()
     if shop_port:
         return _keep_shop_open(shop_port, output)
+    if serve:
+        return _serve(output)
 
     async def work(client: Client) -> tuple[RunReport, str]:
         output.note(demo.INTRODUCTION)
@@ -42,6 +45,33 @@ def demo(
     status = conclude(report, output)
     output.note(conclusion)
     return status
+
+
+def _serve(output: Output) -> int:
+    """In a home of its own: a real flow that was saved here would be tied to the demo's task queue."""
+    import tempfile
+    from pathlib import Path
+
+    from surefoot import demo
+    from surefoot.cli.progress import follow, signals
+    from surefoot.server.app import bind, serving, url_of
+
+    listener = bind("127.0.0.1", 0)
+
+    async def work(client: Client) -> None:
+        output.note(demo.INTRODUCTION)
+        async with demo.Shop().open() as port, client.worker(sweep=False), serving(client, listener):
+            flow = await client.flows.deploy(demo.flow_for(port))
+            await follow(client, await client.start(await client.flows.stored(flow.name)), output)
+            with signals() as heard:
+                output.note(demo.invitation(await client.users.first_link()))
+                await heard.get()
+
+    with tempfile.TemporaryDirectory(prefix="surefoot-demo-", ignore_cleanup_errors=True) as home:
+        url = url_of("127.0.0.1", listener)
+        with_client(work, home=Path(home), database_url=None, task_queue=demo.task_queue(), public_url=url)
+    output.result({"stopped": True}, "The demo has ended, and its data is gone.")
+    return 0
 
 
 def _keep_shop_open(port: int, output: Output) -> int:

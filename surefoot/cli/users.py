@@ -22,6 +22,13 @@ def add(
     Output(as_json).result(user, f"Added {name} as {user.role}. The token is shown only this once:\n{user.token}")
 
 
+@app.command()
+def link(name: Name, as_json: AsJson = False) -> None:
+    """Print a link that signs a user in to the console, once."""
+    address = with_client(lambda client: client.users.link(name))
+    Output(as_json).result({"name": name, "link": address}, address)
+
+
 @app.command("list")
 def list_users(as_json: AsJson = False) -> None:
     """List the users."""

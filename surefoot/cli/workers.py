@@ -39,20 +39,21 @@ def serve(
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the runs to other workers.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Serve webhooks and the REST API, with a worker, until stopped."""
+    """Serve webhooks, the REST API and the console, with a worker, until stopped."""
     from surefoot.cli.progress import signals
     from surefoot.logs import get_logger
-    from surefoot.server.app import bind, serving
+    from surefoot.server.app import bind, serving, url_of
     from surefoot.settings import Settings
 
     log, listener = get_logger("surefoot.server"), bind(host, port)
-    shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-    url = f"http://{shown}:{listener.getsockname()[1]}"
+    url = url_of(host, listener)
 
     async def work(client: Client) -> None:
         with signals() as heard:
             await client.check_health()
             async with contextlib.nullcontext() if no_worker else client.worker() as running, serving(client, listener):
+                if link := await client.users.first_link():
+                    Output(as_json).note(f"Open this link to sign in to the console as its first admin: {link}")
                 log.info("server started", url=url, has_worker=not no_worker)
                 await (running.run_until(heard.get()) if running else heard.get())
                 log.info("server stopping")

@@ -4,9 +4,11 @@ import secrets
 from pathlib import Path
 
 from surefoot.demo.shop import Shop
+from surefoot.flow import editing
+from surefoot.flow.document import Document, parse_document
 from surefoot.starter.queued import QueuedError
 
-__all__ = ["FLOW", "INTRODUCTION", "SHOP_MINUTES", "Shop", "conclusion", "task_queue"]
+__all__ = ["FLOW", "INTRODUCTION", "SHOP_MINUTES", "Shop", "conclusion", "flow_for", "invitation", "task_queue"]
 
 FLOW = Path(__file__).with_name("morning-orders.yaml")
 INTRODUCTION = """\
@@ -19,6 +21,20 @@ SHOP_MINUTES = 15
 def task_queue() -> str:
     """A queue of the demo's own, because no other worker could reach the shop."""
     return f"surefoot-demo-{secrets.token_hex(4)}"
+
+
+def flow_for(port: int) -> Document:
+    """With the shop's port as the default, so that the console can run it without being told."""
+    return parse_document(editing.put(FLOW.read_text(), ("inputs", "port", "default"), port), FLOW.name)
+
+
+def invitation(link: str | None) -> str:
+    return f"""
+Three orders wait in the error queue. Open the console to fix them:
+
+  {link}
+
+Ctrl-C ends the demo."""
 
 
 def conclusion(run_id: str, shop: Shop, port: int, errors: list[QueuedError]) -> str:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 
-from surefoot.flow.values import Json
+from surefoot.flow.values import Json, KeyPath
+
+SECTIONS = ("steps", "on_failure", "on_pause")
 
 
 @dataclass(frozen=True)
@@ -14,11 +15,23 @@ class Entry:
     parent: str | None  # the path or loop that it is in
     group: str | None  # its branch, or "on_failure" or "on_pause"
     written: Json
+    path: KeyPath
 
 
 def outline(definition: Json) -> list[Entry]:
-    handlers = (_entries(definition.get(section) or {}, None, section) for section in ("on_failure", "on_pause"))
-    return list(chain(_entries(definition["steps"], None, None), *handlers))
+    return [
+        entry
+        for name in SECTIONS
+        for entry in _entries(definition.get(name) or {}, (name,), None, None if name == "steps" else name)
+    ]
+
+
+def has_outline(draft: Json) -> bool:
+    """Whether something that may not be a valid flow has steps in the right shape."""
+    try:
+        return bool(outline(draft) and draft["steps"])
+    except (AttributeError, KeyError, TypeError):
+        return False
 
 
 def steps_by_path(definition: Json) -> dict[tuple[str, ...], Json]:
@@ -30,12 +43,12 @@ def steps_by_path(definition: Json) -> dict[tuple[str, ...], Json]:
     return {(*around[entry.parent], entry.id): entry.written for entry in entries}
 
 
-def _entries(steps: Json, parent: str | None, group: str | None) -> Iterator[Entry]:
+def _entries(steps: Json, at: KeyPath, parent: str | None, group: str | None) -> Iterator[Entry]:
     for step_id, step in steps.items():
-        step_type = step["type"].lower()
-        yield Entry(step_id, step_type, parent, group, step)
+        step_type, path = step["type"].lower(), (*at, step_id)
+        yield Entry(step_id, step_type, parent, group, step, path)
         if step_type == "loop":
-            yield from _entries(step["steps"], step_id, None)
+            yield from _entries(step["steps"], (*path, "steps"), step_id, None)
         elif step_type == "path":
             for name, branch in step["branches"].items():
-                yield from _entries(branch.get("steps", {}), step_id, name)
+                yield from _entries(branch.get("steps", {}), (*path, "branches", name, "steps"), step_id, name)

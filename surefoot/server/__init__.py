@@ -1,1 +1,1 @@
-"""`surefoot serve`: webhooks and the REST API, as shells over the client."""
+"""`surefoot serve`: webhooks, the REST API and the console, as shells over the client."""

@@ -7,11 +7,11 @@ from collections.abc import AsyncIterator, Iterator
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 
 from surefoot.exceptions import RefusedError
-from surefoot.server import hooks, monitoring, rest
-from surefoot.server.web import answer_errors
+from surefoot.server import console, hooks, monitoring, rest
+from surefoot.server.web import EXPECTED, error_response
 from surefoot.starter.client import Client
 
 _REQUEST_GRACE_SECONDS = 15
@@ -21,11 +21,18 @@ def create_app(client: Client) -> FastAPI:
     # FastAPI's own pages for the schema load their scripts from another host.
     app = FastAPI(title="Surefoot", version=version("surefoot"), docs_url=None, redoc_url=None)
     app.state.client, app.state.stopping = client, asyncio.Event()
-    for router in (hooks.router, monitoring.router, rest.router):
+    for router in (hooks.router, monitoring.router, rest.router, console.router):
         app.include_router(router)
-    answer_errors(app)
+    app.mount("/static", console.StaticFiles())
+    for kind in EXPECTED:
+        app.add_exception_handler(kind, _answer_error)
     app.openapi()["components"].setdefault("schemas", {}).update(rest.schemas)
     return app
+
+
+async def _answer_error(request: Request, error: Exception) -> Response:
+    is_for_programs = request.url.path.split("/")[1] in ("api", "hooks", "healthz", "metrics")
+    return await (error_response if is_for_programs or request.method != "GET" else console.error_page)(request, error)
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -35,6 +42,11 @@ def bind(host: str, port: int) -> socket.socket:
         )
     except (OSError, UnicodeError) as error:
         raise RefusedError(f"Surefoot cannot listen on {host}:{port}: {error}") from None
+
+
+def url_of(host: str, listener: socket.socket) -> str:
+    shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    return f"http://{shown}:{listener.getsockname()[1]}"
 
 
 class _Server(uvicorn.Server):

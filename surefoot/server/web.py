@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, TypeAlias
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -71,8 +71,3 @@ async def error_response(_: Request, error: Exception) -> Response:
     if isinstance(error, exceptions.FlowError):
         said["problems"] = error.problems
     return json_response(said, status, getattr(error, "headers", None) or _HEADERS.get(status))
-
-
-def answer_errors(app: FastAPI) -> None:
-    for kind in EXPECTED:
-        app.add_exception_handler(kind, error_response)

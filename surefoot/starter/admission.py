@@ -104,7 +104,7 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
         raise RefusedError(f"The run {run_id} has already been resumed, as {successor}. A run is resumed once")
     if run.status == RunStatus.COMPLETED and not steps.any_has_error(connection, run_id):
         raise RefusedError(f"The run {run_id} completed and no step failed, so there is nothing to resume")
-    unknown = [entry for entry in _undecided(connection, run) if not entry.can_be_looked_up]
+    unknown = awaiting_decision(connection, run)
     if unknown and decision is None:
         names = [place_of(entry).name for entry in unknown[:_MOST_NAMED]]
         more = f" and {len(unknown) - len(names):,} more" if len(unknown) > len(names) else ""
@@ -113,6 +113,11 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
             "resume with --assume-done if they did, or with --resend if they did not"
         )
     return run
+
+
+def awaiting_decision(connection: Connection, run: Run) -> list[Entry]:
+    """The writes of which a resume must be told whether they arrived."""
+    return [entry for entry in _undecided(connection, run) if not entry.can_be_looked_up]
 
 
 def _undecided(connection: Connection, run: Run) -> list[Entry]:

@@ -23,8 +23,11 @@ from surefoot.starter.admission import Decision, NewRun
 from surefoot.starter.connections import Connections
 from surefoot.starter.context import Context
 from surefoot.starter.deliveries import Deliveries
+from surefoot.starter.editor import Editor
 from surefoot.starter.errors import Errors
 from surefoot.starter.flows import Flows, StoredFlow
+from surefoot.starter.overview import Overview
+from surefoot.starter.queued import read_time
 from surefoot.starter.records import Records
 from surefoot.starter.reports import RunReport, RunSummary
 from surefoot.starter.users import Users
@@ -116,6 +119,9 @@ class Client:
         *,
         flow: str | None = None,
         status: RunStatus | str | None = None,
+        trigger: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
         limit: int = 100,
         before: str | None = None,
     ) -> builtins.list[RunSummary]:
@@ -123,10 +129,11 @@ class Client:
         if status is not None and (status := status.lower()) not in tuple(RunStatus):
             raise BadInputError(f"`{status}` is not a run's status. Choose from {', '.join(RunStatus)}")
         await self._context.end_overdue_runs()
+        wanted = runs.Filter(flow, status, trigger, read_time("since", since), read_time("until", until))
         last = None if before is None else await self._find(before)
         return await self._database.read(
             lambda connection: [
-                reports.summarise(connection, run) for run in runs.newest(connection, flow, status, limit, last)
+                reports.summarise(connection, run) for run in runs.newest(connection, wanted, limit, last)
             ]
         )
 
@@ -168,6 +175,10 @@ class Client:
         await self._database.read(runs.get, "")
         await self._context.engine.check_health()
 
+    async def temporal_ui(self) -> str | None:
+        """Where Temporal's UI lists this namespace's workflows, if it is known to have one."""
+        return await self._context.engine.workflows_page()
+
     async def count_runs(self) -> builtins.list[tuple[str, str, int]]:
         """How many are stored, by flow and status."""
         return await self._database.read(runs.count_by_status)
@@ -181,12 +192,20 @@ class Client:
         return Errors(self._context)
 
     @property
+    def editor(self) -> Editor:
+        return Editor(self._context)
+
+    @property
+    def overview(self) -> Overview:
+        return Overview(self._context)
+
+    @property
     def records(self) -> Records:
         return Records(self._database)
 
     @property
     def connections(self) -> Connections:
-        return Connections(self._database)
+        return Connections(self._context)
 
     @property
     def deliveries(self) -> Deliveries:
@@ -194,7 +213,7 @@ class Client:
 
     @property
     def users(self) -> Users:
-        return Users(self._database)
+        return Users(self.settings, self._database)
 
     @property
     def secrets(self) -> Secrets:

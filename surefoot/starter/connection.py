@@ -28,6 +28,9 @@ class Connection:
     def is_local(self) -> bool:
         return self._local is not None
 
+    def local_ui(self) -> str | None:
+        return self._local.ui() if self._local else None
+
     def close(self) -> None:
         if self._local:
             self._local.close()

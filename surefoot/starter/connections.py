@@ -2,15 +2,23 @@
 
 import builtins
 import re
+import time
+from datetime import datetime
 
 from msgspec import Struct
 from sqlalchemy import Connection
 
 from surefoot.exceptions import NotFoundError, RefusedError
+from surefoot.flow import editing
 from surefoot.flow.connections import ConnectionsSource, load_connections
+from surefoot.flow.document import parse_document
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
-from surefoot.store import connections, deployments
-from surefoot.store.database import Database
+from surefoot.flow.values import Json
+from surefoot.starter.context import Context
+from surefoot.starter.editor import Editor
+from surefoot.starter.flows import Flows
+from surefoot.starter.reports import moment
+from surefoot.store import connections, deployments, flows, throttles
 
 
 class ConnectionSummary(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -20,11 +28,36 @@ class ConnectionSummary(Struct, frozen=True, kw_only=True, rename="camel"):
     base_url: str | None
     concurrency: int
     used_by: list[str]
+    auto_recover: bool
+    flow: str | None = None
+    """The flow that it is written in, unless it is shared."""
+
+    def pressure_among(self, pressures: "list[Pressure]") -> "Pressure | None":
+        """The throttle that holds it back. An address with an expression could be any origin."""
+        host = "" if "{{" in (self.base_url or "") else re.sub(r"^.*://|[:/].*", "", self.base_url or "").lower()
+        return next(
+            (one for one in pressures if one.is_throttled and one.name == self.name and host in one.origin), None
+        )
+
+
+class Pressure(Struct, frozen=True, kw_only=True, rename="camel"):
+    """How hard the workers may press one origin now, under one connection's name."""
+
+    name: str
+    origin: str
+    target: int
+    current: int
+    wait_until: datetime | None
+    is_in_use: bool
+
+    @property
+    def is_throttled(self) -> bool:
+        return self.current < self.target or self.wait_until is not None
 
 
 class Connections:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, context: Context) -> None:
+        self._context, self._database = context, context.database
 
     async def deploy(self, source: ConnectionsSource) -> builtins.list[ConnectionSummary]:
         """Adds or replaces each connection in a file or a mapping. Runs that start from now on use it."""
@@ -38,19 +71,68 @@ class Connections:
     async def delete(self, name: str) -> None:
         await self._database.write(_delete, name)
 
+    async def of_flows(self) -> builtins.list[ConnectionSummary]:
+        """Those that flows have for themselves."""
+        return await self._database.read(_summarise_own)
+
+    async def pressures(self) -> builtins.list[Pressure]:
+        return [
+            Pressure(
+                name=one.name,
+                origin=one.origin,
+                target=one.target,
+                current=one.current,
+                wait_until=moment(one.wait_until) if one.wait_until > time.time() else None,
+                is_in_use=any(expiry > time.time() for _, _, expiry in one.leases.values()),
+            )
+            for one in await self._database.read(throttles.list_all)
+        ]
+
+    async def set_auto_recover(self, name: str, is_on: bool, *, flow: str | None = None, by: str | None = None) -> None:
+        """For the runs that start from now on. With `flow`, it deploys a new version of that flow."""
+        if flow is None:
+            return await self._database.write(_set_auto_recover, name, is_on)
+        source = await Editor(self._context).source(flow)
+        if name not in (parse_document(source.text, "flow").data.get("connections") or {}):
+            raise NotFoundError(f"The flow {flow} has no connection {name} of its own")
+        if source.version is None:
+            raise RefusedError(f"The flow {flow} is not deployed. Change `auto_recover` in its file")
+        changed = editing.put(source.text, ("connections", name, "auto_recover"), is_on)
+        await Flows(self._context).deploy(parse_document(changed, "flow"), by=by, over=source.version)
+        return None
+
 
 def _summarise(connection: Connection) -> list[ConnectionSummary]:
-    summaries = []
-    for name, written in connections.get_all(connection).items():
-        model = ConnectionSettings.model_validate(written)
-        base_url = model.base_url and re.sub(r"(?<=://)[^/]*@|\?.*", "", model.base_url)
-        base_url = f"{model.type}://{model.host}" if model.is_for_files else base_url
-        summaries.append(
-            ConnectionSummary(
-                name=name, base_url=base_url, concurrency=model.concurrency, used_by=_users(connection, name)
-            )
-        )
+    shared = connections.get_all(connection)
+    return [_summary(name, written, _users(connection, name), None) for name, written in shared.items()]
+
+
+def _summarise_own(connection: Connection) -> list[ConnectionSummary]:
+    deployed, summaries = deployments.all_current(connection), []
+    for state in flows.list_all(connection):
+        definition = flows.get_definition(connection, deployed.get(state.name, state).definition)
+        for name, written in (definition.get("connections") or {}).items():
+            summaries.append(_summary(name, written, [state.name], state.name))
     return summaries
+
+
+def _summary(name: str, written: Json, used_by: list[str], flow: str | None) -> ConnectionSummary:
+    model = ConnectionSettings.model_validate(written)
+    base_url = model.base_url and re.sub(r"(?<=://)[^/]*@|\?.*", "", model.base_url)
+    return ConnectionSummary(
+        name=name,
+        base_url=f"{model.type}://{model.host}" if model.is_for_files else base_url,
+        concurrency=model.concurrency,
+        used_by=used_by,
+        auto_recover=model.auto_recover,
+        flow=flow,
+    )
+
+
+def _set_auto_recover(connection: Connection, name: str, is_on: bool) -> None:
+    if (written := connections.get_all(connection).get(name)) is None:
+        raise NotFoundError(f"There is no shared connection {name}")
+    connections.save(connection, {name: written | {"auto_recover": is_on}})
 
 
 def _users(connection: Connection, name: str) -> list[str]:

@@ -60,6 +60,11 @@ class Engine:
         with plain_rpc_errors():
             await temporal.workflow_service.describe_namespace(request, timeout=timedelta(seconds=3))
 
+    async def workflows_page(self) -> str | None:
+        if not (ui := self._settings.temporal_ui_url or self._connection.local_ui()):
+            return None
+        return f"{ui.rstrip('/')}/namespaces/{(await self.temporal()).namespace}/workflows"
+
     def queue_for(self, run_id: str) -> str:
         return own_queue(run_id) if self._hosts_runs else self._settings.task_queue
 

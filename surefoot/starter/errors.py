@@ -22,7 +22,7 @@ from surefoot.starter.queued import (
     filter_of,
     present,
 )
-from surefoot.store import backlog, endings, errands, errors, runs
+from surefoot.store import backlog, endings, errands, errors, overview, runs
 from surefoot.store.errands import Request
 from surefoot.store.errors import Filter, State
 from surefoot.store.manifests import Purpose
@@ -65,10 +65,11 @@ class Errors:
             setattr(stats, "open" if state == State.OPEN else f"{state}_resolved", number)
         return [found[key] for key in sorted(found)]
 
-    async def groups(self, **filters: Unpack[Filters]) -> builtins.list[ErrorGroup]:
+    async def groups(self, limit: int | None = None, **filters: Unpack[Filters]) -> builtins.list[ErrorGroup]:
         """Largest first."""
-        rows = await self._database.read(errors.count_by, filter_of(filters), *ErrorGroup.__struct_fields__[:-1])
-        return sorted((ErrorGroup(*row) for row in rows), key=lambda group: -group.count)
+        names = ErrorGroup.__struct_fields__[:-1]
+        rows = await self._database.read(overview.largest_groups, filter_of(filters), names, limit)
+        return [ErrorGroup(*row) for row in rows]
 
     async def edit(self, error_id: str, data: Json, *, by: str | None = None) -> QueuedError:
         """Replaces the retry data."""

@@ -43,6 +43,11 @@ class LocalServer:
                     return address
             await asyncio.sleep(0.02)
 
+    def ui(self) -> str | None:
+        with contextlib.suppress(FileNotFoundError):
+            return (self._folder / "ui").read_text()
+        return None
+
     async def _start_supervisor(self, lock: int) -> None:
         log = self._folder / "server.log"
         if self._starts:

@@ -101,8 +101,8 @@ def filter_of(filters: Filters, status: str = "open") -> Filter:
         source=_word("source", filters.get("source"), tuple(Source)),
         outcome=_word("outcome", filters.get("outcome"), ("unknown", "not_applied")),
         message=filters.get("message") or None,
-        since=_time("since", filters.get("since")),
-        until=_time("until", filters.get("until")),
+        since=read_time("since", filters.get("since")),
+        until=read_time("until", filters.get("until")),
     )
 
 
@@ -112,7 +112,7 @@ def _word(name: str, given: str | None, choices: tuple[str, ...]) -> str | None:
     return given.lower() if given else None
 
 
-def _time(name: str, given: str | datetime | None) -> float | None:
+def read_time(name: str, given: str | datetime | None) -> float | None:
     if not given:
         return None
     try:

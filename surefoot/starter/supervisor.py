@@ -49,9 +49,10 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def server_command(binary: str, database: Path, port: int) -> list[str]:
+def server_command(binary: str, database: Path, port: int, ui_port: int | None = None) -> list[str]:
     return [
-        *(binary, "server", "start-dev", "--headless", "--ip", HOST, "--port", str(port)),
+        *(binary, "server", "start-dev", "--ip", HOST, "--port", str(port)),
+        *(("--ui-port", str(ui_port)) if ui_port else ("--headless",)),
         *("--db-filename", str(database), "--log-level", "error"),
         *("--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=FULL"),
         *(word for setting in DYNAMIC_CONFIG for word in ("--dynamic-config-value", setting)),
@@ -95,7 +96,9 @@ def _start(folder: Path, binary: str, lock: IO[str], last_port: int | None) -> t
     for port in (last_port or free_port(), free_port(), free_port()):
         if is_listening(port):
             continue
-        server = subprocess.Popen(server_command(binary, folder / "temporal.db", port), pass_fds=[lock.fileno()])
+        command = server_command(binary, folder / "temporal.db", port, ui_port := free_port())
+        server = subprocess.Popen(command, pass_fds=[lock.fileno()])
+        (folder / "ui").write_text(f"http://{HOST}:{ui_port}")
         lock.truncate(0)
         print(server.pid, port, file=lock, flush=True)
         give_up = time.monotonic() + 30

@@ -1,7 +1,7 @@
 """Runs, with their input, trigger data and output."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select, tuple_
 
@@ -47,6 +47,14 @@ class Run:
     @property
     def is_local(self) -> bool:
         return self.task_queue == own_queue(self.id)
+
+
+class Filter(NamedTuple):
+    flow: str | None = None
+    status: str | None = None
+    trigger: str | None = None
+    since: float | None = None
+    until: float | None = None
 
 
 def own_queue(run_id: str) -> str:
@@ -113,12 +121,15 @@ def successor(connection: Connection, run_id: str) -> str | None:
     return found
 
 
-def newest(connection: Connection, flow: str | None, status: str | None, limit: int, before: Run | None) -> list[Run]:
+def newest(connection: Connection, wanted: Filter, limit: int, before: Run | None) -> list[Run]:
     query = _RUNS.where(runs.c.errand.is_(None)).order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit)
-    if flow is not None:
-        query = query.where(runs.c.flow == flow)
-    if status is not None:
-        query = query.where(runs.c.status == status)
+    for name in ("flow", "status", "trigger"):
+        if (value := getattr(wanted, name)) is not None:
+            query = query.where(runs.c[name] == value)
+    if wanted.since is not None:
+        query = query.where(runs.c.started_at >= wanted.since)
+    if wanted.until is not None:
+        query = query.where(runs.c.started_at < wanted.until)
     if before is not None:
         query = query.where(tuple_(runs.c.started_at, runs.c.id) < (before.started_at, before.id))
     return [Run(*row) for row in connection.execute(query)]

@@ -5,10 +5,10 @@ import time
 from enum import StrEnum
 
 from msgspec import Struct, structs
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, false, select, true
 
 from surefoot.store.database import insert_new
-from surefoot.store.tables import users
+from surefoot.store.tables import sessions, users
 
 
 class Role(StrEnum):
@@ -25,6 +25,9 @@ class User(Struct, frozen=True, rename="camel"):
 
 _USERS = select(users.c.name, users.c.role, users.c.can_edit_retry_data)
 _WITH_TOKEN = _USERS.where(users.c.token_hash == bindparam("hash"))
+_IS_LIVE = (sessions.c.token_hash == bindparam("hash")) & (sessions.c.expires_at > bindparam("now"))
+_WITH_SESSION = _USERS.join(sessions, sessions.c.user == users.c.name).where(_IS_LIVE, sessions.c.is_link == false())
+_TAKE_LINK = sessions.delete().where(_IS_LIVE, sessions.c.is_link == true()).returning(sessions.c.user)
 
 
 def hash_token(token: str) -> str:
@@ -48,4 +51,26 @@ def list_all(connection: Connection) -> list[User]:
 
 
 def delete(connection: Connection, name: str) -> bool:
+    connection.execute(sessions.delete().where(sessions.c.user == name))
     return connection.execute(users.delete().where(users.c.name == name)).rowcount == 1
+
+
+def add_session(connection: Connection, name: str, token: str, seconds: float, *, is_link: bool = False) -> None:
+    connection.execute(sessions.delete().where(sessions.c.expires_at < time.time()))
+    row = {"token_hash": hash_token(token), "user": name, "is_link": is_link, "expires_at": time.time() + seconds}
+    insert_new(connection, sessions, row)
+
+
+def with_session(connection: Connection, token: str) -> User | None:
+    row = connection.execute(_WITH_SESSION, {"hash": hash_token(token), "now": time.time()}).first()
+    return User(row.name, Role(row.role), row.can_edit_retry_data) if row else None
+
+
+def take_link(connection: Connection, token: str) -> str | None:
+    """Uses it up, and returns the name that it was made for."""
+    name: str | None = connection.scalar(_TAKE_LINK, {"hash": hash_token(token), "now": time.time()})
+    return name
+
+
+def end_session(connection: Connection, token: str) -> None:
+    connection.execute(sessions.delete().where(sessions.c.token_hash == hash_token(token)))

@@ -1,17 +1,30 @@
 """`/api/errors` and `/api/records`."""
 
+import codecs
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from typing import Annotated, Any, TypeAlias
 
 import msgspec
-from fastapi import Depends, Request
+from anyio import from_thread
+from fastapi import Depends, Request, Response
+from fastapi.responses import StreamingResponse
 
 from surefoot.exceptions import BadInputError
 from surefoot.flow import limits, values
+from surefoot.formats import Format, write_records
 from surefoot.server.access import Caller, Right
 from surefoot.server.rest.routing import Body, Cursor, Limit, Page, page_of, route
 from surefoot.server.web import TheClient, read_body
 from surefoot.starter.client import Client
 from surefoot.starter.queued import ErrorStats, Filters, QueuedError, ResolveCounts, RetryCounts
+
+_ROWS_AT_ONCE = 500
+_COLUMNS = (
+    *("id", "createdAt", "flow", "step", "traceKey", "status", "resolvedBy", "classification", "source", "errorCode"),
+    *("message", "hint", "outcome", "statusCode", "retryCount", "runId", "response", "data"),
+)
 
 
 class Where(Body):
@@ -83,6 +96,27 @@ async def list_errors(
 @route("GET", "/errors/stats", Right.LOOK)
 async def count_errors(client: TheClient) -> Page[ErrorStats]:
     return Page(await client.errors.stats(), None)
+
+
+@route("GET", "/errors/ids", Right.LOOK)
+async def list_error_ids(client: TheClient, filters: QueryFilters) -> Page[str]:
+    """Of all the open errors that match, oldest first, so that a caller can work through them in parts."""
+    return Page(await client.errors.ids(**filters), None)
+
+
+@route("GET", "/errors/csv", Right.LOOK)
+async def download_errors(client: TheClient, filters: QueryFilters, status: str = "open") -> Response:
+    """All that match, as CSV."""
+    read = partial(client.errors.list, status=status, limit=_ROWS_AT_ONCE, **filters)
+
+    def rows(found: list[QueuedError]) -> Iterator[dict[str, Any]]:
+        while found:
+            yield from values.load(values.dump(found))
+            found = from_thread.run(partial(read, before=found[-1].id))
+
+    # Excel takes a file for UTF-8 only if it starts with the mark.
+    pieces = chain([codecs.BOM_UTF8], write_records(rows(await read()), Format.CSV, _COLUMNS))
+    return StreamingResponse(pieces, 200, {"Content-Disposition": 'attachment; filename="errors.csv"'}, "text/csv")
 
 
 @route("GET", "/errors/{error_id}", Right.LOOK)

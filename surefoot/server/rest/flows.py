@@ -9,6 +9,7 @@ from surefoot.flow.document import decode_document
 from surefoot.server.access import Caller, Right
 from surefoot.server.rest.routing import Cursor, Limit, Page, page_by_name, route
 from surefoot.server.web import TheClient, read_body
+from surefoot.starter.editor import FlowText
 from surefoot.starter.flows import FlowSummary
 
 
@@ -32,6 +33,12 @@ async def deploy_flow(
 @route("GET", "/flows/{name}", Right.LOOK)
 async def get_flow(client: TheClient, name: str) -> FlowSummary:
     return await client.flows.get(name)
+
+
+@route("GET", "/flows/{name}/source", Right.MANAGE)
+async def get_source(client: TheClient, name: str) -> FlowText:
+    """The deployed version as YAML, with its comments. It may hold credentials that were written in clear."""
+    return await client.editor.source(name)
 
 
 @route("POST", "/flows/{name}/pause", Right.MANAGE)

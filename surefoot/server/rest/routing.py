@@ -59,7 +59,7 @@ def route(
 
         shapes, extra = get_type_hints(handler), {}
         if body := shapes.get("body"):
-            handler.__annotations__["body"] = Annotated[body, Depends(_reader(body))]
+            handler.__annotations__["body"] = Annotated[body, Depends(body_reader(body))]
             extra["requestBody"] = _described(body)
         if document:
             either = {kind: {"schema": {"type": "object"}} for kind in ("application/yaml", "application/json")}
@@ -82,10 +82,10 @@ def route(
     return add
 
 
-def _reader(shape: type[T]) -> Callable[[Request], Awaitable[T]]:
+def body_reader(shape: type[T], limit: int = limits.INPUT_BYTES) -> Callable[[Request], Awaitable[T]]:
     async def read(request: Request) -> T:
         try:
-            return msgspec.convert(values.parse((await read_body(request, limits.INPUT_BYTES)).decode() or "{}"), shape)
+            return msgspec.convert(values.parse((await read_body(request, limit)).decode() or "{}"), shape)
         except (ValueError, msgspec.ValidationError) as error:
             raise BadInputError(f"The body cannot be used: {error}") from None
 

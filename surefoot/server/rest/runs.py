@@ -28,10 +28,19 @@ async def start_run(client: TheClient, name: str, body: NewRun) -> RunReport:
 
 @route("GET", "/runs", Right.LOOK)
 async def list_runs(
-    client: TheClient, flow: str | None = None, status: str | None = None, limit: Limit = 100, cursor: Cursor = None
+    client: TheClient,
+    flow: str | None = None,
+    status: str | None = None,
+    trigger: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    limit: Limit = 100,
+    cursor: Cursor = None,
 ) -> Page[RunSummary]:
     """Newest first."""
-    found = await client.list(flow=flow, status=status, limit=limit + 1, before=cursor)
+    found = await client.list(
+        flow=flow, status=status, trigger=trigger, since=since, until=until, limit=limit + 1, before=cursor
+    )
     return page_of(found, limit, lambda run: run.run_id)
 
 

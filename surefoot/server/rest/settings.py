@@ -6,7 +6,7 @@ from fastapi import Request
 
 from surefoot.flow import limits
 from surefoot.flow.document import decode_document
-from surefoot.server.access import Right
+from surefoot.server.access import Caller, Right
 from surefoot.server.rest.routing import Body, Cursor, Limit, Page, page_by_name, route
 from surefoot.server.web import TheClient, read_body
 from surefoot.starter.connections import ConnectionSummary
@@ -16,6 +16,11 @@ from surefoot.store.users import Role, User
 
 class SecretValue(Body):
     value: str
+
+
+class AutoRecover(Body):
+    enabled: bool
+    flow: str | None = None
 
 
 class UserToAdd(Body):
@@ -34,6 +39,13 @@ async def list_connections(client: TheClient, limit: Limit = 100, cursor: Cursor
 async def deploy_connections(client: TheClient, request: Request) -> Page[ConnectionSummary]:
     document = decode_document(await read_body(request, limits.FILE_BYTES), "connections")
     return Page(await client.connections.deploy(document), None)
+
+
+@route("PUT", "/connections/{name}/auto-recover", Right.MANAGE)
+async def set_auto_recover(client: TheClient, caller: Caller, name: str, body: AutoRecover) -> dict[str, str]:
+    """For a flow's own connection, name the `flow`: a new version of it is deployed."""
+    await client.connections.set_auto_recover(name, body.enabled, flow=body.flow, by=caller.name)
+    return {"name": name}
 
 
 @route("DELETE", "/connections/{name}", Right.MANAGE)
@@ -69,6 +81,12 @@ async def list_users(client: TheClient, limit: Limit = 100, cursor: Cursor = Non
 async def add_user(client: TheClient, body: UserToAdd) -> NewUser:
     """The token is shown this once."""
     return await client.users.add(body.name, body.role, can_edit_retry_data=body.can_edit_retry_data)
+
+
+@route("POST", "/users/{name}/link", Right.ADMINISTER, status=201)
+async def make_link(client: TheClient, name: str) -> dict[str, str]:
+    """A `link` that signs the user in to the console, once."""
+    return {"name": name, "link": await client.users.link(name)}
 
 
 @route("DELETE", "/users/{name}", Right.ADMINISTER)

@@ -1,0 +1,68 @@
+"""the console's pages from `serve`, with 100,000 runs and 100,000 errors, median of 10"""
+
+from functools import partial
+
+import httpx
+
+from benchmarks.listing import fill
+from benchmarks.rig import medians, served, show
+from surefoot.flow.automation.printing import spell_yaml
+from surefoot.flow.document import parse_document
+from surefoot.store.database import Database
+from tests.support.servers import PostgresServer
+
+
+def forty_steps(name):
+    def chain(prefix, length):
+        return {f"{prefix}{n}": {"type": "set", "value": {"at": "{{ now }}", "n": n}} for n in range(length)}
+
+    branches = {"yes": {"when": "{{ true }}", "steps": chain("yes", 8)}, "no": {"steps": chain("no", 8)}}
+    loop = {"type": "loop", "range": [1, 2], "steps": {"route": {"type": "path", "branches": branches}}}
+    text = spell_yaml({"name": name, "steps": {**chain("first", 11), "each": loop, **chain("last", 11)}})
+    return parse_document(text, name)
+
+
+async def measure(folder):
+    async with PostgresServer.serve() as postgres:
+        for engine, database_url in (("SQLite", None), ("PostgreSQL", postgres.new_database())):
+            (folder / engine).mkdir()
+            async with (
+                served(folder / engine, database_url) as (url, client, _),
+                httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as web,
+            ):
+                pages = await prepare(client, web)
+                times = await medians({name: partial(fetch, web, path) for name, path in pages.items()}, rounds=10)
+                for name, taken in times.items():
+                    show(f"{engine}: {name}", f"{taken * 1000:.0f} ms", "under 200 ms")
+
+
+async def fetch(web, path):
+    (await web.get(path)).raise_for_status()
+
+
+async def prepare(client, web):
+    database = await Database.open(client.settings)
+    await database.write(fill)
+    await database.close()
+    for number in range(20):
+        await client.flows.deploy(forty_steps(f"flow{number}"))
+    await client.records.load("orders", [{"id": number, "total": number % 1000} for number in range(10_000)])
+    run, (error,) = await client.run("flow0"), await client.errors.list(limit=1)
+    token = (await client.users.add("admin", "admin")).token
+    await web.post("/session", json={"token": token}, headers={"X-CSRF-Token": "-"})
+    return {
+        "dashboard": "/",
+        "dashboard, 30 days": "/?period=30d",
+        "flows": "/flows",
+        "editor, 40 steps": "/flows/flow0?step=last3",
+        "runs": "/runs",
+        "runs, filters that match none": "/runs?status=completed&trigger=schedule",
+        "a run of 40 steps": f"/runs/{run.run_id}?step=yes3",
+        "errors, with the panel": f"/errors?error={error.id}",
+        "errors of one flow": "/errors?flow=flow3",
+        "errors of a rare kind": "/errors?classification=missing",
+        "errors of the last 12 hours": "/errors?since=12h",
+        "resolved errors": "/errors?status=resolved",
+        "retried errors": "/errors?status=retried",
+        "records, searched": "/records?search=total:>998",
+    }

@@ -1,0 +1,51 @@
+"""The dashboard."""
+
+import asyncio
+import math
+from datetime import datetime, timedelta, tzinfo
+from typing import Literal
+
+from fastapi import Request, Response
+
+from surefoot.server.console.pages import page, render, zone_of
+from surefoot.server.web import TheClient
+
+_BARS = {"24h": (24, 1), "7d": (28, 6), "30d": (30, 24)}  # how many, and the hours in each
+_MOST_RUNS_IN_DOUBT = 10
+
+
+@page("/")
+async def dashboard(client: TheClient, request: Request, period: Literal["24h", "7d", "30d"] = "24h") -> Response:
+    edges = _edges(*_BARS[period], zone_of(request))
+    counts, flows, stats, unknown, in_doubt, pressures = await asyncio.gather(
+        client.overview.runs_between(edges),
+        client.flows.list(),
+        client.errors.stats(),
+        client.overview.count_errors("flow", outcome="unknown"),
+        client.overview.runs_in_doubt(_MOST_RUNS_IN_DOUBT),
+        client.connections.pressures(),
+    )
+    return render(
+        request,
+        "dashboard.html",
+        period=period,
+        bars=list(zip(edges, edges[1:], counts, strict=False)),
+        top=_round_up(max(count.total() for count in counts)),
+        flows=flows,
+        stats=sorted(stats, key=lambda row: -row.open),
+        unknown=unknown,
+        in_doubt=in_doubt,
+        throttled=[one for one in pressures if one.wait_until or (one.is_throttled and one.is_in_use)],
+    )
+
+
+def _edges(bars: int, hours: int, zone: tzinfo) -> list[datetime]:
+    now = datetime.now(zone)
+    last = now.replace(hour=now.hour // hours * hours, minute=0, second=0, microsecond=0)
+    return [last + timedelta(hours=hours * number) for number in range(1 - bars, 2)]
+
+
+def _round_up(tallest: int) -> int:
+    """To a number whose half is round too."""
+    unit = 10 ** int(math.log10(max(tallest, 1)))
+    return int(next(unit * step for step in (2, 4, 6, 8, 10) if unit * step >= tallest))

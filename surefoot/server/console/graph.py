@@ -1,0 +1,51 @@
+"""What the graph's template needs: the layout, its lines as SVG paths, and a caption for each step."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from surefoot.flow.layout import Drawing, Line, lay_out
+from surefoot.flow.outline import Entry, outline
+from surefoot.flow.triggers import spell_trigger
+from surefoot.flow.values import Json, as_text
+
+_ARROW_LENGTH = 8
+_TELLING_KEYS = ("collection", "duration", "key", "file", "model")
+
+
+@dataclass(frozen=True)
+class Picture:
+    drawing: Drawing
+    steps: dict[str, Entry]
+    start: str
+
+    @staticmethod
+    def caption(entry: Entry) -> str:
+        """Every role sees it, so of an address it shows nothing that could be a credential."""
+        written = entry.written
+        if entry.type == "http":
+            address = re.sub(r"^\w+://(?:[^/]*@)?([^/]*).*|\?.*", r"\1", as_text(written.get("url") or ""))
+            return f"{as_text(written.get('method', 'GET')).upper()} {re.sub(r'{{.*?}}', '{…}', address)}"
+        told = next((as_text(written[key]) for key in _TELLING_KEYS if written.get(key)), None)
+        return f"{entry.type} · {re.sub(r'{{.*?}}', '{…}', told)}" if told else entry.type
+
+    @staticmethod
+    def path(line: Line) -> str:
+        """Each line that changes column gets a curve of its own, so that lines which cross can be told apart."""
+        parts = ["M{:g},{:g}".format(*line.points[0])]
+        for (x, y), (next_x, next_y) in pairwise(line.points):
+            if x != next_x and y != next_y:
+                end = next_y - _ARROW_LENGTH
+                bend = (end - y) * min(0.4 + abs(next_x - x) / 400, 0.9)
+                parts.append(f"C{x:g},{y + bend:g} {next_x:g},{end - bend:g} {next_x:g},{end:g}")
+            parts.append(f"L{next_x:g},{next_y:g}")
+        return " ".join(parts)
+
+
+def draw(definition: Json, start: str | None = None) -> Picture:
+    """`start` labels the first step's way in. The default is the flow's trigger."""
+    try:
+        start = start or spell_trigger(definition.get("trigger"))
+    except (AttributeError, ValueError):  # a draft
+        start = "trigger"
+    return Picture(lay_out(definition), {entry.id: entry for entry in outline(definition)}, start)

@@ -1,0 +1,93 @@
+"""The run history, and one run."""
+
+import asyncio
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from fastapi import Query, Request, Response
+
+from surefoot.server.console.graph import draw
+from surefoot.server.console.pages import PAGE_SIZE, page, render, zone_of
+from surefoot.server.console.spelling import with_zone
+from surefoot.server.rest.routing import page_of
+from surefoot.server.web import TheClient
+from surefoot.starter.reports import RunReport
+
+_LOG_LINES = 200
+
+
+@page("/runs")
+async def run_history(
+    client: TheClient,
+    request: Request,
+    flow: str = "",
+    status: str = "",
+    trigger: str = "",
+    since: str | None = None,
+    until: str | None = None,
+    cursor: str | None = None,
+) -> Response:
+    found = await client.list(
+        flow=flow or None,
+        status=status or None,
+        trigger=trigger or None,
+        since=with_zone(since, zone_of(request)),
+        until=with_zone(until, zone_of(request)),
+        limit=PAGE_SIZE + 1,
+        before=cursor,
+    )
+    runs = page_of(found, PAGE_SIZE, lambda run: run.run_id)
+    return render(request, "runs.html", runs=runs, flow_names=await client.overview.flow_names())
+
+
+@page("/runs/{run_id}")
+async def run_detail(
+    client: TheClient,
+    request: Request,
+    run_id: str,
+    view: Literal["graph", "timeline", "logs", "data"] = "graph",
+    step: str | None = None,
+    only: Literal["failures"] | None = None,
+    cursor: Annotated[int, Query(ge=0)] = 0,
+) -> Response:
+    run, details = await client.get(run_id, outputs=False), await client.overview.run(run_id)
+    step = step or (run.error or {}).get("step")  # a failed run opens on its cause
+    step = step if step in run.steps and view in ("graph", "timeline") else None
+    names: dict[str, Any] = {}
+    if view == "graph":
+        names["picture"] = await asyncio.to_thread(draw, details.definition, run.trigger)
+    elif view == "timeline":
+        names["spans"] = _spans(run)
+    elif view == "logs":
+        entries = [entry for entry in await client.logs(run_id) if not (only and entry["ok"])]
+        names["log"] = page_of(entries[cursor:], _LOG_LINES, lambda _: str(cursor + _LOG_LINES))
+    else:
+        names["given"] = await client.overview.given_to(run_id)
+    workflows = await client.temporal_ui()
+    return render(
+        request,
+        "run.html",
+        run=run,
+        details=details,
+        view=view,
+        selected=step,
+        inside=step and await client.overview.step(run_id, step),
+        temporal_url=workflows and f"{workflows}/{quote(run_id, safe='')}",
+        **names,
+    )
+
+
+def _spans(run: RunReport) -> dict[str, tuple[float, float]]:
+    """Where each step's bar starts and how long it is, in hundredths of the whole."""
+    now = datetime.now(UTC)
+    times = {name: (one.started_at, one.ended_at or now) for name, one in run.steps.items() if one.started_at}
+    whole = max([run.ended_at or now, *(end for _, end in times.values())]) - run.started_at
+    scale = 99.5 / max(whole.total_seconds(), 0.001)
+    return {
+        name: (
+            max((start - run.started_at).total_seconds() * scale, 0),
+            max((end - start).total_seconds() * scale, 0.5),
+        )
+        for name, (start, end) in times.items()
+    }

@@ -1,0 +1,42 @@
+"""Signing in and out."""
+
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request, Response
+
+from surefoot.flow import limits
+from surefoot.server.access import CSRF_HEADER, SESSION_COOKIE
+from surefoot.server.console.pages import page, render, router
+from surefoot.server.rest.routing import Body, body_reader
+from surefoot.server.web import TheClient, json_response
+from surefoot.starter.users import SESSION_SECONDS
+
+
+class SignIn(Body):
+    token: str
+
+
+@router.get("/sign-in")
+async def sign_in_page(request: Request) -> Response:
+    return render(request, "sign_in.html")
+
+
+@router.post("/session")
+async def sign_in(
+    client: TheClient, request: Request, body: Annotated[SignIn, Depends(body_reader(SignIn, limits.MB))]
+) -> Response:
+    if CSRF_HEADER not in request.headers:  # which a browser lets no other site add
+        raise HTTPException(403, "Sign in from the console's own page")
+    response, session = json_response({}), await client.users.sign_in(body.token)
+    is_secure = request.headers.get("origin", str(request.url)).startswith("https:")
+    # Lax, so that the `run.url` in an alert opens without another sign-in.
+    response.set_cookie(SESSION_COOKIE, session, SESSION_SECONDS, secure=is_secure, httponly=True, samesite="lax")
+    return response
+
+
+@page("/session", method="DELETE")
+async def sign_out(client: TheClient, request: Request) -> Response:
+    await client.users.sign_out(request.cookies.get(SESSION_COOKIE, ""))
+    response = json_response({})
+    response.delete_cookie(SESSION_COOKIE)
+    return response

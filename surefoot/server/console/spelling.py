@@ -1,0 +1,124 @@
+"""How values read on a page."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup, escape
+
+from surefoot.flow import values
+from surefoot.flow.times import spell_duration, spell_time
+from surefoot.flow.triggers import spell_trigger
+from surefoot.flow.values import Json
+
+_SHOWN_CHARACTERS = 20_000
+_SPANS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
+# Hints are worded for the command line.
+_WITHOUT_COMMANDS = {
+    "use `surefoot runs resume` with --assume-done or --resend": "resume the run and say what you found",
+    "go on from here with `surefoot runs resume`": "resume the run",
+    ": see `surefoot runs logs`": "",
+    "with `surefoot runs logs`": "in the log",
+    "`surefoot runs logs`": "the log",
+    "`surefoot runs list`": "The run history",
+}
+_JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*"):|("(?:[^"\\]|\\.)*"?)|([-\w.+]+)|[^"\w-]+')
+
+
+def query_string(query: Mapping[str, Any]) -> str:
+    return urlencode({name: value for name, value in query.items() if value not in (None, "")})
+
+
+def url(*segments: str, **query: Any) -> str:
+    path = "/".join(quote(segment, safe="") for segment in segments)
+    return f"/{path}?{query_string(query)}".removesuffix("?")
+
+
+def with_zone(typed: str | None, zone: tzinfo) -> str | None:
+    """A browser's date field sends a time without its zone. Anything else is left for the filter to judge."""
+    try:
+        at = datetime.fromisoformat(typed or "")
+    except ValueError:
+        return typed
+    return at.replace(tzinfo=at.tzinfo or zone).isoformat()
+
+
+def _local(context: Context, at: datetime, text: str) -> Markup:
+    whole = f"{at.astimezone(context['zone']):%a %d %b %Y, %H:%M:%S %Z}"
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(spell_time(at), whole, text)
+
+
+@pass_context
+def _relative(context: Context, at: datetime) -> Markup:
+    seconds = (datetime.now(UTC) - at).total_seconds()
+    span = next((f"{abs(seconds) // size:.0f} {unit}" for unit, size in _SPANS if abs(seconds) >= size), "1 s")
+    return _local(context, at, f"in {span}" if seconds < 0 else "just now" if seconds < 60 else f"{span} ago")
+
+
+@pass_context
+def _clock(context: Context, at: datetime, pattern: str = "%d %b, %H:%M:%S") -> Markup:
+    return _local(context, at, at.astimezone(context["zone"]).strftime(pattern))
+
+
+def _took(span: Any) -> str:
+    if span.started_at is None:
+        return ""
+    return spell_duration(max(((span.ended_at or datetime.now(UTC)) - span.started_at).total_seconds(), 0.001))
+
+
+def _prose(text: str) -> Markup:
+    for command, words in _WITHOUT_COMMANDS.items():
+        text = text.replace(command, words)
+    parts = re.split(r"`([^`]+)`", text)
+    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
+
+
+def _pretty(value: Json) -> Markup:
+    whole = value if isinstance(value, str) else values.dump_text(value, indent=2)
+    text = whole[:_SHOWN_CHARACTERS]
+    shown = escape(text) if isinstance(value, str) else Markup().join(map(_coloured, _JSON_TOKEN.finditer(text)))
+    return shown + (f"\n… and {len(whole) - len(text):,} more characters" if text != whole else "")
+
+
+def _coloured(token: re.Match[str]) -> Markup:
+    kind = {1: "key", 2: "string", 3: "literal"}.get(token.lastindex or 0)
+    return Markup('<span class="{}">{}</span>').format(kind, token[0]) if kind else escape(token[0])
+
+
+def _brief(value: Json, characters: int = 120) -> str:
+    return "" if value is None else values.as_text(values.excerpt(value, characters))
+
+
+def _gist(reply: Json) -> str:
+    """What an error reply says, which usually tells more than its status."""
+    said = (leaf for path, leaf in values.leaves(reply) if isinstance(leaf, str) and "message" in path[-1:])
+    return _brief(next(said, None) or next((leaf for _, leaf in values.leaves(reply) if isinstance(leaf, str)), None))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?i)\b(url|json|id)\b", lambda word: word[0].upper(), name.replace("_", " ").capitalize())
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "relative": _relative,
+    "clock": _clock,
+    "took": _took,
+    "duration": spell_duration,
+    "trigger": spell_trigger,
+    "prose": _prose,
+    "pretty": _pretty,
+    "brief": _brief,
+    "gist": _gist,
+    "json": values.dump_text,
+    "number": "{:,}".format,
+    "counted": _counted,
+    "words": _words,
+}

@@ -1,0 +1,84 @@
+// The actions of the simpler pages.
+import { $, $$, actions, ask, call, open, path, refresh, toast } from "./page.js";
+
+/** The run dialog's input, as the text of a request. */
+export function runRequest(form) {
+  const json = $("textarea", form).value.trim() || "{}";
+  try {
+    if (JSON.parse(json).constructor !== Object) throw new TypeError();
+  } catch {
+    throw new Error('The input must be a JSON object, such as {"order_id": 7}');
+  }
+  const typed = $$("input", form).filter((input) => input.value);
+  const fields = typed.map((input) => `${JSON.stringify(input.name)}: ${JSON.stringify(input.value)}`);
+  return `{"input": {${[json.slice(1, -1).trim(), ...fields].filter(Boolean).join(", ")}}}`;
+}
+
+async function finish(form, message) {
+  form.closest("dialog").close();
+  form.reset();
+  await refresh();
+  toast(message);
+}
+
+async function showCredentials(name, token) {
+  const { link } = await call("POST", path("api", "users", name, "link"));
+  const fields = $("#credentials form").elements;
+  fields.link.value = link;
+  fields.token.value = token ?? "";
+  fields.token.closest("label").hidden = !token;
+  $("#credentials").showModal();
+  fields.link.select();
+}
+
+Object.assign(actions, {
+  async call(button) {
+    const { call: request, body, confirm, explain, done, then } = button.dataset;
+    if (confirm && !(await ask(confirm, explain, button.textContent))) return;
+    await call(...request.split(" "), body);
+    if (then) return location.assign(then);
+    await refresh();
+    toast(done);
+  },
+
+  open({ dataset }) {
+    const dialog = document.getElementById(dataset.open);
+    open(dialog);
+    if (dataset.name) {
+      $("[name=name]", dialog).value = dataset.name;
+      $("textarea", dialog).focus();
+    }
+  },
+
+  async run(form) {
+    const { runId } = await call("POST", path("api", "flows", form.dataset.flow, "runs"), runRequest(form));
+    location.assign(path("runs", runId));
+  },
+
+  async resume(form) {
+    const decision = new FormData(form).get("decision");
+    const { runId } = await call("POST", path("api", "runs", form.dataset.run, "resume"), decision ? { [decision]: true } : {});
+    location.assign(path("runs", runId));
+  },
+
+  async addConnections(form) {
+    await call("POST", "/api/connections", form.elements.text.value);
+    await finish(form, "The connection is saved");
+  },
+
+  async setSecret(form) {
+    const { name, value } = Object.fromEntries(new FormData(form));
+    // As on the command line, a last line break is not part of it.
+    await call("PUT", path("api", "secrets", name.trim()), { value: value.replace(/\n$/, "") });
+    await finish(form, `${name} is saved`);
+  },
+
+  async addUser(form) {
+    const { name, role, grant } = Object.fromEntries(new FormData(form));
+    const user = await call("POST", "/api/users", { name: name.trim(), role, canEditRetryData: Boolean(grant) });
+    await finish(form, `${user.name} is added`);
+    await showCredentials(user.name, user.token);
+  },
+
+  makeLink: (button) => showCredentials(button.dataset.name),
+});

@@ -1,0 +1,51 @@
+"""Counts across many runs and errors. Each query keeps to an index, so that it stays quick on a large database."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, exists, func, select
+
+from surefoot.flow.plan import RunStatus
+from surefoot.store.errors import Filter
+from surefoot.store.ledger import State
+from surefoot.store.tables import errors, ledger, runs
+
+_IS_WITHIN = (runs.c.started_at >= bindparam("since")) & (runs.c.started_at < bindparam("until"))
+_STARTED = select(runs.c.status, func.count()).where(runs.c.status.in_(list(RunStatus)), _IS_WITHIN)
+_STARTED = _STARTED.group_by(runs.c.status)
+
+
+def count_runs_between(connection: Connection, edges: Sequence[float]) -> list[Counter[str]]:
+    """By status, for each stretch between two edges."""
+    # Errands are few. Leaving them out in the query would read every row, and not only the index.
+    errands = connection.execute(select(runs.c.status, runs.c.started_at).where(runs.c.parent > "")).all()
+    counts = []
+    for since, until in pairwise(edges):
+        started = Counter({row[0]: row[1] for row in connection.execute(_STARTED, {"since": since, "until": until})})
+        counts.append(started - Counter(status for status, at in errands if since <= at < until))
+    return counts
+
+
+def runs_in_doubt(connection: Connection, limit: int) -> Sequence[Row[str, str, int]]:
+    """Ended runs with writes of unknown outcome that no resume and no queued error has taken up: id, flow, how many."""
+    unknown = select(ledger.c.run_id, func.count().label("writes"))
+    found = unknown.where(ledger.c.state == State.UNKNOWN, ledger.c.error_id.is_(None)).group_by(ledger.c.run_id)
+    writes, later = found.subquery(), runs.alias("later")
+    query = select(runs.c.id, runs.c.flow, writes.c.writes).join(writes, writes.c.run_id == runs.c.id)
+    query = query.where(
+        runs.c.ended_at.is_not(None), runs.c.errand.is_(None), ~exists().where(later.c.resumed_from == runs.c.id)
+    )
+    return connection.execute(query.order_by(runs.c.ended_at.desc()).limit(limit)).all()
+
+
+def largest_groups(connection: Connection, wanted: Filter, names: Sequence[str], limit: int | None) -> Sequence[Any]:
+    columns = [errors.c[name] for name in names]
+    query = select(*columns, func.count()).where(*wanted.conditions()).group_by(*columns)
+    return connection.execute(query.order_by(func.count().desc(), *columns).limit(limit)).all()
+
+
+def count_open_errors_of_run(connection: Connection, run_id: str) -> dict[str, int]:
+    query = select(errors.c.step, func.count()).where(errors.c.origin == run_id, errors.c.resolved_at.is_(None))
+    return {row[0]: row[1] for row in connection.execute(query.group_by(errors.c.step))}
