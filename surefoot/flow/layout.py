@@ -102,7 +102,7 @@ def _step(definition: Json, entry: Entry) -> Drawing:
         way_back = [(middle, end), (side, end), (side, top), (middle - STEP_WIDTH / 2, top)]
         frame.lines += [Line(way_back, is_return=True), Line([(middle, body.height), (middle, frame.height)])]
         return frame
-    if entry.type == "path":
+    if entry.type == "path" and entry.written["branches"]:
         start = _Cell(head)
         blocks = {name: (*entry.path, "branches", name, "steps") for name in entry.written["branches"]}
         branches = [_block(definition, at, _single("branch", name, at), joins=True) for name, at in blocks.items()]

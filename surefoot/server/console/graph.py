@@ -24,7 +24,7 @@ class Picture:
         """Every role sees it, so of an address it shows nothing that could be a credential."""
         written = entry.written
         if entry.type == "http":
-            address = re.sub(r"^\w+://(?:[^/]*@)?([^/]*).*|\?.*", r"\1", as_text(written.get("url") or ""))
+            address = re.sub(r"^\w+://(?:[^/]*@)?([^/?#]*).*|\?.*", r"\1", as_text(written.get("url") or ""))
             return f"{as_text(written.get('method', 'GET')).upper()} {re.sub(r'{{.*?}}', '{…}', address)}"
         told = next((as_text(written[key]) for key in _TELLING_KEYS if written.get(key)), None)
         return f"{entry.type} · {re.sub(r'{{.*?}}', '{…}', told)}" if told else entry.type

@@ -25,7 +25,7 @@ function fieldAsJson(control) {
       JSON.parse(control.value);
       return `${key}: ${control.value}`;
     } catch {
-      if (json !== "null") throw new Error(`${key} is not text, and this is not JSON. To make it text, put it in "quotes"`);
+      if (json !== "null") throw new Error(`${JSON.parse(key)} is not text, and this is not JSON. To make it text, put it in "quotes"`);
     }
   }
   return `${key}: ${JSON.stringify(control.value)}`;
