@@ -4,7 +4,7 @@ import time
 
 import surefoot
 from benchmarks.rig import medians, show
-from surefoot.store import errors, tables
+from surefoot.store import errors, flows, tables
 from surefoot.store.database import Database
 from tests.support.servers import PostgresServer
 
@@ -13,7 +13,8 @@ COUNT = 100_000
 
 def fill(connection):
     now = time.time()
-    same = {"definition": "", "trigger": "webhook", "task_queue": "q", "has_begun": True, "cancel_requested": False}
+    same = {"trigger": "webhook", "task_queue": "q", "has_begun": True, "cancel_requested": False}
+    same["definition"] = flows.save_definition(connection, {"steps": {"push": {"type": "export"}}})
     runs = [
         {"id": f"r{n}", "key": f"k{n}", "lineage": f"k{n}", "flow": f"flow{n % 20}", **same}
         | {"status": "completed" if n % 7 else "failed", "started_at": now - n * 20, "deadline": now, "ended_at": now}
