@@ -130,6 +130,16 @@ class _WatchedRequest(aiohttp.ClientRequest):
         flight.has_left = True
         return await super().send(conn)
 
+    async def write_bytes(self, writer: Any, conn: aiohttp.connector.Connection, *more: Any, **named: Any) -> None:
+        """A request with a body leaves only here, in a task of its own, which may start a turn of the loop later."""
+        flight = _flight.get()
+        if time.time() < flight.deadline:
+            return await super().write_bytes(writer, conn, *more, **named)
+        assert conn.protocol is not None
+        flight.has_left = False
+        conn.protocol.set_exception(TimeoutError())
+        return None
+
 
 def describe_failure(error: Exception, flight: Flight, address: str) -> StepError:
     timed_out = isinstance(error, TimeoutError)
