@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 from temporalio import activity
 
+from surefoot.activities.attempt import beating
 from surefoot.activities.services import Services
 from surefoot.dispatch import courier, sweeper
 from surefoot.exceptions import PausedError
@@ -39,10 +40,12 @@ def upkeep_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]
 
     @activity.defn(name=Bookkeeping.DISPATCH_DUE.value)
     async def dispatch_due(flow: str) -> float | None:
-        return await courier.dispatch_due(activity.client(), database, flow, activity.info().task_queue)
+        work = courier.dispatch_due(activity.client(), database, flow, activity.info().task_queue)
+        return await beating(work, services, lambda: False)
 
     @activity.defn(name=Bookkeeping.SWEEP.value)
     async def sweep() -> None:
-        await sweeper.sweep(activity.client(), database, activity.info().task_queue, services.settings.retention)
+        work = sweeper.sweep(activity.client(), database, activity.info().task_queue, services.settings.retention)
+        await beating(work, services, lambda: False)
 
     return [follow_up, dispatch_due, sweep]

@@ -6,7 +6,7 @@ from typing import cast
 
 from temporalio import workflow
 
-from surefoot.protocol import COURIER_WORKFLOW, NEWS_SIGNAL, Bookkeeping
+from surefoot.protocol import COURIER_WORKFLOW, HEARTBEAT_TIMEOUT_SECONDS, NEWS_SIGNAL, Bookkeeping
 from surefoot.workflows.policy import DATABASE_POLICY
 
 _ROUNDS_PER_HISTORY = 200
@@ -26,6 +26,7 @@ class CourierWorkflow:
                 flow,
                 result_type=cast(type, float | None),
                 start_to_close_timeout=timedelta(seconds=60),
+                heartbeat_timeout=timedelta(seconds=HEARTBEAT_TIMEOUT_SECONDS),
                 retry_policy=DATABASE_POLICY,
             )
             if wait is None and not self._has_news:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from surefoot.protocol import SWEEP_WORKFLOW, Bookkeeping
+from surefoot.protocol import HEARTBEAT_TIMEOUT_SECONDS, SWEEP_WORKFLOW, Bookkeeping
 
 
 @workflow.defn(name=SWEEP_WORKFLOW)
@@ -15,5 +15,6 @@ class SweepWorkflow:
         await workflow.execute_activity(
             Bookkeeping.SWEEP.value,
             start_to_close_timeout=timedelta(seconds=50),
+            heartbeat_timeout=timedelta(seconds=HEARTBEAT_TIMEOUT_SECONDS),
             retry_policy=RetryPolicy(maximum_attempts=1),  # the next sweep is the retry
         )
