@@ -7,7 +7,7 @@ TEMPORAL := $(or $(SUREFOOT_TEMPORAL_BIN),$(call installed,temporal))
 POSTGRES := $(or $(call installed,pg_ctl),$(wildcard /usr/lib/postgresql/*/bin/pg_ctl))
 export PATH := $(BIN):$(PATH)
 
-.PHONY: postgres install demo test lint bench histories
+.PHONY: postgres install demo test lint bench chaos histories
 
 install: .venv/.synced .venv/bin/temporal
 
@@ -26,6 +26,9 @@ lint: .venv/.synced
 bench: install postgres
 	$(UV) sync --frozen --all-extras --group benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: install postgres
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 histories: install
 	$(BIN)/python -m tests.replay.record

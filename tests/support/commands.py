@@ -13,11 +13,11 @@ from tests.support.flows import flow_text
 
 
 class Process:
-    def __init__(self, command, folder, environment, stdin=b""):
+    def __init__(self, command, folder, environment, stdin, popen):
         self._files = [Path(tempfile.mkstemp(dir=folder, prefix=f".{name}")[1]) for name in ("in", "out", "err")]
         self._files[0].write_bytes(stdin)
         with self._files[0].open() as given, self._files[1].open("w") as out, self._files[2].open("w") as err:
-            self.popen = subprocess.Popen(command, cwd=folder, env=environment, stdin=given, stdout=out, stderr=err)
+            self.popen = popen(command, cwd=folder, env=environment, stdin=given, stdout=out, stderr=err)
 
     @property
     def stdout(self):
@@ -30,6 +30,15 @@ class Process:
     @property
     def json(self):
         return json.loads(self.stdout)
+
+    @property
+    def has_started(self):
+        """For a worker or a server."""
+        return " started" in self.stderr
+
+    @property
+    def has_ended(self):
+        return self.popen.poll() is not None
 
     def signal(self, number):
         self.popen.send_signal(number)
@@ -45,7 +54,8 @@ class Process:
 
 
 class Shell:
-    def __init__(self, folder, api_url=""):
+    def __init__(self, folder, api_url="", popen=subprocess.Popen):
+        self._popen = popen
         self.folder, self.home, self._api_url, self._started = folder, folder / "home", api_url, []
         self.environment = {**os.environ, "SUREFOOT_HOME": str(self.home)}
 
@@ -58,7 +68,7 @@ class Shell:
 
     def start(self, *words, stdin=b"", program=("-m", "surefoot")):
         self._started.append(
-            Process([sys.executable, *program, *map(str, words)], self.folder, self.environment, stdin)
+            Process([sys.executable, *program, *map(str, words)], self.folder, self.environment, stdin, self._popen)
         )
         return self._started[-1]
 

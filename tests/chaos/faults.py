@@ -1,0 +1,129 @@
+"""Breaks the cluster's processes while writes are in flight, and replaces them as an orchestrator would."""
+
+import asyncio
+import logging
+import random
+import signal
+import time
+from dataclasses import dataclass
+
+from tests.support.waiting import until
+
+log = logging.getLogger(__name__)
+KILL = "kill a worker"
+FREEZE = "freeze a worker"
+STOP = "stop a worker"
+KILL_TEMPORAL = "kill Temporal"
+CRASH_POSTGRESQL = "restart PostgreSQL"
+KILL_SERVER = "kill the webhook server"
+MIX = {KILL: 7, FREEZE: 4, STOP: 4, KILL_TEMPORAL: 2, CRASH_POSTGRESQL: 2, KILL_SERVER: 1}
+
+RESUME_SECONDS = 10
+_MEAN_GAP_SECONDS = 0.8
+_FREEZE_SECONDS = (0.5, 2, 4, 12)  # the last two outlast a write's deadline, and the last one a takeover
+_MOST_DOWN_SECONDS = 2
+STALL_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    at: float
+    in_flight: list  # the callers of the writes that it fell on: its worker's, or else all
+    is_alone: bool
+
+
+class Storm:
+    def __init__(self, cluster, vendor, seed, mix, tasks):
+        self.faults = []
+        self.flows_hit = set()  # by a fault of their worker, during a write
+        self.crashes = []  # the logs of processes that ended unasked, or badly
+        self._cluster, self._vendor, self._tasks = cluster, vendor, tasks
+        self._luck, self._aim = random.Random(seed), random.Random(f"{seed}/aim")
+        self._kinds = self._deal({kind: n for kind, n in mix.items() if cluster.postgres or kind != CRASH_POSTGRESQL})
+        self._broken = set()  # frozen workers' names, and the kinds of fault whose server is not back
+        self._healing = set()
+
+    def _deal(self, mix):
+        """One of each first, so that a short run has them all."""
+        yield from self._luck.sample(list(mix), len(mix))
+        while True:
+            yield from self._luck.sample(list(mix), sum(mix.values()), counts=mix.values())
+
+    async def kill_alone(self):
+        """With no other fault until the work should have resumed, so that the time to resume is this fault's own."""
+        await until(lambda: all(worker.has_started for worker in self._cluster.workers))
+        await self._strike(KILL, 0, is_alone=True)
+        await asyncio.sleep(RESUME_SECONDS + 1)
+
+    async def strike(self):
+        """Does not wait for the cluster to heal, so faults overlap."""
+        kind = next(self._kinds)
+        seconds = self._luck.choice(_FREEZE_SECONDS) if kind == FREEZE else self._luck.uniform(0, _MOST_DOWN_SECONDS)
+        await asyncio.sleep(self._luck.uniform(0, 2 * _MEAN_GAP_SECONDS))
+        await self._strike(kind, seconds)
+
+    async def heal(self):
+        await asyncio.gather(*self._healing)
+
+    async def _strike(self, kind, seconds, *, is_alone=False):
+        in_flight = await until(lambda: kind not in self._broken and self._in_flight(), STALL_SECONDS)
+        if kind in (KILL, FREEZE, STOP):
+            # Any worker that is writing, but first one with a flow that has been spared so far.
+            name = min(self._aim.sample(in_flight, len(in_flight)), key=lambda one: one.flow in self.flows_hit).worker
+            in_flight = [caller for caller in in_flight if caller.worker == name]
+            self.flows_hit |= {caller.flow for caller in in_flight}
+            (worker,) = (one for one in self._cluster.workers if one.name == name)
+            worker.signal({KILL: signal.SIGKILL, FREEZE: signal.SIGSTOP, STOP: signal.SIGTERM}[kind])
+            healing = self._thaw(worker, seconds) if kind == FREEZE else self._see_off(worker, kind)
+            if kind != FREEZE:
+                self._replace(worker)
+        else:
+            name, healing = kind, self._restart(kind, seconds)
+        self.faults.append(Fault(kind, time.monotonic(), in_flight, is_alone))
+        log.info("%s (%s, %.1f s), with %d applied", kind, name, seconds, len(self._vendor.applied))
+        self._broken.add(name)
+        self._healing.add(task := self._tasks.create_task(healing))
+        task.add_done_callback(lambda _: self._broken.discard(name))
+
+    def _in_flight(self):
+        well = {worker.name for worker in self._cluster.workers} - self._broken
+        return [caller for caller in self._vendor.in_flight if caller.worker in well]
+
+    async def _thaw(self, worker, seconds):
+        await asyncio.sleep(seconds)
+        worker.signal(signal.SIGCONT)
+
+    async def _see_off(self, worker, kind):
+        await until(lambda: worker.has_ended, STALL_SECONDS)
+        if kind == STOP and worker.popen.poll():
+            self.crashes.append(worker.stderr)
+
+    async def _restart(self, kind, seconds):
+        cluster = self._cluster
+        if kind == KILL_SERVER:
+            cluster.server, dead = None, cluster.server
+            await dead.kill()
+            cluster.server = cluster.start_server()
+            await until(lambda: cluster.server.has_started, STALL_SECONDS)
+            return
+        await (cluster.temporal.kill() if kind == KILL_TEMPORAL else cluster.postgres.stop())
+        await asyncio.sleep(seconds)
+        await (cluster.temporal if kind == KILL_TEMPORAL else cluster.postgres).start()
+
+    def _replace(self, worker):
+        self._cluster.workers.remove(worker)
+        self._cluster.workers.append(self._cluster.start_worker())
+
+    async def supervise(self):
+        """A process may refuse to start while Temporal or the database is down. One that has started must stay."""
+        cluster = self._cluster
+        while True:
+            for process in [one for one in (cluster.server, *cluster.workers) if one and one.has_ended]:
+                if process.has_started:
+                    self.crashes.append(process.stderr)
+                if process is cluster.server:
+                    cluster.server = cluster.start_server()
+                else:
+                    self._replace(process)
+            await asyncio.sleep(0.5)
