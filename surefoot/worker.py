@@ -11,6 +11,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from surefoot.activities import build_activities
 from surefoot.activities.failures import FailureInterceptor
+from surefoot.activities.finish_line import FinishLine
 from surefoot.activities.services import MakeServices, Services
 from surefoot.exceptions import UnavailableError
 from surefoot.flow.steps import Catalog
@@ -24,7 +25,8 @@ WORKFLOW_RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passt
 
 
 class RunningWorker:
-    def __init__(self, polling: "asyncio.Task[None]", grace: float) -> None:
+    def __init__(self, polling: "asyncio.Task[None]", grace: float, finish_line: FinishLine) -> None:
+        self.finish_line = finish_line
         self.grace = grace  # how long attempts in flight get when the worker stops
         self._polling = polling
 
@@ -65,7 +67,7 @@ async def run_worker(
         graceful_shutdown_timeout=timedelta(seconds=settings.shutdown_grace),
     )
     polling = asyncio.create_task(worker.run())
-    running = RunningWorker(polling, settings.shutdown_grace)
+    running = RunningWorker(polling, settings.shutdown_grace, services.finish_line)
     try:
         await asyncio.sleep(0)  # lets it start, since a worker that has not started cannot be shut down
         yield running

@@ -1,9 +1,12 @@
 """Records what workflow code has decided about a run or a step."""
 
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import Connection
+from temporalio import activity
 
 from surefoot.activities.names import NameLoader, evaluate_result
 from surefoot.activities.services import Services
@@ -11,7 +14,7 @@ from surefoot.activities.work import encode, find_run, place_of_call, require_go
 from surefoot.flow import values
 from surefoot.flow.plan import Plan, RunStatus, StepStatus, TriggerKind, flatten
 from surefoot.logs import get_logger
-from surefoot.protocol import ON_FAILURE_SECONDS, RunEnd, RunRef, StepEnd
+from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, RunEnd, RunRef, StepEnd
 from surefoot.store import endings, errands, ledger, manifests, outcomes, runs, steps
 
 log = get_logger(__name__)
@@ -52,7 +55,17 @@ def begin_on_failure(connection: Connection, services: Services, end: RunEnd) ->
     runs.update(connection, run.id, error=end.error, deadline=time.time() + ON_FAILURE_SECONDS)
 
 
-def end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
+def end_run_activity(services: Services) -> Callable[..., Awaitable[Any]]:
+    @activity.defn(name=Bookkeeping.END_RUN.value)
+    async def run(end: RunEnd) -> bool:
+        if not (has_follow_up := await services.database.write(_end_run, services, end)):
+            services.finish_line.crossed_by(end.run.key).set()
+        return has_follow_up
+
+    return run
+
+
+def _end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
     """Returns whether there is work to follow up: a pause, automatic retries or a backlog."""
     run = find_run(connection, end.run)
     if not run.is_running:

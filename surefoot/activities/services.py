@@ -12,6 +12,7 @@ from temporalio.worker import Interceptor
 
 from surefoot.activities.clock import Clock
 from surefoot.activities.files.servers import FileServers
+from surefoot.activities.finish_line import FinishLine
 from surefoot.activities.gate import Gate
 from surefoot.activities.network import Network
 from surefoot.activities.pace import Pace
@@ -38,7 +39,7 @@ class Services:
         self.settings, self.database, self.catalog = settings, database.patient(), catalog
         self.network = Network(settings.allow_hosts)
         self.tokens = TokenKeeper(self.database, settings)
-        self.pace, self.clock = Pace(), Clock()
+        self.pace, self.clock, self.finish_line = Pace(), Clock(), FinishLine()
         self.interceptors: list[Interceptor] = []
         self._attempts_in_flight: set[asyncio.Future[Any]] = set()
         self.file_servers = FileServers(settings.allow_hosts)

@@ -9,8 +9,6 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from cachetools import TTLCache
-
 from surefoot.exceptions import BadInputError, NotFoundError, Problem, RefusedError
 from surefoot.flow import values
 from surefoot.flow.loading import FlowSource
@@ -59,7 +57,6 @@ class Client:
     ) -> None:
         self.settings = settings or Settings.from_environment()
         self._context = Context(temporal, self.settings, plugins, hosts_runs=hosts_runs)
-        self._started: TTLCache[str, bool] = TTLCache(10_000, 3600)  # the runs that `wait` may withdraw
 
     async def __aenter__(self) -> Self:
         await self._context.open()
@@ -94,7 +91,7 @@ class Client:
                 flow = await self.flows.stored(flow)
         new = await self._prepare(new_id, flow, {} if input is None else input, on_risk)
         if run := await self._database.write(admission.admit, new):
-            await self._launch(run)
+            await self._context.engine.launch(run)
         return new.id
 
     async def wait(self, run_id: str, *, withdraw: bool = False) -> RunReport:
@@ -104,7 +101,7 @@ class Client:
         """
         run = await self._find(run_id)
         if run.is_running or self._context.has_engine:
-            if not (is_own := self._started.pop(run_id, False)):
+            if not (is_own := self._context.engine.launched.pop(run_id, False)):
                 await self._context.engine.join(run)
             await self._context.engine.follow(run, withdraw=withdraw and is_own)
         return await self._database.read(reports.report, run_id, with_outputs=True)
@@ -156,7 +153,7 @@ class Client:
         previous = await self._database.read(admission.require_resumable, run_id, decision)
         input = values.load(await self._database.read(runs.get_value, run_id, "input"))
         new = await self._prepare_successor(previous, input)
-        await self._launch(await self._database.write(admission.admit_successor, new, run_id, decision))
+        await self._context.engine.launch(await self._database.write(admission.admit_successor, new, run_id, decision))
         return new.id
 
     @contextlib.asynccontextmanager
@@ -258,10 +255,6 @@ class Client:
         if new.loaded.flow.name != previous.flow:
             raise RefusedError(f"{file} now holds the flow {new.loaded.flow.name}, not {previous.flow}")
         return new
-
-    async def _launch(self, run: Run) -> None:
-        await self._context.engine.launch(run)
-        self._started[run.id] = True
 
     async def _find(self, run_id: str) -> Run:
         await self._context.end_overdue_runs()

@@ -5,6 +5,7 @@ import contextlib
 import time
 from datetime import timedelta
 
+from cachetools import TTLCache
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as TemporalClient
 
@@ -12,6 +13,7 @@ from surefoot.dispatch import courier, executions
 from surefoot.dispatch.rpc import plain_rpc_errors
 from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
 from surefoot.flow.loading import load_flow
+from surefoot.flow.plan import TriggerKind
 from surefoot.flow.steps import Catalog
 from surefoot.logs import get_logger
 from surefoot.settings import Settings
@@ -23,6 +25,7 @@ from surefoot.store.runs import Run, own_queue
 
 log = get_logger(__name__)
 _LOOK_EVERY_SECONDS = 2
+_HEAD_START_SECONDS = 0.1
 _WORKER_PATIENCE_SECONDS = 7
 _SERVER_PATIENCE_SECONDS = 30
 
@@ -41,6 +44,7 @@ class Engine:
         self._connection = Connection(settings, temporal)
         self._hosts_runs = hosts_runs and self._connection.is_local
         self.hosts = Hosts(settings, database, catalog, self._connection)
+        self.launched: TTLCache[str, bool] = TTLCache(10_000, 3600)  # the ids of the runs that it has started
         self._withdrawals: set[asyncio.Task[bool]] = set()
 
     async def close(self) -> None:
@@ -83,6 +87,7 @@ class Engine:
             if await self._withdraw(run):
                 await self.hosts.release(run.id)
                 raise
+        self.launched[run.id] = True
 
     async def _withdraw(self, run: Run) -> bool:
         try:
@@ -120,7 +125,7 @@ class Engine:
         while run.is_running:
             await self._take_up(run)
             try:
-                unattended = await self._watch(run)
+                unattended = await self._watch_here_first(run)
                 last_heard = time.monotonic()
             except UnavailableError:
                 if time.monotonic() - last_heard > _SERVER_PATIENCE_SECONDS:
@@ -157,8 +162,23 @@ class Engine:
                 load_flow(await self._database.read(flows.get_definition, run.definition), self._catalog)
             await self.hosts.take(run.id, run.task_queue)
 
-    async def _watch(self, run: Run) -> float:
+    async def _watch_here_first(self, run: Run) -> float:
+        """A webhook's sender need not wait until Temporal has closed the workflow of a run that has ended."""
+        worker = self.hosts.workers.get(run.task_queue) if run.trigger == TriggerKind.WEBHOOK else None
+        if worker is None:
+            return await self._watch(run)
+        ending = asyncio.create_task(worker.finish_line.crossed_by(run.key).wait())
+        watching = asyncio.create_task(self._watch(run, after=_HEAD_START_SECONDS))
+        try:
+            await asyncio.wait([ending, watching], return_when=asyncio.FIRST_COMPLETED)
+            return watching.result() if watching.done() else 0
+        finally:
+            ending.cancel()
+            watching.cancel()
+
+    async def _watch(self, run: Run, after: float = 0) -> float:
         """Waits a little for the workflow to close. Returns how long the run has been without a worker."""
+        await asyncio.sleep(after)
         temporal = await self.temporal()
         error = await executions.wait_for_close(temporal, run, _LOOK_EVERY_SECONDS)
         if error is None:

@@ -21,6 +21,7 @@ class Hosts:
     def __init__(self, settings: Settings, database: Database, catalog: Catalog, connection: Connection) -> None:
         self._settings, self._database, self._catalog, self._connection = settings, database, catalog, connection
         self.make_services: MakeServices | None = None
+        self.workers: dict[str, RunningWorker] = {}  # by task queue
         self._hosted: dict[str, tuple[RunningWorker, contextlib.AsyncExitStack]] = {}
 
     @contextlib.asynccontextmanager
@@ -32,7 +33,11 @@ class Hosts:
         async with run_worker(
             temporal, task_queue, self._settings, self._database, self._catalog, self.make_services
         ) as worker:
-            yield worker
+            self.workers[task_queue] = worker
+            try:
+                yield worker
+            finally:
+                self.workers.pop(task_queue, None)
 
     def is_unattended(self, run_id: str, task_queue: str) -> bool:
         """Whether this is a local run whose worker no living process has."""

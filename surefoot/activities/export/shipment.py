@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
+import secrets
 import time
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -50,7 +50,7 @@ class Shipment:
         self._job, self._parcels, self._rest, self._doubt = job, parcels, rest, doubt
         self._sender = job.step.sender
         self._packed: dict[int, Json] = {}
-        self._token = uuid.uuid4().hex
+        self._token = secrets.token_hex(16)
         self._in_doubt = doubt is not None
         self._has_claim = doubt is not None
         self._repeatable_until: float | None = None
@@ -219,7 +219,7 @@ class Shipment:
         )
         bid = Bid(
             self._parcels,
-            uuid.uuid4().hex,
+            secrets.token_hex(16),
             deadline,
             self._repeatable_until,
             verifies,

@@ -1,5 +1,6 @@
 """Reads a reply: its output, and what its status means."""
 
+import functools
 import re
 import time
 from dataclasses import dataclass
@@ -41,12 +42,16 @@ class Reply:
 def read_output(reply: Reply) -> dict[str, Json]:
     """A body that is not the JSON it claims to be stays text, unless the reply is a success."""
     response = reply.response
-    output = {"statusCode": response.status_code, "headers": dict(response.headers.items()), "body": None}
+    output: dict[str, Json] = {
+        "statusCode": response.status_code,
+        "headers": dict(response.headers.items()),
+        "body": None,
+    }
     if not reply.content:
         return output
-    expects_json = is_json(media_type_of(response.headers.get("content-type", "")))
+    expects_json, encoding = _understand(output["headers"].get("content-type", ""))
     try:
-        text = reply.content.decode(response.encoding or "utf-8", "strict" if expects_json else "replace")
+        text = reply.content.decode(encoding, "strict" if expects_json else "replace")
         text.encode()  # UTF-7 can spell half of a character
         output["body"] = (values.parse(text) if text.strip() else None) if expects_json else text.removeprefix("\ufeff")
     except (ValueError, LookupError) as error:
@@ -56,6 +61,13 @@ def read_output(reply: Reply) -> dict[str, Json]:
                 Code.PARSE_ERROR, f"The reply cannot be read: {error}", maybe_applied=True, output=output
             ) from None
     return output
+
+
+@functools.lru_cache(maxsize=256)
+def _understand(content_type: str) -> tuple[bool, str]:
+    """Whether it is JSON, and its encoding."""
+    described = httpx.Response(200, headers=[(b"content-type", content_type.encode())])
+    return is_json(media_type_of(content_type)), described.encoding or "utf-8"
 
 
 def status_error(reply: Reply, output: dict[str, Json], retry: Retry, effect: Effect) -> StepError:
