@@ -15,6 +15,7 @@ from surefoot.exceptions import (
 )
 
 if TYPE_CHECKING:
+    from surefoot.drill.session import Drill
     from surefoot.flow.model import Flow
     from surefoot.plugins import step
     from surefoot.settings import Settings
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BadInputError",
     "Client",
+    "Drill",
     "ErrorStats",
     "Flow",
     "FlowError",
@@ -49,6 +51,7 @@ __all__ = [
 # Imported on first use, so that the command starts fast.
 _HOMES = {
     "Client": "starter.client",
+    "Drill": "drill.session",
     "ErrorStats": "starter.queued",
     "Flow": "flow.model",
     "FlowSummary": "starter.flows",

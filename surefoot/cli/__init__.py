@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from surefoot.cli import demo, deployments, errors, flows, records, runs, stored, users, workers
+from surefoot.cli import demo, deployments, drill, errors, flows, records, runs, stored, users, workers
 from surefoot.cli.output import Output
 from surefoot.exceptions import BadInputError, SurefootError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(runs.run)
 app.command()(flows.check)
+app.command()(drill.drill)
 app.command()(flows.convert)
 app.command()(demo.demo)
 app.command()(workers.serve)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 AsJson: TypeAlias = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Name: TypeAlias = Annotated[str, typer.Argument(metavar="NAME")]
+InputPairs: TypeAlias = Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="An input, as text.")]
+InputJson: TypeAlias = Annotated[str | None, typer.Option(metavar="JSON", help="Inputs, as a JSON object.")]
 Plugins: TypeAlias = Annotated[
     list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A Python file that adds step types.")
 ]
@@ -67,6 +69,13 @@ def parse_json(text: str, source: str) -> Any:
         return values.parse(text)
     except ValueError as error:
         raise BadInputError(f"{source}: {error}") from None
+
+
+def parse_input(input_json: str | None, pairs: Iterable[str] | None) -> dict[str, Any]:
+    given = {} if input_json is None else parse_json(input_json, "--input-json")
+    if not isinstance(given, dict):
+        raise BadInputError('--input-json: it must be an object, such as {"order_id": 7}')
+    return given | parse_pairs(pairs, "--input")
 
 
 def parse_pairs(pairs: Iterable[str] | None, option: str) -> dict[str, str]:

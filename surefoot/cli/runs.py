@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
-from surefoot.cli.common import AsJson, Plugins, group, parse_json, parse_pairs, with_client
+from surefoot.cli.common import AsJson, InputJson, InputPairs, Plugins, group, parse_input, with_client
 from surefoot.cli.output import Output
-from surefoot.exceptions import BadInputError, NoWorkerError
+from surefoot.exceptions import BadInputError, FlowError, NoWorkerError
 
 if TYPE_CHECKING:
     from surefoot.starter.client import Client
@@ -20,11 +21,12 @@ RunId: TypeAlias = Annotated[str, typer.Argument(metavar="ID")]
 
 def run(
     flow: Annotated[str, typer.Argument(metavar="FLOW", help="A flow file, or the name of a stored flow.")],
-    pairs: Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="An input, as text.")] = None,
-    input_json: Annotated[str | None, typer.Option(metavar="JSON", help="Inputs, as a JSON object.")] = None,
+    pairs: InputPairs = None,
+    input_json: InputJson = None,
     run_id: Annotated[
         str | None, typer.Option(metavar="ID", help="An id that exists is joined, not run again.")
     ] = None,
+    record: Annotated[Path | None, typer.Option(metavar="FILE", help="Write fixtures for `drill`.")] = None,
     plugins: Plugins = None,
     as_json: AsJson = False,
 ) -> int:
@@ -32,15 +34,27 @@ def run(
     from surefoot.cli.progress import follow
 
     output = Output(as_json)
-    given = {} if input_json is None else parse_json(input_json, "--input-json")
-    if not isinstance(given, dict):
-        raise BadInputError('--input-json: it must be an object, such as {"order_id": 7}')
-    given |= parse_pairs(pairs, "--input")
+    given = parse_input(input_json, pairs)
+    if record and run_id:
+        raise BadInputError("Choose either --record or --run-id, since a run that is joined cannot be recorded")
 
     async def work(client: Client) -> RunReport:
         return await follow(client, await client.start(flow, given, run_id=run_id, on_risk=output.warn), output)
 
-    return conclude(with_client(work, plugins), output)
+    async def work_and_record(client: Client) -> RunReport:
+        from surefoot.drill.recording import Recording
+
+        assert record
+        recording = await Recording.begin(client, flow, given, record)
+        report = await work(client)
+        try:
+            recording.write(report.run_id)
+            output.note(f"Recorded in {record}. Secrets are masked, but the APIs' data is not: read it before sharing.")
+        except FlowError as error:  # the run has happened all the same
+            output.warn(f"the recording cannot be drilled as it is: {error}")
+        return report
+
+    return conclude(with_client(work_and_record if record else work, plugins), output)
 
 
 @app.command("list")

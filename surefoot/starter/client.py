@@ -37,6 +37,7 @@ from surefoot.store.runs import Run
 if TYPE_CHECKING:
     from temporalio.client import Client as TemporalClient
 
+    from surefoot.activities.services import MakeServices
     from surefoot.worker import RunningWorker
 
 
@@ -86,9 +87,7 @@ class Client:
         new_id = admission.new_run_id(run_id)
         if run_id is not None and await self._database.read(runs.get, run_id) is not None:
             return run_id
-        if isinstance(flow, str) and not os.path.isfile(flow) and flow.isprintable():  # noqa: PTH113
-            with contextlib.suppress(NotFoundError):  # then it is a file that cannot be read
-                flow = await self.flows.stored(flow)
+        flow = await self.find_flow(flow)
         new = await self._prepare(new_id, flow, {} if input is None else input, on_risk)
         if run := await self._database.write(admission.admit, new):
             await self._context.engine.launch(run)
@@ -166,6 +165,18 @@ class Client:
             if sweep:
                 await schedule_sweeper(await engine.temporal(), settings.task_queue, settings.sweep_every)
             yield running
+
+    async def find_flow(self, flow: FlowSource) -> FlowSource:
+        """Text that names no file is the name of a stored flow."""
+        if isinstance(flow, str) and not os.path.isfile(flow) and flow.isprintable():  # noqa: PTH113
+            with contextlib.suppress(NotFoundError):  # then it is a file that cannot be read
+                flow = await self.flows.stored(flow)
+        return flow
+
+    def host_with(self, make_services: MakeServices) -> bool:
+        """Equips the workers of this process. Returns whether the runs that it starts go to them."""
+        self._context.engine.hosts.make_services = make_services
+        return self._context.engine.queue_for("") != self.settings.task_queue
 
     async def check_health(self) -> None:
         """Raises UnavailableError unless the database and Temporal both answer."""

@@ -45,6 +45,9 @@ class Values:
     async def get(self, flow: str, key: str) -> Json:
         return await self._database.read(flows.get_value, flow, key)
 
+    async def all(self, flow: str) -> dict[str, Json]:
+        return await self._database.read(flows.all_values, flow)
+
     async def set(self, flow: str, key: str, value: Json) -> None:
         if not flows.is_value_key(key):
             raise BadInputError(f"A key must be 1 to {limits.VALUE_KEY_CHARACTERS} printable characters")

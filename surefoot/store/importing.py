@@ -23,7 +23,7 @@ def import_records(
     waiting: dict[str, Json] = {}
     created = 0
     for place, record in rows:
-        own_key = _key_of(place, record, key)
+        own_key = key_of(place, record, key)
         if own_key in places:
             raise FormatError(f"{place}: the key `{key}` is repeated. {own_key} is also in {places[own_key]}")
         places[own_key], waiting[own_key] = place, record
@@ -34,7 +34,7 @@ def import_records(
     return {"created": created, "updated": len(places) - created}
 
 
-def _key_of(place: str, record: Json, key: str) -> str:
+def key_of(place: str, record: Json, key: str) -> str:
     if not isinstance(record, dict):
         raise FormatError(f"{place}: a record must be a mapping, not {values.kind_of(record)}")
     value = record.get(key)

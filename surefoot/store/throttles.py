@@ -86,13 +86,17 @@ def _share(slots: int, wanted: dict[str, int], now: float) -> dict[str, int]:
     return {holder: given.count(holder) for holder in holders}
 
 
+def recovery_wait(first: float, earlier_strikes: int) -> float:
+    return first * 2.0 ** min(earlier_strikes, _MOST_DOUBLINGS)
+
+
 def strike(
     connection: Connection, name: str, origin: str, report: Report, asked: float | None, recover_after: float
 ) -> Throttle:
     """Records a 429. Those of requests that were in flight together count as one."""
     throttle = _lock(connection, name, origin, report.target)
     if report.knows_wait_until >= throttle.wait_until:
-        asked = asked or recover_after * 2 ** min(throttle.strikes, _MOST_DOUBLINGS)
+        asked = asked or recovery_wait(recover_after, throttle.strikes)
         throttle.strikes += 1
     throttle.current, throttle.wait_until = 1, max(throttle.wait_until, time.time() + asked if asked else 0)
     upsert(connection, throttles, vars(throttle))

@@ -12,7 +12,10 @@ from surefoot.flow.schema import flow_schema
 from tests.support.flows import flow_data, flow_text
 
 ROOT = Path(__file__).parents[2]
-SHIPPED = [*ROOT.glob("examples/*.yaml"), *ROOT.glob("surefoot/demo/*.yaml")]
+SHIPPED = [
+    *(file for file in ROOT.glob("examples/*.yaml") if len(file.suffixes) == 1),
+    *ROOT.glob("surefoot/demo/*.yaml"),
+]
 
 
 @pytest.fixture

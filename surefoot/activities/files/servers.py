@@ -47,7 +47,7 @@ class FileServers:
             into.write(block)
             visit.note_progress()
 
-        async with self._visit(visit := _Visit(server, f"download of {path}", deadline)) as session:
+        async with self._visit(visit := Visit(server, f"download of {path}", deadline)) as session:
             require_within_limit((size := await session.size(path)) or 0)
             await session.read(path, take)
             if size and into.tell() != size:
@@ -64,7 +64,7 @@ class FileServers:
 
         folder = posixpath.dirname(upload.path)
         *leftovers, temporary = (posixpath.join(folder, f".surefoot-{word[:16]}.part") for word in upload.tries)
-        async with self._visit(visit := _Visit(server, f"upload of {upload.path}", deadline)) as session:
+        async with self._visit(visit := Visit(server, f"upload of {upload.path}", deadline)) as session:
             for leftover in leftovers:  # which also keeps a worker that was only frozen from renaming its own
                 await _discard(session, leftover)
             try:
@@ -84,7 +84,7 @@ class FileServers:
         return path
 
     @contextlib.asynccontextmanager
-    async def _visit(self, visit: "_Visit") -> AsyncIterator[Session]:
+    async def _visit(self, visit: "Visit") -> AsyncIterator[Session]:
         # The libraries are an extra, and slow to import.
         module = f"{__package__}.{'sftp' if visit.server.type == 'sftp' else 'ftp'}"
         protocol = await asyncio.to_thread(importlib.import_module, module)
@@ -125,7 +125,7 @@ class FileServers:
         return server.is_trusted or is_allowed or is_public(address)
 
 
-class _Visit:
+class Visit:
     """How far one connection has come, which decides what its failure means."""
 
     def __init__(self, server: FileServer, purpose: str, deadline: float) -> None:

@@ -1,0 +1,122 @@
+"""`drill`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from surefoot.cli.common import AsJson, InputJson, InputPairs, Plugins, parse_input
+from surefoot.cli.output import Output, printable, stdout_reserved, table
+from surefoot.exceptions import BadInputError
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from surefoot.drill.results import FaultReport, FaultResult, ScenarioResult
+    from surefoot.flow.errors import ErrorJson
+
+_HEADINGS = ("Call", "Fault", "Attempts", "Requests", "Waits", "Step", "Run", "Skipped", "Told", "Write repeats")
+_REPEATS = {
+    "no": "no",
+    "same_key": "with the same key",
+    "same_path": "to the same path",
+    "after_verify": "after verify",
+    "yes": "YES, unguarded",
+}
+
+
+def drill(
+    flow: Annotated[Path, typer.Argument(metavar="FLOW", help="A flow file, or an automation file.")],
+    fixtures: Annotated[Path | None, typer.Option(metavar="FILE", help="The default is FLOW.fixtures.yaml.")] = None,
+    scenarios: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Play only these. By default FLOW.scenarios.yaml is played too.")
+    ] = None,
+    steps: Annotated[list[str] | None, typer.Option("--step", metavar="ID", help="Inject faults only here.")] = None,
+    pairs: InputPairs = None,
+    input_json: InputJson = None,
+    plugins: Plugins = None,
+    as_json: AsJson = False,
+) -> int:
+    """Show what a flow does when each call fails. Nothing is sent."""
+    import uvloop
+
+    from surefoot.drill.fixtures import beside
+    from surefoot.drill.session import Drill
+    from surefoot.logs import configure_logging
+    from surefoot.settings import Settings
+
+    if scenarios and steps:
+        raise BadInputError("Choose either --scenarios or --step")
+    configure_logging(Settings.from_environment(), is_service=False)
+    plays_scenarios = scenarios or (not steps and beside(flow.absolute(), "scenarios").exists())
+
+    async def work() -> tuple[str, FaultReport | None, list[ScenarioResult]]:
+        async with Drill(flow, fixtures, input=parse_input(input_json, pairs), plugins=plugins or ()) as session:
+            played = await session.scenarios(scenarios) if plays_scenarios else []
+            return session.flow, None if scenarios else await session.faults(steps or ()), played
+
+    with stdout_reserved():
+        name, faults, played = uvloop.run(work())
+    passed = all(result.passed for result in played) and not (faults and faults.missing)
+    result: dict[str, Any] = {"flow": name, "passed": passed, "faults": faults, "scenarios": played}
+    Output(as_json).result(result, lambda: _draw(name, faults, played))
+    return int(not passed)
+
+
+def _draw(name: str, faults: FaultReport | None, played: list[ScenarioResult]) -> RenderableType:
+    from rich.console import Group
+
+    parts = [*(_draw_faults(name, faults) if faults else ())]
+    for result in played:
+        parts.append(_line(f"{'passed' if result.passed else 'FAILED'}  {result.name}", result.passed))
+        parts += (_line(f"  {problem}", False) for problem in result.problems)
+    return Group(*parts)
+
+
+def _line(text: str, is_good: bool | None = None) -> RenderableType:
+    from rich.text import Text
+
+    return Text(printable(text), {True: "green", False: "red", None: ""}[is_good])
+
+
+def _draw_faults(name: str, faults: FaultReport) -> Iterator[RenderableType]:
+    run = faults.baseline.report
+    cause = f": {run.error['message']}" if run.error else ""
+    yield _line(f"With no fault, {name} {run.status}{cause}", run.error is None)
+    firsts = {case.step: case for case in reversed(faults.cases)}
+    rows = [(case.step if case is firsts[case.step] else "", *_cells(case)) for case in faults.cases]
+    yield table(_HEADINGS, rows, "No call was made.")
+    for case in reversed(firsts.values()):
+        if case.given:
+            given = ", ".join(f"{fault} at {step}" for step, fault in case.given.items())
+            yield _line(f"{case.step} is reached only after a fault, and was drilled with {given}.")
+    if faults.unreached:
+        yield _line(f"Never reached with these fixtures: {', '.join(faults.unreached)}")
+    yield from (_line(f"No fixture for {call}", False) for call in faults.missing)
+
+
+def _cells(case: FaultResult) -> tuple[object, ...]:
+    from surefoot.flow.times import spell_duration
+
+    records = ", ".join(f"{count} {fate}" for fate, count in (case.records or {}).items())
+    told = [*case.told, *(f"{name} (on pause)" for name in case.told_on_pause)]
+    told += [f"error queue ({case.queued})"] if case.queued else []
+    repeat = _REPEATS[case.repeat] + ("; outcome unknown" if case.is_unknown else "") if case.repeat else ""
+    return (
+        f"{case.fault} (fixture missing)" if case.missing else case.fault,
+        case.attempts,
+        case.requests,
+        spell_duration(case.seconds) if case.seconds else "",
+        _status(case.status, case.error) + (f" ({records})" if records else ""),
+        _status(case.run, case.run_error if case.run_error and case.run_error["step"] is None else None),
+        ", ".join(case.skipped),
+        ", ".join(told) or "nobody",
+        repeat,
+    )
+
+
+def _status(status: str, error: ErrorJson | None) -> str:
+    return f"{status} {error['errorCode']}" if error else status

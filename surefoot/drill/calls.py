@@ -1,0 +1,92 @@
+"""A call that a step makes, and how a worker's services learn which step that is."""
+
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+from urllib.parse import parse_qsl, unquote
+
+from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
+
+from surefoot.activities.files.session import FileServer
+from surefoot.activities.network import Wire
+from surefoot.activities.pace import Pace
+from surefoot.drill.fixtures import parse_or_none
+from surefoot.drill.targets import REQUEST, Target
+from surefoot.flow.loading import LoadedFlow
+from surefoot.flow.steps import ExportStep
+from surefoot.flow.values import Json
+from surefoot.protocol import StepCall
+
+caller: ContextVar[StepCall] = ContextVar("caller")
+
+Around: TypeAlias = Callable[[Any, Callable[[], Awaitable[Any]]], Awaitable[Any]]
+"""Takes an activity's message, and what runs it."""
+
+
+@dataclass(frozen=True)
+class Call:
+    target: Target
+    method: str  # or DOWNLOAD, UPLOAD or PLUGIN
+    origin: str
+    path: str
+    query: list[tuple[str, str]] = field(default_factory=list)
+    headers: dict[str, str] = field(default_factory=dict)
+    body: Json = None  # parsed if it is JSON or a form, else text
+
+    @classmethod
+    def of_request(cls, wire: Wire) -> "Call":
+        url, text = wire.url, (wire.content or b"").decode(errors="replace")
+        is_form = wire.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
+        body = dict(parse_qsl(text)) if is_form else parse_or_none(wire.content)
+        return cls(
+            Target(caller.get().step, wire.role),
+            wire.method,
+            f"{url.scheme}://{url.netloc.decode()}",
+            unquote(url.raw_path.decode().partition("?")[0]),
+            url.params.multi_items(),
+            dict(wire.headers),
+            (text or None) if body is None else body,
+        )
+
+    @classmethod
+    def of_transfer(cls, method: str, server: FileServer, path: str, content: str | None = None) -> "Call":
+        return cls(Target(caller.get().step), method, f"{server.type}://{server}", f"/{path.lstrip('/')}", body=content)
+
+    @classmethod
+    def of_plugin(cls, loaded: LoadedFlow, name: str, arguments: Json) -> "Call":
+        step = caller.get().step
+        role = "hook" if isinstance(loaded.graph.vertices[step].step, ExportStep) else REQUEST
+        return cls(Target(step, role), "PLUGIN", "", name, body=arguments)
+
+    @property
+    def url(self) -> str:
+        query = "&".join(f"{name}={value}" for name, value in self.query)
+        return f"{self.origin}{self.path}?{query}".removesuffix("?")
+
+
+class CallerInterceptor(Interceptor):
+    def __init__(self, around: Around = lambda message, run: run()) -> None:
+        self._around = around
+
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
+        return _Inbound(next, self._around)
+
+
+class _Inbound(ActivityInboundInterceptor):
+    def __init__(self, next: ActivityInboundInterceptor, around: Around) -> None:
+        super().__init__(next)
+        self._around = around
+
+    async def execute_activity(self, input: ExecuteActivityInput) -> Any:
+        message = input.args[0] if input.args else None
+        if isinstance(message, StepCall):
+            caller.set(message)
+        return await self._around(message, lambda: self.next.execute_activity(input))
+
+
+class NoShortcuts(Pace):
+    """The shortcut makes the calls of several steps in one activity, where they could not be told apart."""
+
+    def quick_parts(self, definition: str, stretches: list[list[str]]) -> list[list[str]]:
+        return []

@@ -1,0 +1,140 @@
+"""Counts the time that a run would take, and waits for none of it.
+
+Steps that run side by side do not add up, so each step, and each request of an export, has a timeline of its own. It
+begins where those that it waited for have ended. A timeline that would pass the run's limit stands still instead, and
+the run is halted once the others have come to rest.
+"""
+
+import asyncio
+import time
+import weakref
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any, TypeAlias
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from surefoot.activities.clock import Clock
+from surefoot.activities.failures import plan_retry
+from surefoot.activities.work import Work
+from surefoot.drill.calls import caller
+from surefoot.flow.errors import Recourse, StepError
+from surefoot.flow.loading import LoadedFlow
+from surefoot.flow.plan import Backoff, Iteration, Plan, may_retry
+from surefoot.flow.steps import EffectStep, ExportStep, LoopStep
+from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, StepCall, StepResult
+
+REAL_LIMIT_SECONDS = 900  # for one drilled run, whose own limit is held in counted time
+_NEVER = REAL_LIMIT_SECONDS
+_AT_ONCE = timedelta(milliseconds=1)
+
+_Key: TypeAlias = tuple[str, tuple[Iteration, ...]]  # a step in a scope. With no step, the scope's iteration
+
+
+@dataclass(eq=False)
+class Timeline:
+    call: StepCall
+    limit: float
+    at: float  # seconds since its section of the flow began
+    first_attempt_at: float
+
+
+class DrillClock(Clock):
+    def __init__(self, loaded: LoadedFlow) -> None:
+        self.overdue: StepCall | None = None
+        self.last_call: StepCall | None = None
+        self.last_news = time.monotonic()
+        self._loaded, self._vertices = loaded, loaded.graph.vertices
+        self._steps: dict[_Key, Timeline] = {}
+        self._shipments: weakref.WeakKeyDictionary[asyncio.Task[Any], Timeline] = weakref.WeakKeyDictionary()
+        self._ends: dict[_Key, float] = {}
+
+    @property
+    def seconds(self) -> float:
+        """How long the run would have waited."""
+        sections = self._loaded.flow.sections.values()
+        return sum(max((self._ends.get((step, ()), 0) for step in steps), default=0) for steps in sections)
+
+    def timeline(self, call: StepCall | None = None) -> Timeline:
+        call = call or caller.get()
+        own = self._of_step(call)
+        if isinstance(self._vertices[call.step].step, ExportStep) and (task := asyncio.current_task()):
+            return self._shipments.setdefault(task, replace(own))
+        return own
+
+    def now(self) -> float:
+        return time.time() + self.timeline().at
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(0 if self.advance(self.timeline(), seconds) else _NEVER)
+
+    def plan_retry(
+        self, work: Work[Any], failure: StepError, timing: Backoff, attempt: int, first_started: float
+    ) -> tuple[float | None, StepError]:
+        line, now = self.timeline(work.call), time.time()
+        # The slack keeps a wait that just fits from being lost to the moment that this function takes.
+        first_started = now - (line.at - line.first_attempt_at) + 0.01
+        return plan_retry(failure, timing, attempt, first_started, now + line.limit - line.at)
+
+    def advance(self, line: Timeline, seconds: float) -> bool:
+        """Returns whether the limit leaves room for that."""
+        self.last_news, fits = time.monotonic(), line.at + seconds < line.limit
+        line.at = min(line.at + max(seconds, 0), line.limit)
+        vertex, scope = self._vertices[line.call.step], tuple(line.call.scope)
+        around = [(one.id, scope[: len(one.loops)]) for one in (*vertex.containers, vertex)]
+        for key in (*around, *(("", scope[: depth + 1]) for depth in range(len(scope)))):
+            self._ends[key] = max(self._ends.get(key, 0), line.at)
+        if not fits:
+            self.overdue = line.call
+        return fits
+
+    async def around_activity(self, message: Any, run: Callable[[], Awaitable[Any]]) -> Any:
+        """Takes out the waits that Temporal would keep: those between attempts, and those of `wait` steps."""
+        self.last_news, info = time.monotonic(), activity.info()
+        if info.activity_type == Bookkeeping.FOLLOW_UP:  # automatic retries come after the run, and are no part of it
+            return None
+        if isinstance(call := getattr(message, "call", message), StepCall):
+            self.last_call, line = call, self._of_step(call)
+            if info.attempt == 1 and not info.is_local:
+                line.first_attempt_at = line.at
+        try:
+            result = await run()
+        except ApplicationError as error:
+            raise (self._hastened(line, error) if error.next_retry_delay else error) from None
+        finally:
+            self.last_news = time.monotonic()
+        if isinstance(result, Plan):
+            return replace(result, timeout=REAL_LIMIT_SECONDS)
+        if isinstance(result, StepResult) and result.seconds:
+            return replace(result, seconds=0 if self.advance(line, result.seconds) else _NEVER)
+        return result
+
+    def _hastened(self, line: Timeline, error: ApplicationError) -> ApplicationError:
+        step = self._vertices[line.call.step].step
+        assert isinstance(step, EffectStep)
+        assert error.next_retry_delay
+        if not may_retry(step.actual_effect, Recourse(error.type or "")):  # as the step's RetryPolicy will find
+            return error
+        wait = error.next_retry_delay.total_seconds()
+        past_limit = line.at + wait - line.limit
+        delay = _AT_ONCE if self.advance(line, wait) else timedelta(seconds=REAL_LIMIT_SECONDS + past_limit)
+        return ApplicationError(
+            error.message, *error.details, type=error.type, next_retry_delay=delay, category=error.category
+        )
+
+    def _of_step(self, call: StepCall) -> Timeline:
+        vertex, scope = self._vertices[call.step], tuple(call.scope)
+        if (call.step, scope) not in self._steps:
+            starts = [self._ends.get((other, scope), 0) for other in vertex.waits_for]
+            if vertex.containers:
+                container = vertex.containers[-1]
+                starts.append(self._steps[container.id, scope[: len(container.loops)]].at)
+                if isinstance(container.step, LoopStep):
+                    before = replace(scope[-1], index=scope[-1].index - container.step.concurrency)
+                    starts.append(self._ends.get(("", (*scope[:-1], before)), 0))
+            limit = self._loaded.flow.timeout if vertex.section == "steps" else ON_FAILURE_SECONDS
+            line = self._steps[call.step, scope] = Timeline(call, limit, 0, 0)
+            self.advance(line, max(starts, default=0))
+        return self._steps[call.step, scope]

@@ -1,0 +1,156 @@
+"""Reads what a drilled run did from the log of its calls."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from surefoot.drill.results import FaultResult, Played, Repeat, SentCall
+from surefoot.drill.switchboard import Exchange
+from surefoot.drill.targets import MESSAGE_TYPES, REQUEST, Target, spec_of, targets_of
+from surefoot.flow import values
+from surefoot.flow.errors import Outcome
+from surefoot.flow.loading import LoadedFlow
+from surefoot.flow.plan import StepStatus
+from surefoot.flow.queueing import Fate
+from surefoot.flow.steps import ExportStep, HttpStep
+from surefoot.flow.steps.http import READ_METHODS
+from surefoot.flow.steps.solana import TransactionStep
+from surefoot.starter.reports import RunReport
+
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z?")
+
+
+def without_moment(text: str, run_id: str) -> str:
+    """With `*` for what differs from one run to the next."""
+    return _TIME.sub("*", text.replace(run_id, "*"))
+
+
+@dataclass(frozen=True)
+class Findings:
+    loaded: LoadedFlow
+    report: RunReport
+    log: list[Exchange]
+    queue: dict[tuple[str, str | None], int]  # errors, by step and outcome
+    seconds: float
+    missing: list[str]
+
+    @property
+    def reached(self) -> set[Target]:
+        return {exchange.call.target for exchange in self.log}
+
+    def played(self) -> Played:
+        counts = Counter(str(exchange.call.target) for exchange in self.log)
+        return Played(
+            report=self.report,
+            calls=list(map(_sent_call, self.log)),
+            requests={name: counts[name] for name in targets_of(self.loaded)},
+            told=list(dict.fromkeys(step for step, _ in self._messages())),
+            queued=sum(self.queue.values()),
+            repeat=self._repeat(),
+            seconds=round(self.seconds, 3),
+            missing=self.missing,
+        )
+
+    def of_fault(self, target: Target, fault: str, given: dict[str, str], before: "Findings") -> FaultResult:
+        """`before` is the same run without this fault."""
+        vertex, step = self.loaded.graph.vertices[target.step], self.report.steps[target.step]
+        sends = Counter(_identity(exchange) for exchange in self.log if exchange.call.target == target)
+        is_export = isinstance(vertex.step, ExportStep)
+        usual = {(name, text) for name, text in before._messages() if self._section(name) == "steps"}
+        told = dict.fromkeys(name for name, text in self._messages() if (name, text) not in usual)
+        return FaultResult(
+            step=str(target),
+            fault=fault,
+            given=given,
+            attempts=max(sends.values(), default=0) if is_export else step.attempts,
+            requests=sends.total(),
+            status=step.status,
+            error=step.error,
+            records={fate.value: step.output[fate] for fate in Fate if step.output.get(fate)} if is_export else None,
+            run=self.report.status,
+            run_error=self.report.error,
+            skipped=[name for name in self.report.steps if name != target.step and self._has_lost(name, before)],
+            told=[name for name in told if self._section(name) != "on_pause"],
+            told_on_pause=[name for name in told if self._section(name) == "on_pause"],
+            queued=sum(self.queue.values()),
+            repeat=self._repeat(target.step) if spec_of(vertex).is_write else None,
+            is_unknown=self._is_unknown(target.step),
+            seconds=round(self.seconds, 3),
+            missing=self.missing,
+        )
+
+    def _is_unknown(self, step: str) -> bool:
+        error = self.report.steps[step].error or {}
+        is_listed = any(place.rpartition("/")[2] == step for place in self.report.unknown_writes)
+        return is_listed or error.get("outcome") == Outcome.UNKNOWN or (step, Outcome.UNKNOWN) in self.queue
+
+    def _has_lost(self, step: str, before: "Findings") -> bool:
+        was, now = before.report.steps[step].status, self.report.steps[step].status
+        return was is StepStatus.SUCCEEDED and now not in (StepStatus.SUCCEEDED, StepStatus.FAILED)
+
+    def _section(self, step: str) -> str:
+        return self.loaded.graph.vertices[step].section
+
+    def _messages(self) -> Iterator[tuple[str, str]]:
+        for exchange in self.log:
+            step, reply = exchange.call.target.step, exchange.reply
+            is_message = self.loaded.graph.vertices[step].step.type in MESSAGE_TYPES or self._section(step) != "steps"
+            if is_message and self._is_write(exchange) and reply.fault is None and reply.status < 300:
+                yield step, without_moment(values.dump_text(exchange.call.body), self.report.run_id)
+
+    def _is_write(self, exchange: Exchange) -> bool:
+        step, role = exchange.call.target
+        spec = spec_of(self.loaded.graph.vertices[step])
+        only_reads = exchange.call.method in READ_METHODS and spec.effect is None  # as after a 303, or before paying
+        return role == "payment" or (role == REQUEST and spec.is_write and not only_reads)
+
+    def _repeat(self, step: str | None = None) -> Repeat:
+        maybe_applied: dict[object, tuple[int, Exchange]] = {}
+        verified_at: dict[object, int] = {}
+        found = [Repeat.NO]
+        for turn, exchange in enumerate(self.log):
+            if exchange.call.target.role == "verify":
+                verified_at[exchange.work] = turn
+            if step not in (None, exchange.call.target.step) or not self._is_write(exchange):
+                continue
+            if earlier := maybe_applied.get(identity := _identity(exchange)):
+                was_verified = verified_at.get(exchange.work, 0) > earlier[0]
+                found.append(self._guard(earlier[1], exchange) or (Repeat.AFTER_VERIFY if was_verified else Repeat.YES))
+            if _may_be_applied(exchange):
+                maybe_applied[identity] = turn, exchange
+        return max(found, key=lambda repeat: repeat.risk)
+
+    def _guard(self, earlier: Exchange, again: Exchange) -> Repeat | None:
+        spec = spec_of(self.loaded.graph.vertices[again.call.target.step])
+        if again.call.method == "UPLOAD":
+            return Repeat.SAME_PATH
+        key = spec.idempotency_key.header.lower() if isinstance(spec, HttpStep) and spec.idempotency_key else None
+        key = "payment-signature" if again.call.target.role == "payment" else key
+        is_same = key is not None and earlier.call.headers.get(key) == again.call.headers.get(key)
+        return Repeat.SAME_KEY if is_same or isinstance(spec, TransactionStep) else None
+
+
+def _identity(exchange: Exchange) -> object:
+    call = exchange.call
+    return exchange.work, call.target, call.method, call.url, values.dump(call.body)
+
+
+def _may_be_applied(exchange: Exchange) -> bool:
+    """Whatever the flow's author has declared, a 5xx can come after the work was done."""
+    call, reply = exchange.call, exchange.reply
+    if reply.fault:
+        return reply.fault != "refused"
+    return reply.status < 300 or call.method == "PLUGIN" or (reply.status >= 500 and call.method != "UPLOAD")
+
+
+def _sent_call(exchange: Exchange) -> SentCall:
+    call, reply = exchange.call, exchange.reply
+    return SentCall(
+        step=str(call.target),
+        method=call.method,
+        url=call.url,
+        headers=call.headers,
+        body=call.body,
+        reply=reply.fault or reply.status,
+    )

@@ -1,0 +1,163 @@
+"""A fixtures file: what a drilled run starts with, and what its calls are answered."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
+
+from surefoot.drill.targets import Target, unknown_target
+from surefoot.flow import limits, values
+from surefoot.flow.document import Document
+from surefoot.flow.fields import BodyPath, Count, Identifier, Model, PlainText, refusal, word
+from surefoot.flow.loading import explain, refusal_of
+from surefoot.flow.steps.connection import Connection, is_absolute
+from surefoot.flow.values import Json, KeyPath
+from surefoot.formats import FormatError
+from surefoot.store.flows import is_value_key
+from surefoot.store.importing import key_of
+
+M = TypeVar("M", bound=Model)
+Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+Fault: TypeAlias = Literal["timeout", "drop", "refused", "fixture"]
+
+
+def beside(flow_file: str | os.PathLike[str], kind: str) -> Path:
+    """Where a flow's fixtures or scenarios are, unless they are named."""
+    files = [Path(flow_file).with_suffix(f".{kind}{suffix}") for suffix in (".yaml", ".yml", ".json")]
+    return next((file for file in files if file.exists()), files[0])
+
+
+def _existing_file(name: str, info: ValidationInfo) -> str:
+    if not os.path.isfile(file := Path(info.context or "", name).absolute()):  # noqa: PTH113
+        raise ValueError(f"there is no file {name} beside this one")
+    return str(file)
+
+
+File: TypeAlias = Annotated[PlainText, AfterValidator(_existing_file)]
+
+
+class Reply(Model):
+    status: Count = Field(200, ge=200, le=599)
+    headers: dict[str, PlainText] = Field(default_factory=dict)
+    body: Any = None
+    file: File | None = None
+    fault: Annotated[Fault, word("timeout", "drop", "refused", "fixture")] | None = None
+
+    @model_validator(mode="after")
+    def _require_one_answer(self) -> Self:
+        if self.fault and len(self.model_fields_set) > 1:
+            raise refusal("a fault is no reply, so it takes no other key", "fault")
+        if self.file and self.body is not None:
+            raise refusal("a reply takes either `body` or `file`", "file")
+        return self
+
+
+def _spelled_out(reply: Any) -> Any:
+    if isinstance(reply, str):
+        return {"status": int(reply)} if reply.isdecimal() else {"fault": reply}
+    return {"status": reply} if isinstance(reply, int) else reply
+
+
+def _listed(replies: Any) -> Any:
+    return list(map(_spelled_out, replies if isinstance(replies, list) else [replies]))
+
+
+Replies: TypeAlias = Annotated[list[Reply], BeforeValidator(_listed), Field(min_length=1)]
+
+
+def _url_pattern(url: str) -> str:
+    if not (url.startswith(("/", "*", "?")) or is_absolute(url)):
+        raise ValueError("must be the end of a path, such as /orders/*, or a whole address")
+    return url
+
+
+class Fixture(Model):
+    step: PlainText
+    method: Annotated[PlainText, AfterValidator(str.upper)] | None = None
+    url: Annotated[PlainText, AfterValidator(_url_pattern)] | None = None
+    sent: dict[BodyPath, Any] = Field(default_factory=dict)
+    reply: Replies = Field(default_factory=lambda: [Reply()])
+
+    @model_validator(mode="after")
+    def _refuse_deferral(self) -> Self:
+        if any(reply.fault == "fixture" for reply in self.reply):
+            raise refusal("`fixture` is for a scenario's `replies`", "reply")
+        return self
+
+
+class Collection(Model):
+    key: PlainText = "id"
+    records: list[dict[str, Any]] = Field(default_factory=list)
+    file: File | None = None
+
+    @model_validator(mode="after")
+    def _require_keys(self) -> Self:
+        """The records of a `file` are checked as they are loaded."""
+        seen = set()
+        for number, record in enumerate(self.records, 1):
+            try:
+                key = key_of(f"record {number}", record, self.key)
+            except FormatError as error:
+                raise ValueError(str(error)) from None
+            if key in seen:
+                raise ValueError(f"record {number}: the key {key} is repeated")
+            seen.add(key)
+        return self
+
+
+def _as_collection(given: Any) -> Any:
+    return {"records": given} if isinstance(given, list) else given
+
+
+def _value_key(key: str) -> str:
+    if not is_value_key(key):
+        raise ValueError(f"a key must be 1 to {limits.VALUE_KEY_CHARACTERS} printable characters")
+    return key
+
+
+class Setting(Model):
+    """What fixtures state, and a scenario may state otherwise."""
+
+    input: dict[str, Any] = Field(default_factory=dict)
+    trigger: dict[str, Any] = Field(default_factory=dict)
+    values: dict[Annotated[str, AfterValidator(_value_key)], Any] = Field(default_factory=dict)
+    collections: dict[Identifier, Annotated[Collection, BeforeValidator(_as_collection)]] = Field(default_factory=dict)
+    calls: list[Fixture] = Field(default_factory=list)
+
+    def problems(self, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
+        for number, call in enumerate(self.calls):
+            if call.step not in targets:
+                yield ("calls", number, "step"), unknown_target(call.step, targets)
+
+
+def _connection(written: Json) -> Json:
+    Connection.model_validate(written)
+    return written
+
+
+class Fixtures(Setting):
+    secrets: dict[str, PlainText] = Field(default_factory=dict)
+    connections: dict[Identifier, Annotated[Any, AfterValidator(_connection)]] = Field(default_factory=dict)
+
+
+def validate(model: type[M], document: Document) -> M:
+    """Raises FlowError, with the line of each problem."""
+    try:
+        data = {} if document.data is None else document.data
+        return model.model_validate(data, context=Path(document.file or "").parent)
+    except ValidationError as error:
+        raise refusal_of(document, [explain(details) for details in error.errors(include_url=False)]) from None
+
+
+def placeholder(secret: str) -> str:
+    """Stands in a reply for a secret that the flow goes on to use, such as the address in a next-page link."""
+    return f"{{{{ secrets.{secret} }}}}"
+
+
+def parse_or_none(content: bytes | None) -> Json:
+    try:
+        return values.parse((content or b"").decode())
+    except ValueError:
+        return None

@@ -1,0 +1,151 @@
+"""A worker's services with nothing behind them. No code here can open a socket, or call a plugin."""
+
+import asyncio
+import math
+import mimetypes
+import time
+from collections.abc import Awaitable, Callable, Collection
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import httpx
+from sqlalchemy import Connection
+
+from surefoot.activities.files.servers import FileServers, Upload, Visit
+from surefoot.activities.files.session import FileServer, RefusalError
+from surefoot.activities.gate import Gate
+from surefoot.activities.network import Flight, Network, Wire, describe_failure, origin_of
+from surefoot.activities.services import Services
+from surefoot.drill.calls import Call, CallerInterceptor, NoShortcuts
+from surefoot.drill.clock import DrillClock
+from surefoot.drill.fixtures import Reply, parse_or_none, placeholder
+from surefoot.drill.gate import DrillGate
+from surefoot.drill.switchboard import Switchboard
+from surefoot.flow import limits, values
+from surefoot.flow.errors import Code, Recourse, StepError
+from surefoot.flow.loading import LoadedFlow
+from surefoot.flow.steps import Catalog
+from surefoot.flow.steps.connection import Connection as ConnectionSettings
+from surefoot.flow.values import Json
+from surefoot.settings import Settings
+from surefoot.store.database import Database
+
+_FAULTS: dict[str | None, Callable[[], OSError]] = {
+    "timeout": TimeoutError,
+    "drop": ConnectionResetError,
+    "refused": lambda: ConnectionRefusedError("the drill refused it"),
+}
+
+
+class DrillServices(Services):
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        catalog: Catalog,
+        *,
+        loaded: LoadedFlow,
+        secrets: dict[str, str],
+        board: Switchboard,
+        clock: DrillClock,
+        gates: dict[tuple[str, str], DrillGate],
+    ) -> None:
+        super().__init__(settings, database, catalog)
+        self._loaded, self._secrets, self._board, self._clock, self._kept_gates = loaded, secrets, board, clock, gates
+        self.network, self.file_servers = _Network(board, clock, secrets), _FileServers(board, clock)
+        self.clock, self.pace = clock, NoShortcuts()
+        self.interceptors = [CallerInterceptor(clock.around_activity)]
+
+    def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:
+        return {name: self._secrets[name] for name in names}
+
+    def gate(self, name: str, origin: str, settings: ConnectionSettings) -> Gate:
+        if (name, origin) not in self._kept_gates:
+            gate = DrillGate(self.database, name, origin, settings, self._clock)
+            self._gates[name, origin] = self._kept_gates[name, origin] = gate
+        return self._kept_gates[name, origin]
+
+    async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
+        reply = self._board.answer(Call.of_plugin(self._loaded, name, arguments))
+        if reply.fault == "timeout":  # nothing but the run's limit bounds a plugin
+            await self._clock.sleep(math.inf)
+        if reply.fault or reply.status >= 300:
+            is_passing = not reply.fault and _is_passing(reply.status)
+            message = values.as_text(reply.body or f"The drill made the plugin fail ({reply.fault or reply.status})")
+            raise StepError(Code.CODE_ERROR, message, "", Recourse.TRANSIENT if is_passing else None, True)
+        return parse_or_none(_content(reply)) if reply.file else reply.body
+
+
+def _is_passing(status: int) -> bool:
+    return status in (408, 429) or status >= 500
+
+
+def _content(reply: Reply) -> bytes:
+    if reply.file:
+        return Path(reply.file).read_bytes()
+    return b"" if reply.body is None else values.as_text(reply.body).encode()
+
+
+def _time_allowed(deadline: float) -> float:
+    """The step's `timeout`, of which the engine has used a moment."""
+    left = deadline - time.time()
+    return math.ceil(left) if left > 1 else left
+
+
+class _Network(Network):
+    def __init__(self, board: Switchboard, clock: DrillClock, secrets: dict[str, str]) -> None:
+        self._board, self._clock, self._secrets = board, clock, secrets
+
+    async def close(self) -> None:
+        pass
+
+    async def send(self, request: Wire, deadline: float, *, is_trusted: bool) -> tuple[httpx.Response, bytes]:
+        reply = self._board.answer(Call.of_request(request))
+        await self._clock.sleep(_time_allowed(deadline) if reply.fault == "timeout" else 0)
+        if reply.fault:
+            _, host, port = origin_of(request.url)
+            flight = Flight(deadline, has_left=reply.fault != "refused")
+            raise describe_failure(_FAULTS[reply.fault](), flight, f"{host}:{port}")
+        headers = {name.lower(): value for name, value in reply.headers.items()}
+        if reply.file:
+            headers.setdefault("content-type", mimetypes.guess_type(reply.file)[0] or "text/plain")
+        elif reply.body is not None:
+            headers.setdefault("content-type", "text/plain" if isinstance(reply.body, str) else "application/json")
+        raw = [(name.encode(), self._filled(value.encode())) for name, value in headers.items()]
+        return httpx.Response(reply.status, headers=raw), self._filled(_content(reply))
+
+    def _filled(self, content: bytes) -> bytes:
+        for name, value in self._secrets.items():
+            content = content.replace(placeholder(name).encode(), value.encode())
+        return content
+
+
+class _FileServers(FileServers):
+    def __init__(self, board: Switchboard, clock: DrillClock) -> None:
+        self._board, self._clock = board, clock
+
+    async def download(self, server: FileServer, path: str, into: BinaryIO, limit: int, deadline: float) -> None:
+        reply = self._board.answer(Call.of_transfer("DOWNLOAD", server, path))
+        await self._play(reply, Visit(server, f"download of {path}", deadline), deadline)
+        into.write(await asyncio.to_thread(_content, reply))
+
+    async def upload(self, server: FileServer, upload: Upload, deadline: float) -> str:
+        upload.content.seek(0)
+        content = upload.content.read().decode(errors="replace")
+        reply = self._board.answer(Call.of_transfer("UPLOAD", server, upload.path, content))
+        visit = Visit(server, f"upload of {upload.path}", deadline)
+        visit.is_renaming = reply.fault in ("timeout", "drop")  # the worst moment
+        await self._play(reply, visit, deadline)
+        return await upload.choose_path()
+
+    async def _play(self, reply: Reply, visit: Visit, deadline: float) -> None:
+        visit.has_logged_in = reply.fault != "refused"
+        if reply.fault == "timeout":
+            await self._clock.sleep(min(_time_allowed(deadline), limits.TRANSFER_STALL_SECONDS))
+        if reply.fault:
+            raise visit.explain(_FAULTS[reply.fault]())
+        if reply.status == 401:
+            raise StepError(Code.CREDENTIAL_ERROR, f"{visit.server} refused the login")
+        if reply.status >= 300:
+            reason = values.as_text(reply.body or f"the drill's {reply.status}")
+            raise visit.explain(RefusalError(reason, _is_passing(reply.status)))

@@ -1,0 +1,94 @@
+"""What a drill finds. As JSON, the names are in camelCase."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from surefoot.flow.errors import ErrorJson
+from surefoot.flow.plan import RunStatus, StepStatus
+from surefoot.flow.values import Json
+from surefoot.starter.reports import RunReport
+
+
+class Repeat(StrEnum):
+    """Whether a write was sent again after a send that the API may have applied. The safest comes first."""
+
+    NO = "no"
+    SAME_KEY = "same_key"  # or the same signed transaction
+    SAME_PATH = "same_path"  # an upload, which replaces itself
+    AFTER_VERIFY = "after_verify"
+    YES = "yes"
+
+    @property
+    def risk(self) -> int:
+        return list(Repeat).index(self)
+
+
+class SentCall(Struct, frozen=True, kw_only=True, rename="camel"):
+    step: str
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: Json
+    reply: int | str
+
+
+class Played(Struct, frozen=True, kw_only=True, rename="camel"):
+    """One drilled run."""
+
+    report: RunReport
+    calls: list[SentCall]
+    requests: dict[str, int]
+    """How many calls each step made, also for those that made none."""
+    told: list[str]
+    """The steps that delivered a message, or a write of `on_failure` or `on_pause`."""
+    queued: int
+    """Records in the error queue."""
+    repeat: Repeat
+    seconds: float
+    """How long the run would have waited."""
+    missing: list[str]
+    """The calls that had no fixture."""
+
+
+class FaultResult(Struct, frozen=True, kw_only=True, rename="camel"):
+    step: str
+    fault: str
+    given: dict[str, str]
+    """The faults that it takes to reach the step."""
+    attempts: int
+    requests: int
+    status: StepStatus
+    error: ErrorJson | None
+    records: dict[str, int] | None
+    """Of an export, how many met each fate."""
+    run: RunStatus
+    run_error: ErrorJson | None
+    skipped: list[str]
+    told: list[str]
+    told_on_pause: list[str]
+    """Only once `pause_after` runs in a row have failed so."""
+    queued: int
+    repeat: Repeat | None
+    """None unless the step writes."""
+    is_unknown: bool
+    """Whether a write is left with an unknown outcome."""
+    seconds: float
+    missing: list[str]
+
+
+class FaultReport(Struct, frozen=True, kw_only=True, rename="camel"):
+    baseline: Played
+    cases: list[FaultResult]
+    unreached: list[str]
+
+    @property
+    def missing(self) -> list[str]:
+        return list(dict.fromkeys(call for case in self.cases for call in case.missing))
+
+
+class ScenarioResult(Struct, frozen=True, kw_only=True, rename="camel"):
+    name: str
+    passed: bool
+    problems: list[str]
+    played: Played

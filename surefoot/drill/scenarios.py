@@ -1,0 +1,109 @@
+"""A scenarios file: these replies, and then these statuses and counts."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import BeforeValidator, Field
+
+from surefoot.drill.fixtures import Replies, Setting
+from surefoot.drill.results import Played, Repeat
+from surefoot.drill.targets import Target, unknown_target
+from surefoot.flow import values
+from surefoot.flow.errors import Code, Outcome, suggest
+from surefoot.flow.fields import Count, Identifier, Model, PlainText, word
+from surefoot.flow.loading import LoadedFlow
+from surefoot.flow.plan import StepStatus
+from surefoot.flow.values import Json, KeyPath
+
+_Code: TypeAlias = Annotated[str, word(*Code)]
+
+
+class StepExpectation(Model):
+    status: Annotated[str, word(*StepStatus)] | None = None
+    attempts: Count | None = None
+    error: _Code | None = None
+    outcome: Annotated[str, word(*Outcome)] | None = None
+    output: Any = None
+
+
+def _status_alone(given: Any) -> Any:
+    return {"status": given} if isinstance(given, str) else given
+
+
+class Expectation(Model):
+    run: Annotated[str, word("completed", "failed")] | None = None
+    error: _Code | None = None
+    output: Any = None
+    steps: dict[Identifier, Annotated[StepExpectation, BeforeValidator(_status_alone)]] = Field(default_factory=dict)
+    requests: dict[str, Count] = Field(default_factory=dict)
+    told: list[Identifier] = Field(default_factory=list)
+    queued: Count = 0
+    repeat: Annotated[str, word(*Repeat)] | None = None
+
+    def unmet(self, played: Played) -> Iterator[tuple[KeyPath, str]]:
+        report = played.report
+        steps = {
+            name: {"status": step.status, "attempts": step.attempts, "output": step.output}
+            | {"error": step.error and step.error["errorCode"], "outcome": step.error and step.error.get("outcome")}
+            for name, step in report.steps.items()
+        }
+        found = {"run": report.status, "error": report.error and report.error["errorCode"], "output": report.output}
+        found |= {"steps": steps, "requests": played.requests, "told": sorted(played.told), "queued": played.queued}
+        wanted = self.model_dump(exclude_unset=True) | ({"told": sorted(self.told)} if self.told else {})
+        return _differences(wanted, found | {"repeat": played.repeat}, ())
+
+
+def _differences(wanted: Json, found: Json, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    """A mapping may hold more than is expected of it."""
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        for key, inner in wanted.items():
+            if key in found:
+                yield from _differences(inner, found[key], (*path, key))
+            else:
+                yield (*path, key), f"expected {_shown(inner)}, but there is no such key"
+    elif isinstance(wanted, list) and isinstance(found, list) and len(wanted) == len(found) and path != ("told",):
+        for index, pair in enumerate(zip(wanted, found, strict=True)):
+            yield from _differences(*pair, (*path, index))
+    elif wanted != found or isinstance(wanted, bool) != isinstance(found, bool):
+        yield path, f"expected {_shown(wanted)}, but got {_shown(found)}"
+
+
+def _shown(value: Json) -> str:
+    return str(values.excerpt(values.dump_text(value), 200))
+
+
+class Case(Setting):
+    """One run of a drill."""
+
+    replies: dict[str, Replies] = Field(default_factory=dict)
+    pauses: bool = False
+    """Should the run fail, it is the failure that pauses the flow."""
+
+    def problems_with(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
+        yield from self.problems(targets)
+        yield from ((("replies", name), unknown_target(name, targets)) for name in self.replies if name not in targets)
+        if self.pauses and not can_pause(loaded):
+            yield ("pauses",), "the flow never pauses, since it has no `trigger`, or `pause_after` is 0"
+
+
+def can_pause(loaded: LoadedFlow) -> bool:
+    return bool(loaded.flow.trigger and loaded.flow.pause_after)
+
+
+class Scenario(Case):
+    description: PlainText | None = None
+    expect: Expectation
+
+    def problems_with(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
+        yield from super().problems_with(loaded, targets)
+        if not self.expect.model_fields_set:
+            yield ("expect",), "must not be empty"
+        for name in self.expect.requests.keys() - targets.keys():
+            yield ("expect", "requests", name), unknown_target(name, targets)
+        for key, names in (("steps", self.expect.steps), ("told", self.expect.told)):
+            for name in set(names) - loaded.graph.vertices.keys():
+                yield ("expect", key, name), f"there is no step `{name}`. {suggest(name, loaded.graph.vertices)}"
+
+
+class Scenarios(Model):
+    scenarios: dict[str, Scenario] = Field(min_length=1)

@@ -1,0 +1,160 @@
+"""One drilled run, with a database and a worker of its own, so that no case sees what another has left."""
+
+import asyncio
+import contextlib
+import functools
+import shutil
+import tempfile
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+from temporalio.client import Client as TemporalClient
+
+from surefoot.dispatch import executions
+from surefoot.dispatch.rpc import MissingError, plain_rpc_errors
+from surefoot.drill.clock import REAL_LIMIT_SECONDS, DrillClock
+from surefoot.drill.findings import Findings
+from surefoot.drill.fixtures import Fixtures
+from surefoot.drill.gate import DrillGate
+from surefoot.drill.outside import DrillServices
+from surefoot.drill.scenarios import Case
+from surefoot.drill.stand_ins import stand_ins
+from surefoot.drill.switchboard import Switchboard
+from surefoot.exceptions import BadInputError, UnavailableError
+from surefoot.flow import values
+from surefoot.flow.errors import Code, error_json
+from surefoot.flow.loading import LoadedFlow, with_connections
+from surefoot.flow.plan import RunStatus, TriggerKind
+from surefoot.flow.steps import Catalog
+from surefoot.flow.streak import pause_reason
+from surefoot.flow.times import spell_duration, spell_time
+from surefoot.flow.values import Json
+from surefoot.settings import Settings
+from surefoot.starter import admission, reports
+from surefoot.starter.records import Records
+from surefoot.store import endings, errands, errors, flows, runs
+from surefoot.store.database import Database
+from surefoot.store.runs import Run
+from surefoot.worker import run_worker
+from surefoot.workflows.endings import HALT_SIGNAL, Cause, Ending
+
+# How long nothing must happen before a run counts as standing still. An export takes a moment to find its gate shut.
+_QUIET_SECONDS, _QUIET_AT_A_GATE_SECONDS = 1, 4
+
+
+@dataclass(frozen=True)
+class Stage:
+    loaded: LoadedFlow
+    fixtures: Fixtures
+    catalog: Catalog
+    scratch: Settings  # whose home holds an empty database to copy
+    temporal: TemporalClient
+
+    async def play(self, case: Case) -> Findings:
+        async with contextlib.AsyncExitStack() as stack:
+            home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self.scratch.home)))
+            shutil.copy(self.scratch.home / "surefoot.db", home)
+            settings = self.scratch.model_copy(update={"home": home})
+            database = await Database.open(settings)
+            stack.push_async_callback(database.close)
+            return await _Performance(self, case, settings, database).play()
+
+
+class _Performance:
+    def __init__(self, stage: Stage, case: Case, settings: Settings, database: Database) -> None:
+        self._stage, self._case, self._settings, self._database = stage, case, settings, database
+        self._loaded, self._fixtures = stage.loaded, stage.fixtures
+        self._clock = DrillClock(stage.loaded)
+        self._board = Switchboard([case.calls, stage.fixtures.calls], case.replies, self._clock)
+        self._gates: dict[tuple[str, str], DrillGate] = {}
+
+    async def play(self) -> Findings:
+        stage, database, flow = self._stage, self._database, self._loaded.flow
+        await self._load_collections()
+        run = await database.write(self._admit)
+        services = functools.partial(
+            DrillServices,
+            loaded=self._loaded,
+            secrets=stand_ins(self._loaded) | self._fixtures.secrets,
+            board=self._board,
+            clock=self._clock,
+            gates=self._gates,
+        )
+        async with run_worker(stage.temporal, run.task_queue, self._settings, database, stage.catalog, services):
+            run = await self._see_through(run)
+            if self._case.pauses and flow.on_pause and run.status == RunStatus.FAILED:
+                await self._see_through(await database.write(self._pause, run))
+        report = await database.read(reports.report, run.id, with_outputs=True)
+        queued = await database.read(errors.count_by, errors.Filter(), "step", "outcome")
+        queue = {(row.step, row.outcome): row.number for row in queued}
+        return Findings(self._loaded, report, self._board.log, queue, self._clock.seconds, list(self._board.missing))
+
+    async def _load_collections(self) -> None:
+        for name, given in (self._fixtures.collections | self._case.collections).items():
+            try:
+                for source in filter(None, (given.file, given.records)):
+                    await Records(self._database).load(name, source, key=given.key)  # type: ignore[arg-type]
+            except BadInputError as error:
+                raise BadInputError(f"collections.{name}: {error}") from None
+
+    def _admit(self, connection: Connection) -> Run:
+        loaded, flow, key, now = self._loaded, self._loaded.flow, uuid.uuid4().hex, time.time()
+        state = flows.save_newest(connection, flow.name, with_connections(loaded.document.data, loaded.borrowed))
+        for name, value in (self._fixtures.values | self._case.values).items():
+            flows.set_value(connection, flow.name, name, value)
+        kind, trigger = trigger_of(loaded)
+        run_id = f"drill-{key}"
+        run = Run(
+            run_id, key, key, None, flow.name, state.definition, None, kind, run_id, now, now + REAL_LIMIT_SECONDS
+        )
+        given = admission.encode_input(loaded, self._fixtures.input | self._case.input)
+        data = values.dump(trigger | self._fixtures.trigger | self._case.trigger)
+        runs.create(connection, run, {"input": given, "trigger": data})
+        return run
+
+    def _pause(self, connection: Connection, run: Run) -> Run:
+        failures = self._loaded.flow.pause_after
+        errand = errands.new_run(run, f"{run.id}~on_pause", "on_pause")
+        runs.create(connection, errand, {"reason": values.dump(pause_reason(failures, failures))})
+        return errand
+
+    async def _see_through(self, run: Run) -> Run:
+        await executions.start(self._stage.temporal, run)
+        watching = asyncio.create_task(self._hold_limit(run))
+        try:
+            error = await executions.wait_for_close(self._stage.temporal, run, 2 * REAL_LIMIT_SECONDS)
+        finally:
+            watching.cancel()
+        if error is None:
+            raise UnavailableError("The drill's run did not end")
+        await self._database.write(endings.end_lost, run, error)
+        return await self._database.read(runs.require, run.id)
+
+    async def _hold_limit(self, run: Run) -> None:
+        clock = self._clock
+        while True:
+            await asyncio.sleep(0.1)
+            quiet = time.monotonic() - clock.last_news
+            is_shut_out = any(gate.is_shut and gate.slot.demand for gate in self._gates.values())
+            stuck = clock.overdue or (clock.last_call if is_shut_out and quiet > _QUIET_AT_A_GATE_SECONDS else None)
+            if stuck and quiet > _QUIET_SECONDS:
+                clock.overdue, clock.last_news = None, time.monotonic()
+                vertex = self._loaded.graph.vertices[stuck.step]
+                message = f"The run reached its limit of {spell_duration(self._loaded.flow.timeout)}"
+                # The workflow tells by the step whether it is `on_failure` that is to end.
+                error = error_json(Code.RUN_TIMEOUT, message) | {"step": vertex.id if vertex.in_on_failure else None}
+                with contextlib.suppress(MissingError), plain_rpc_errors():
+                    handle = self._stage.temporal.get_workflow_handle(run.id)
+                    await handle.signal(HALT_SIGNAL, Ending(Cause.TIMEOUT, error))
+
+
+def trigger_of(loaded: LoadedFlow) -> tuple[TriggerKind, dict[str, Json]]:
+    """How the flow starts once it is deployed, and the least that its `trigger` then holds."""
+    if loaded.flow.trigger is None:
+        return TriggerKind.MANUAL, {}
+    if loaded.flow.trigger.is_schedule:
+        return TriggerKind.SCHEDULE, {"firedAt": spell_time(time.time())}
+    return TriggerKind.WEBHOOK, {"body": {}, "headers": {}, "query": {}}

@@ -1,0 +1,59 @@
+"""What a fixture answers and a fault hits: one kind of call that one step makes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from surefoot.flow.errors import suggest
+from surefoot.flow.graph import Vertex
+from surefoot.flow.loading import LoadedFlow
+from surefoot.flow.steps import EffectStep, ExportStep, ImportStep
+from surefoot.flow.steps.solana import TransactionStep, X402Step
+
+REQUEST = "request"
+MESSAGE_TYPES = ("slack", "discord", "telegram")
+
+
+class Target(NamedTuple):
+    step: str
+    role: str = REQUEST
+
+    def __str__(self) -> str:
+        return self.step if self.role == REQUEST else f"{self.step}/{self.role}"
+
+
+def spec_of(vertex: Vertex, role: str = REQUEST) -> EffectStep:
+    """The part of the step that says how the call is made."""
+    step = vertex.step
+    if isinstance(step, ExportStep):
+        return step.lookup if role == "lookup" and step.lookup else step.sender
+    assert isinstance(step, EffectStep)
+    return step
+
+
+def targets_of(loaded: LoadedFlow) -> dict[str, Target]:
+    """By name, in the order of the file."""
+    vertices = loaded.graph.vertices.values()
+    targets = (Target(vertex.id, role) for vertex in vertices for role in _roles(loaded, vertex))
+    return {str(target): target for target in targets}
+
+
+def unknown_target(name: str, targets: dict[str, Target]) -> str:
+    return f"no step makes a call `{name}`. {suggest(name, targets)}"
+
+
+def _roles(loaded: LoadedFlow, vertex: Vertex) -> Iterator[str]:
+    step = vertex.step
+    if not isinstance(step, EffectStep | ExportStep) or (isinstance(step, ImportStep) and not step.connection):
+        return
+    connections = (loaded.flow.connections.get(call.connection_name() or "") for call in step.calls().values())
+    if any(one and one.auth and one.auth.oauth2 for one in connections):
+        yield "token"
+    if isinstance(step, TransactionStep | X402Step) or (isinstance(step, ExportStep) and step.lookup):
+        yield "lookup"
+    if isinstance(step, ExportStep) and step.hook:
+        yield "hook"
+    yield REQUEST
+    if isinstance(step, X402Step):
+        yield "payment"
+    if getattr(spec_of(vertex), "verify", None):
+        yield "verify"
