@@ -15,8 +15,7 @@ DURATION_SECONDS = 366 * 24 * 3600
 
 LOOP_ITEMS = 100_000
 LOOP_CONCURRENCY = 100
-BATCH_RECORDS = 1_000_000
-FILE_RECORDS = 250_000  # of an export. Claiming more at once would hold up its heartbeats
+BATCH_RECORDS = 250_000  # in one request or file. Claiming more at once would hold up its heartbeats
 SEARCH_TERMS = 200
 KEY_CHARACTERS = 500
 ERRORS_WITH_DATA = 20_000  # for each step

@@ -148,5 +148,5 @@ async def test_what_check_says(server):
     for keys in ({"keys": "results: {},"}, {"upload": "on_error: skip,"}, {"upload": "content: x, columns: [id],"}):
         with pytest.raises(surefoot.FlowError, match=r"goes with|does not belong"):
             risks(**keys)
-    with pytest.raises(surefoot.FlowError, match="250,000 records"):
+    with pytest.raises(surefoot.FlowError, match="250000"):
         risks(keys="batch: 250001,")

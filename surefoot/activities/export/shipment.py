@@ -55,6 +55,7 @@ class Shipment:
         self._has_claim = doubt is not None
         self._repeatable_until: float | None = None
         self._began = time.time()
+        self._unjudged: Answer | None = None
         self._waited_ms = 0
         self._last_error = doubt.error if doubt else None
 
@@ -66,6 +67,12 @@ class Shipment:
         return {parcel.identity for parcel in copies}
 
     async def run(self, after: float) -> None:
+        await self._ship(after)
+        if self._unjudged:
+            job = self._job
+            job.settle(await asyncio.to_thread(judge, job, self._parcels, self._packed, self._token, self._unjudged))
+
+    async def _ship(self, after: float) -> None:
         if after:
             await self._pause(after)
         if self._doubt and not await self._take_up(self._doubt):
@@ -316,4 +323,7 @@ class Shipment:
         self._job.settle(results, event and [event | {"traceKey": parcel.trace_key} for parcel in self._parcels[:1]])
 
     def _conclude(self, answer: Answer) -> None:
-        self._job.settle(judge(self._job, self._parcels, self._packed, self._token, answer))
+        if len(self._parcels) > _PACKED_AT_ONCE:  # heartbeats must go on while so many updates are worked out
+            self._unjudged, self.is_committed = answer, True
+        else:
+            self._job.settle(judge(self._job, self._parcels, self._packed, self._token, answer))

@@ -4,13 +4,11 @@ A retry, a resume, a second batch or a loop arrives at the same `path` with othe
 file, records that are marked as sent would be gone.
 """
 
-import asyncio
 import posixpath
 from collections.abc import Sequence
 from typing import Any
 
 from surefoot.activities.export.job import Job
-from surefoot.activities.export.judging import Answer, judge
 from surefoot.activities.export.shipment import Shipment
 from surefoot.activities.files.steps import UploadOperation
 from surefoot.activities.operation import Operation
@@ -30,16 +28,6 @@ class FileShipment(Shipment):
         # The token of each claim so far, which names its temporary file.
         self._tokens = [next(iter(self._doubt.claims.values())).token] if self._doubt else []
         self._changed: list[int] | None = None
-        self._answer: Answer | None = None
-
-    async def run(self, after: float) -> None:
-        await super().run(after)
-        if self._answer:  # heartbeats must go on while the updates of so many records are worked out
-            job = self._job
-            job.settle(await asyncio.to_thread(judge, job, self._parcels, self._packed, self._token, self._answer))
-
-    def _conclude(self, answer: Answer) -> None:
-        self._answer = answer
 
     def _build(self) -> Operation:
         """A file has no idempotency key, whose fingerprint would take long for so many records."""

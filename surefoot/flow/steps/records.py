@@ -80,7 +80,7 @@ class ExportStep(QueueingStep):
     @model_validator(mode="before")
     @classmethod
     def _batch_all_for_an_upload(cls, data: Any) -> Any:
-        return {"batch": limits.FILE_RECORDS} | data if isinstance(data, dict) and data.get("upload") else data
+        return {"batch": limits.BATCH_RECORDS} | data if isinstance(data, dict) and data.get("upload") else data
 
     @field_validator("hook")
     @classmethod
@@ -104,8 +104,8 @@ class ExportStep(QueueingStep):
         ):
             if is_used and self.collection is None:
                 raise refusal("this needs a `collection`", key)
-        if self.upload and not 0 < (self.batch or 0) <= limits.FILE_RECORDS:
-            raise refusal(f"a file holds from 1 to {limits.FILE_RECORDS:,} records", "batch")
+        if self.upload and not self.batch:
+            raise refusal("a file holds at least one record", "batch")
         if self.results and self.upload:
             raise refusal("`results` goes with `request`", "results")
         if self.results and not self.batch:
