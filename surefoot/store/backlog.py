@@ -7,12 +7,12 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, exists, func, literal, select
 
 from surefoot.flow.queueing import Fate
-from surefoot.store.database import in_chunks, insert_new
+from surefoot.store.database import IsAmongKeys, insert_new, with_keys
 from surefoot.store.manifests import Manifest, Parcel
 from surefoot.store.tables import backlog, claims, parcels
 
 _IS_OF_STEP = (backlog.c.flow == bindparam("of_flow")) & (backlog.c.step == bindparam("of_step"))
-_IS_AMONG = _IS_OF_STEP & backlog.c.subject.in_(bindparam("keys", expanding=True))
+_IS_AMONG = _IS_OF_STEP & IsAmongKeys(backlog.c.subject)
 _SOME, _DELETE = select(backlog.c.subject).where(_IS_AMONG), backlog.delete().where(_IS_AMONG)
 _UPDATE = backlog.update().where(_IS_AMONG)
 _IS_CLAIMED = exists().where(*(claims.c[name] == backlog.c[name] for name in ("flow", "step", "identity")))
@@ -25,18 +25,18 @@ def _of(manifest: Manifest) -> dict[str, str]:
 
 
 def among(connection: Connection, manifest: Manifest, subjects: Iterable[str]) -> set[str]:
-    return {row.subject for row in in_chunks(connection, _SOME, subjects, **_of(manifest))}
+    return {row.subject for row in with_keys(connection, _SOME, subjects, **_of(manifest))}
 
 
 def remove(connection: Connection, manifest: Manifest, subjects: Iterable[str]) -> None:
-    in_chunks(connection, _DELETE, subjects, **_of(manifest))
+    with_keys(connection, _DELETE, subjects, **_of(manifest))
 
 
 def keep(connection: Connection, manifest: Manifest, parcel: Parcel) -> None:
     row = {"flow": manifest.flow, "step": manifest.step, "subject": parcel.subject, "identity": parcel.identity}
     row_from = {"manifest": manifest.id, "n": parcel.n, "due_at": time.time(), "kept_at": time.time()}
     if not insert_new(connection, backlog, row | row_from):
-        in_chunks(connection, _UPDATE, [parcel.subject], identity=parcel.identity, **_of(manifest))
+        with_keys(connection, _UPDATE, [parcel.subject], identity=parcel.identity, **_of(manifest))
 
 
 def defer(connection: Connection, manifest: Manifest, until: float) -> None:
@@ -78,7 +78,7 @@ def has_errand(connection: Connection, flow: str) -> bool:
 
 
 def assign(connection: Connection, manifest: Manifest, subjects: Iterable[str]) -> None:
-    in_chunks(connection, _UPDATE, subjects, errand=manifest.run_id, **_of(manifest))
+    with_keys(connection, _UPDATE, subjects, errand=manifest.run_id, **_of(manifest))
 
 
 def take_back(connection: Connection, manifest: Manifest, not_before: float) -> None:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Select, bindparam, select
 
 from surefoot.flow.queueing import Fate
 from surefoot.store import backlog, errors, manifests, records
-from surefoot.store.database import in_chunks, upsert
+from surefoot.store.database import IsAmongKeys, upsert, with_keys
 from surefoot.store.manifests import Manifest, Parcel, Purpose
 from surefoot.store.tables import claims
 
@@ -61,13 +61,13 @@ class Verdict(Enum):
 
 _NAMES = [field.name for field in fields(Claim)]
 _IS_AMONG = (claims.c.flow == bindparam("of_flow")) & (claims.c.step == bindparam("of_step"))
-_IS_AMONG &= claims.c.identity.in_(bindparam("keys", expanding=True))
+_IS_AMONG &= IsAmongKeys(claims.c.identity)
 _CLAIMS = select(*(claims.c[name] for name in _NAMES))
 _SOME, _DELETE = _CLAIMS.where(_IS_AMONG), claims.delete().where(_IS_AMONG)
 
 
 def get_many(connection: Connection, flow: str, step: str, identities: Iterable[str]) -> dict[str, Claim]:
-    return {row.identity: Claim(*row) for row in in_chunks(connection, _SOME, identities, of_flow=flow, of_step=step)}
+    return {row.identity: Claim(*row) for row in with_keys(connection, _SOME, identities, of_flow=flow, of_step=step)}
 
 
 def in_flight(connection: Connection, manifest: Manifest) -> list[Claim]:
@@ -80,7 +80,7 @@ def save(connection: Connection, manifest: Manifest, changed: Iterable[Claim]) -
 
 
 def delete(connection: Connection, flow: str, step: str, identities: Iterable[str]) -> None:
-    in_chunks(connection, _DELETE, identities, of_flow=flow, of_step=step)
+    with_keys(connection, _DELETE, identities, of_flow=flow, of_step=step)
 
 
 def take(
@@ -134,7 +134,7 @@ class _Judge:
         if matching is not None and manifest.collection:
             records.lock(connection, manifest.collection)
             keys = (parcel.key for parcel in parcels)
-            self._versions = dict(in_chunks(connection, matching, keys, collection=manifest.collection))
+            self._versions = dict(with_keys(connection, matching, keys, collection=manifest.collection))
 
     def decide(self, parcel: Parcel, bid: Bid) -> Verdict:
         verdict = Verdict.LATER if parcel.identity in self._taken else self._decide(parcel, bid)

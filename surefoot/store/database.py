@@ -4,13 +4,16 @@ import asyncio
 import copy
 import functools
 import importlib
+import json
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from sqlalchemy import Connection, Engine, Executable, Table, text
+from sqlalchemy import ColumnElement, Connection, Engine, Executable, FunctionElement, Table, bindparam, text
 from sqlalchemy.exc import DataError, DBAPIError, OperationalError
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
@@ -21,7 +24,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 _CONTENTION_SECONDS = 30
 _OUTAGE_SECONDS = 90
-_KEYS_AT_ONCE = 5_000
 _LOCK_NAME = text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
 
 
@@ -100,13 +102,28 @@ def lock_name(connection: Connection, name: str) -> None:
         connection.execute(_LOCK_NAME, {"name": name})
 
 
-def in_chunks(connection: Connection, statement: Executable, keys: Iterable[Any], **parameters: Any) -> list[Any]:
-    """Runs a statement with an expanding parameter `keys`, of which a database takes only so many at once."""
-    every, rows = list(keys), list[Any]()
-    for start in range(0, len(every), _KEYS_AT_ONCE):
-        result = connection.execute(statement, {"keys": every[start : start + _KEYS_AT_ONCE], **parameters})
-        rows += result.all() if result.returns_rows else []
-    return rows
+class IsAmongKeys(FunctionElement[bool]):
+    """The keys of `with_keys` travel as one parameter, so the statement is compiled once and takes any number."""
+
+    inherit_cache = True
+
+    def __init__(self, column: ColumnElement[Any]) -> None:
+        super().__init__(column, bindparam("keys"))
+
+
+@compiles(IsAmongKeys)
+def _spell_among(element: IsAmongKeys, compiler: SQLCompiler, **options: Any) -> str:
+    column, keys = (compiler.process(part, **options) for part in element.clauses)
+    is_sqlite = compiler.dialect.name == "sqlite"
+    return f"{column} IN (SELECT value FROM json_each({keys}))" if is_sqlite else f"{column} = ANY({keys})"
+
+
+def with_keys(connection: Connection, statement: Executable, keys: Iterable[Any], **parameters: Any) -> list[Any]:
+    if not (every := list(keys)):
+        return []
+    given = json.dumps(every) if connection.dialect.name == "sqlite" else every
+    result = connection.execute(statement, {"keys": given, **parameters})
+    return list(result.all()) if result.returns_rows else []
 
 
 def insert_new(connection: Connection, table: Table, row: dict[str, Any]) -> bool:

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, false, func, s
 from surefoot.flow import limits
 from surefoot.flow.errors import Outcome
 from surefoot.flow.values import Json
-from surefoot.store.database import in_chunks
+from surefoot.store.database import IsAmongKeys, with_keys
 from surefoot.store.tables import errors
 
 ErrorRow = Row[*tuple[Any, ...]]
@@ -53,12 +53,12 @@ class Filter:
 
 
 _IS_OPEN = errors.c.state == State.OPEN
-_IS_AMONG = errors.c.id.in_(bindparam("keys", expanding=True))
+_IS_AMONG = IsAmongKeys(errors.c.id)
 _BRIEF = select(*(column for column in errors.c if column.name not in ("response", "data")))
 _OF_RECORDS = _BRIEF.where(
     errors.c.flow == bindparam("flow"),
     errors.c.step == bindparam("step"),
-    errors.c.identity.in_(bindparam("keys", expanding=True)),
+    IsAmongKeys(errors.c.identity),
     errors.c.resolved_at.is_(None),  # and not `state`, for which SQLite would pick an index that finds every open error
 ).order_by(errors.c.id)
 _UPDATE = errors.update().where(_IS_AMONG)
@@ -84,7 +84,7 @@ def add(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
 
 
 def update(connection: Connection, ids: Iterable[str], **changes: Any) -> None:
-    in_chunks(connection, _UPDATE, ids, **changes)
+    with_keys(connection, _UPDATE, ids, **changes)
 
 
 def resolve(connection: Connection, ids: Iterable[str], by: State) -> None:
@@ -102,12 +102,12 @@ def get(connection: Connection, error_id: str) -> ErrorRow | None:
 
 def get_many(connection: Connection, ids: Iterable[str]) -> list[ErrorRow]:
     """Without their data and reply."""
-    return in_chunks(connection, _BRIEF.where(_IS_AMONG), ids)
+    return with_keys(connection, _BRIEF.where(_IS_AMONG), ids)
 
 
 def open_for(connection: Connection, flow: str, step: str, identities: Iterable[str]) -> dict[str, list[ErrorRow]]:
     found: dict[str, list[ErrorRow]] = {}
-    for row in in_chunks(connection, _OF_RECORDS, identities, flow=flow, step=step):
+    for row in with_keys(connection, _OF_RECORDS, identities, flow=flow, step=step):
         found.setdefault(row.identity, []).append(row)
     return found
 

@@ -15,7 +15,7 @@ from surefoot.flow.queueing import Fate
 from surefoot.flow.search import Search
 from surefoot.flow.values import Json, digest
 from surefoot.store import records, search
-from surefoot.store.database import in_chunks, lock_name
+from surefoot.store.database import IsAmongKeys, lock_name, with_keys
 from surefoot.store.places import Place, place_of
 from surefoot.store.runs import Run
 from surefoot.store.tables import errors, events, manifests, parcels, runs
@@ -93,14 +93,14 @@ _STORED = ("n", "first_n", "work", "subject", "error_id", "from_backlog", "attem
 _PARCELS = select(*(parcels.c[name] for name in _STORED), parcels.c.item).where(_IS_OF)
 _UNSENT = _PARCELS.where(parcels.c.fate == Fate.UNSENT)
 _UNSENT_AFTER = _UNSENT.where(parcels.c.n > bindparam("after")).order_by(parcels.c.n).limit(bindparam("limit"))
-_IS_AMONG = parcels.c.n.in_(bindparam("keys", expanding=True))
+_IS_AMONG = IsAmongKeys(parcels.c.n)
 _SOME, _SOME_UNSENT = _PARCELS.where(_IS_AMONG), _UNSENT.where(_IS_AMONG)
 _IS_WRITTEN = parcels.c.fate.in_([Fate.SENT, Fate.HANDLED]) | exists().where(
     errors.c.id == parcels.c.error_id, errors.c.outcome == Outcome.UNKNOWN
 )
 _UPDATE = parcels.update().where(_IS_OF, parcels.c.n == bindparam("at"))
 _RETRY_DATA = select(errors.c.id, errors.c.identity, errors.c.trace_key, errors.c.edits, errors.c.data).where(
-    errors.c.id.in_(bindparam("keys", expanding=True))
+    IsAmongKeys(errors.c.id)
 )
 
 
@@ -207,11 +207,11 @@ def unsent_after(connection: Connection, manifest: Manifest, after: int, limit: 
 
 
 def some(connection: Connection, manifest: Manifest, numbers: Iterable[int]) -> list[Parcel]:
-    return _with_data(connection, manifest, in_chunks(connection, _SOME, numbers, of=manifest.id))
+    return _with_data(connection, manifest, with_keys(connection, _SOME, numbers, of=manifest.id))
 
 
 def unsent_among(connection: Connection, manifest: Manifest, numbers: Iterable[int]) -> set[int]:
-    return {row.n for row in in_chunks(connection, _SOME_UNSENT, numbers, of=manifest.id)}
+    return {row.n for row in with_keys(connection, _SOME_UNSENT, numbers, of=manifest.id)}
 
 
 def fate_of(connection: Connection, manifest: Manifest, n: int) -> Fate:
@@ -229,7 +229,7 @@ def _with_data(connection: Connection, manifest: Manifest, rows: Sequence[Any]) 
         for parcel in found:
             parcel.version, parcel.data = current.get(parcel.key, (None, None))
     if manifest.retries_errors:
-        queued = {row.id: row for row in in_chunks(connection, _RETRY_DATA, (parcel.error_id for parcel in found))}
+        queued = {row.id: row for row in with_keys(connection, _RETRY_DATA, (parcel.error_id for parcel in found))}
         for parcel in found:
             error = queued[parcel.error_id]
             parcel.identity, parcel.trace_key = error.identity, error.trace_key

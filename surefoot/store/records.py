@@ -9,7 +9,7 @@ from surefoot.flow import values
 from surefoot.flow.search import Search
 from surefoot.flow.values import Json
 from surefoot.store import search
-from surefoot.store.database import in_chunks, lock_name, upsert
+from surefoot.store.database import IsAmongKeys, lock_name, upsert, with_keys
 from surefoot.store.tables import records
 
 
@@ -19,12 +19,12 @@ class Record(NamedTuple):
 
 
 _SAMPLE = 100
-_IS_AMONG = (records.c.collection == bindparam("collection")) & records.c.key.in_(bindparam("keys", expanding=True))
+_IS_AMONG = (records.c.collection == bindparam("collection")) & IsAmongKeys(records.c.key)
 _SOME = select(records.c.key, records.c.version, records.c.data).where(_IS_AMONG)
 
 
 def get_many(connection: Connection, collection: str, keys: Iterable[str]) -> dict[str, Record]:
-    rows = in_chunks(connection, _SOME, keys, collection=collection)
+    rows = with_keys(connection, _SOME, keys, collection=collection)
     return {key: Record(version, values.load(data)) for key, version, data in rows}
 
 

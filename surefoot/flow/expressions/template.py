@@ -1,5 +1,6 @@
 """A field's text, compiled once and rendered many times."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, cast
@@ -8,9 +9,9 @@ from jinja2 import Environment, StrictUndefined, TemplateSyntaxError, nodes
 
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions.functions import FILTERS, FUNCTIONS, TESTS
-from surefoot.flow.expressions.references import find_reads
+from surefoot.flow.expressions.references import find_reads, unchain
 from surefoot.flow.expressions.rewriting import INTERNALS, Rewriter
-from surefoot.flow.expressions.runtime import Evaluation, Piece, UndefinedValueError, evaluation, member
+from surefoot.flow.expressions.runtime import Evaluation, Piece, UndefinedValueError, dig, evaluation, member
 from surefoot.flow.values import Json, as_text
 
 _NAMED_LITERALLY = {"steps": "steps.ID", "secrets": "secrets.NAME"}
@@ -50,12 +51,27 @@ class Template:
             assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
             self.own_names = assigned | {"loop", "null", *FUNCTIONS}
             self._require_literal_names(assigned)
+            self._plain_path = self._find_plain_path(tree)
             secret_names = {"secrets", *assigned} if any(read.secret for read in self.reads) else set()
             self._compiled = jinja.from_string(Rewriter(secret_names).visit(tree).set_lineno(1).set_environment(jinja))
         except TemplateSyntaxError as error:
             raise ValueError(error.message) from None
         except (RecursionError, SyntaxError):
             raise ValueError("it is nested too deeply") from None
+
+    def _find_plain_path(self, tree: nodes.Template) -> list[Any] | None:
+        """Most fields only pass a value on, and that needs neither Jinja nor a copy."""
+        match tree.body:
+            case [nodes.Output(nodes=[expression])]:
+                root, keys = unchain(expression)
+                path = [key.value for key in keys if isinstance(key, nodes.Const)]
+                if (
+                    isinstance(root, nodes.Name)
+                    and root.name not in (*self.own_names, "secrets")
+                    and len(path) == len(keys)
+                ):
+                    return [root.name, *path]
+        return None
 
     def _require_literal_names(self, assigned: set[str]) -> None:
         for root, spelling in _NAMED_LITERALLY.items():
@@ -64,6 +80,9 @@ class Template:
                 raise ValueError(f"{root} must be named literally, as in `{spelling}`")
 
     def pieces(self, names: Mapping[str, Json]) -> list[Piece]:
+        if self._plain_path:
+            with contextlib.suppress(LookupError):  # the long way names what is missing
+                return [Piece(dig(names[self._plain_path[0]], self._plain_path[1:]), False, False)]
         state = Evaluation()
         token = evaluation.set(state)
         try:
