@@ -1,6 +1,8 @@
 """Compares what Surefoot says became of each record and delivery with what the API applied."""
 
 import bisect
+import itertools
+import math
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -63,16 +65,15 @@ def _outcome_of(run):
 
 
 def seconds_to_resume(faults, requests, runs):
-    """For each kill, and each run that had a write on its worker: until another worker called the API or ended it."""
+    """For each kill, and each run whose last call had come from its worker: until another called, or ended the run."""
     calls, clocks_apart = defaultdict(list), time.time() - time.monotonic()
     for request in requests:
         caller = Caller.of(request)
         calls[caller.run].append((request.at, caller.worker))
-    for fault in (one for one in faults if one.kind == KILL):
-        for caller in set(fault.in_flight):
-            later = calls[caller.run][bisect.bisect(calls[caller.run], (fault.at,)) :]
-            moments = [at for at, worker in later if worker != caller.worker][:1]
-            if (run := runs.get(caller.run)) and run.ended_at:
-                moments.append(run.ended_at.timestamp() - clocks_apart)
-            if moments := [at for at in moments if at > fault.at]:
-                yield fault, caller.flow, min(moments) - fault.at
+    for fault, run in itertools.product((one for one in faults if one.kind == KILL), runs):
+        own, dead = calls[run.run_id], fault.in_flight[0].worker
+        ended_at = run.ended_at.timestamp() - clocks_apart if run.ended_at else math.inf
+        earlier = bisect.bisect(own, (fault.at,))
+        if earlier and own[earlier - 1][1] == dead and ended_at > fault.at:
+            resumed_at = next((at for at, worker in own[earlier:] if worker != dead), math.inf)
+            yield fault, run.flow, min(resumed_at, ended_at) - fault.at

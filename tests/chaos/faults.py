@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 import signal
+import statistics
 import time
 from dataclasses import dataclass
 
@@ -69,8 +70,7 @@ class Storm:
     async def _strike(self, kind, seconds, *, is_alone=False):
         in_flight = await until(lambda: kind not in self._broken and self._in_flight(), STALL_SECONDS)
         if kind in (KILL, FREEZE, STOP):
-            # Any worker that is writing, but first one with a flow that has been spared so far.
-            name = min(self._aim.sample(in_flight, len(in_flight)), key=lambda one: one.flow in self.flows_hit).worker
+            name = self._busiest(in_flight) if is_alone else self._any_worker(in_flight)
             in_flight = [caller for caller in in_flight if caller.worker == name]
             self.flows_hit |= {caller.flow for caller in in_flight}
             (worker,) = (one for one in self._cluster.workers if one.name == name)
@@ -85,6 +85,13 @@ class Storm:
         self._broken.add(name)
         self._healing.add(task := self._tasks.create_task(healing))
         task.add_done_callback(lambda _: self._broken.discard(name))
+
+    def _any_worker(self, in_flight):
+        """But first one with a flow that has been spared so far."""
+        return self._aim.choice([one for one in in_flight if one.flow not in self.flows_hit] or in_flight).worker
+
+    def _busiest(self, in_flight):
+        return statistics.mode(caller.worker for caller in set(in_flight))
 
     def _in_flight(self):
         well = {worker.name for worker in self._cluster.workers} - self._broken

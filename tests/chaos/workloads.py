@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tests.support.flows import flow_data
 
-# A record that is in doubt after the last of its attempts is left to the error queue, so that is tried too.
+# A batch has one attempt, so that the error queue's automatic retries get their share of the faults.
 _EXPORT = """
     timeout: 30m
     steps:
@@ -15,7 +15,7 @@ _EXPORT = """
         success_update: {status: sent}
         auto_retry: [1s, 2s, 4s, 8s]
         BATCH
-        request: {SAFEGUARD connection: NAME, url: /write, json: IDS, timeout: 3s, retry: {initial_interval: 100ms}}
+        request: {SAFEGUARD connection: NAME, url: /write, json: IDS, timeout: 3s, retry: RETRY}
     """
 _WEBHOOK = """
     trigger: {webhook: {public: true, dedupe: "{{ trigger.body.id }}"}}
@@ -58,6 +58,7 @@ class Workload:
             "SAFEGUARD": _SAFEGUARDS[self.safeguard],
             "HEADERS": _HEADERS,
             "BATCH": "batch: 20" if self.shape == "batch" else "",
+            "RETRY": "false" if self.shape == "batch" else "{initial_interval: 100ms}",
             "IDS": '"{{ records }}"' if self.shape == "batch" else '["{{ FIRST }}"]',
             "FIRST": first,
             "SLOTS": str(self.concurrency),
