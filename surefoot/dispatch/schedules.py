@@ -1,8 +1,10 @@
 """Temporal Schedules. The database is the authority, since updating a Schedule can undo its pause."""
 
+import asyncio
 import contextlib
 import hashlib
 import re
+from collections.abc import AsyncIterator
 from datetime import timedelta
 
 from sqlalchemy import Connection
@@ -22,12 +24,16 @@ from temporalio.client import (
 )
 
 from surefoot.dispatch.rpc import RPC_TIMEOUT, MissingError, plain_rpc_errors
+from surefoot.exceptions import UnavailableError
 from surefoot.flow.cron import Cron
 from surefoot.flow.triggers import Trigger
+from surefoot.logs import get_logger
 from surefoot.protocol import FIRING_WORKFLOW, SWEEP_WORKFLOW, TASK_TIMEOUT
 from surefoot.store import deployments, flows
 from surefoot.store.database import Database
 
+log = get_logger(__name__)
+_RETRY_SECONDS = 2
 # A short restart of the server loses no firing, and of those that a long one misses at most one arrives.
 _POLICY = SchedulePolicy(overlap=ScheduleOverlapPolicy.SKIP, catchup_window=timedelta(minutes=1))
 
@@ -56,6 +62,30 @@ async def flows_to_reconcile(temporal: Client, database: Database, task_queue: s
     deployed = (await database.read(deployments.all_current)).values()
     scheduled = {one.flow for one in deployed if one.schedule and one.task_queue == task_queue}
     return scheduled | {one.removeprefix(prefix) for one in listed if one.startswith(prefix)}
+
+
+@contextlib.asynccontextmanager
+async def sweeper_scheduled(temporal: Client, task_queue: str, every: float) -> AsyncIterator[None]:
+    """A server that has just restarted hands out work before it answers about Schedules, so this may come later."""
+
+    async def succeeds() -> bool:
+        try:
+            await schedule_sweeper(temporal, task_queue, every)
+        except UnavailableError as error:
+            log.warning("the sweeper is not scheduled yet", cause=str(error))
+            return False
+        return True
+
+    async def keep_trying() -> None:
+        while not await succeeds():
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    later = None if await succeeds() else asyncio.create_task(keep_trying())
+    try:
+        yield
+    finally:
+        if later:
+            later.cancel()
 
 
 async def schedule_sweeper(temporal: Client, task_queue: str, every: float) -> None:

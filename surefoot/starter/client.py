@@ -158,12 +158,13 @@ class Client:
     @contextlib.asynccontextmanager
     async def worker(self, *, sweep: bool = True) -> AsyncIterator[RunningWorker]:
         """Works on the shared task queue for as long as the block lasts, and then lets sends finish."""
-        from surefoot.dispatch.schedules import schedule_sweeper
+        from surefoot.dispatch.schedules import sweeper_scheduled
 
         engine, settings = self._context.engine, self.settings
-        async with engine.hosts.worker(settings.task_queue) as running:
+        async with engine.hosts.worker(settings.task_queue) as running, contextlib.AsyncExitStack() as stack:
             if sweep:
-                await schedule_sweeper(await engine.temporal(), settings.task_queue, settings.sweep_every)
+                temporal = await engine.temporal()
+                await stack.enter_async_context(sweeper_scheduled(temporal, settings.task_queue, settings.sweep_every))
             yield running
 
     async def find_flow(self, flow: FlowSource) -> FlowSource:

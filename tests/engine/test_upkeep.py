@@ -3,6 +3,8 @@ import uuid
 
 import pytest
 
+import surefoot
+from surefoot.dispatch import schedules
 from surefoot.protocol import COURIER_WORKFLOW, HEARTBEAT_TIMEOUT_SECONDS, SWEEP_WORKFLOW
 from tests.support.waiting import until
 
@@ -26,3 +28,19 @@ async def test_upkeep_shows_a_lost_worker_as_soon_as_a_step_does(
     (activity,) = await until(beating, 30)
     await handle.terminate()
     assert (activity.attempt, activity.activity_options.heartbeat_timeout.seconds) == (1, HEARTBEAT_TIMEOUT_SECONDS)
+
+
+async def test_a_worker_stays_when_temporal_is_not_yet_ready_for_the_sweepers_schedule(temporal, settings, monkeypatch):
+    real, answers = schedules.schedule_sweeper, []
+
+    async def refuse_twice(*arguments):
+        answers.append("refused" if len(answers) < 2 else await real(*arguments))
+        if answers[-1]:
+            raise surefoot.UnavailableError("consistent query buffer is full")
+
+    monkeypatch.setattr(schedules, "schedule_sweeper", refuse_twice)
+    async with surefoot.Client(temporal.client, settings=settings) as client, client.worker():
+        report = await client.run({"name": "test", "steps": {"one": {"type": "set", "value": 1}}})
+        await until(lambda: len(answers) == 3)
+    assert report.status == "completed"
+    await temporal.client.get_schedule_handle(f"surefoot/{settings.task_queue}/sweeper").delete()  # so it was there
