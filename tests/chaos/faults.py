@@ -20,8 +20,8 @@ KILL_SERVER = "kill the webhook server"
 MIX = {KILL: 7, FREEZE: 4, STOP: 4, KILL_TEMPORAL: 2, CRASH_POSTGRESQL: 2, KILL_SERVER: 1}
 
 RESUME_SECONDS = 10
-_MEAN_GAP_SECONDS = 0.8
-_FREEZE_SECONDS = (0.5, 2, 4, 12)  # the last two outlast a write's deadline, and the last one a takeover
+_MEAN_GAP_SECONDS = 0.4
+_FREEZE_SECONDS = (0.5, 2, 4, 10)  # the last two outlast a write's deadline, and the last one a takeover
 _MOST_DOWN_SECONDS = 2
 STALL_SECONDS = 120
 

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tests.support.api import DROP
+from tests.support.waiting import until
 
 
 class Caller(NamedTuple):
@@ -35,6 +36,10 @@ class Vendor:
     def in_flight(self):
         """The callers of writes that are applied and not yet answered, which is when a fault does most harm."""
         return list(self._open.values())
+
+    async def applies(self, more_records, seconds):
+        wanted = self.records + more_records
+        await until(lambda: self.records >= wanted, seconds)
 
     async def _write(self, request):
         caller, ids = Caller.of(request), [record["id"] for record in request.json]

@@ -70,6 +70,6 @@ class Workload:
 
 WORKLOADS = [
     Workload(shape, safeguard, *pace)
-    for shape, *pace in [("export", 8, 0.04, 0.004), ("batch", 2, 0.25, 0.02), ("webhook", 32, 0.5, 0.06)]
+    for shape, *pace in [("export", 8, 0.04, 0.004), ("batch", 2, 0.15, 0.02), ("webhook", 32, 0.5, 0.06)]
     for safeguard in _SAFEGUARDS
 ]
