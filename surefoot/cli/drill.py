@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -41,6 +42,8 @@ def drill(
     as_json: AsJson = False,
 ) -> int:
     """Show what a flow does when each call fails. Nothing is sent."""
+    import asyncio
+
     import uvloop
 
     from surefoot.drill.fixtures import beside
@@ -54,6 +57,8 @@ def drill(
     plays_scenarios = scenarios or (not steps and beside(flow.absolute(), "scenarios").exists())
 
     async def work() -> tuple[str, FaultReport | None, list[ScenarioResult]]:
+        # So that the scratch home is removed, as after Ctrl-C.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
         async with Drill(flow, fixtures, input=parse_input(input_json, pairs), plugins=plugins or ()) as session:
             played = await session.scenarios(scenarios) if plays_scenarios else []
             return session.flow, None if scenarios else await session.faults(steps or ()), played

@@ -6,6 +6,7 @@ the run is halted once the others have come to rest.
 """
 
 import asyncio
+import heapq
 import time
 import weakref
 from collections.abc import Awaitable, Callable
@@ -20,10 +21,12 @@ from surefoot.activities.clock import Clock
 from surefoot.activities.failures import plan_retry
 from surefoot.activities.work import Work
 from surefoot.drill.calls import caller
+from surefoot.drill.targets import REQUEST, spec_of
 from surefoot.flow.errors import Recourse, StepError
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.plan import Backoff, Iteration, Plan, may_retry
 from surefoot.flow.steps import EffectStep, ExportStep, LoopStep
+from surefoot.flow.steps.connection import Connection
 from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, StepCall, StepResult
 
 REAL_LIMIT_SECONDS = 900  # for one drilled run, whose own limit is held in counted time
@@ -50,6 +53,14 @@ class DrillClock(Clock):
         self._steps: dict[_Key, Timeline] = {}
         self._shipments: weakref.WeakKeyDictionary[asyncio.Task[Any], Timeline] = weakref.WeakKeyDictionary()
         self._ends: dict[_Key, float] = {}
+        self._slots: dict[str, list[float]] = {}  # for each step, a heap of the moments at which they come free
+        self._working: list[Any] = []  # the messages of the activities under way
+        self._stopped: list[StepCall] = []
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether an activity is under way that does not stand still."""
+        return any(message not in self._stopped for message in self._working)
 
     @property
     def seconds(self) -> float:
@@ -61,14 +72,30 @@ class DrillClock(Clock):
         call = call or caller.get()
         own = self._of_step(call)
         if isinstance(self._vertices[call.step].step, ExportStep) and (task := asyncio.current_task()):
-            return self._shipments.setdefault(task, replace(own))
+            if task not in self._shipments:
+                at = max(own.at, self._slots.get(call.step, [0])[0])
+                self._shipments[task] = replace(own, at=at, first_attempt_at=at)
+            return self._shipments[task]
         return own
 
     def now(self) -> float:
         return time.time() + self.timeline().at
 
     async def sleep(self, seconds: float) -> None:
-        await asyncio.sleep(0 if self.advance(self.timeline(), seconds) else _NEVER)
+        if not (fits := self.advance(line := self.timeline(), seconds)):
+            self._stopped.append(line.call)
+        await asyncio.sleep(0 if fits else _NEVER)
+
+    async def time_out(self, seconds: float, role: str = REQUEST) -> None:
+        """A call that hangs keeps one of its connection's slots, and so holds up the step's other records or items."""
+        line = self.timeline()
+        vertex = self._vertices[line.call.step]
+        default = Connection() if isinstance(vertex.step, ExportStep) else None
+        if connection := self._loaded.flow.connections.get(spec_of(vertex, role).connection_name() or "", default):
+            slots = self._slots.setdefault(vertex.id, [0] * connection.concurrency)
+            seconds += max(slots[0] - line.at, 0)
+            heapq.heapreplace(slots, line.at + seconds)
+        await self.sleep(seconds)
 
     def plan_retry(
         self, work: Work[Any], failure: StepError, timing: Backoff, attempt: int, first_started: float
@@ -99,11 +126,13 @@ class DrillClock(Clock):
             self.last_call, line = call, self._of_step(call)
             if info.attempt == 1 and not info.is_local:
                 line.first_attempt_at = line.at
+        self._working.append(message)
         try:
             result = await run()
         except ApplicationError as error:
             raise (self._hastened(line, error) if error.next_retry_delay else error) from None
         finally:
+            self._working.remove(message)
             self.last_news = time.monotonic()
         if isinstance(result, Plan):
             return replace(result, timeout=REAL_LIMIT_SECONDS)

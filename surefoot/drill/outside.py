@@ -101,7 +101,9 @@ class _Network(Network):
 
     async def send(self, request: Wire, deadline: float, *, is_trusted: bool) -> tuple[httpx.Response, bytes]:
         reply = self._board.answer(Call.of_request(request))
-        await self._clock.sleep(_time_allowed(deadline) if reply.fault == "timeout" else 0)
+        if reply.fault == "timeout":
+            await self._clock.time_out(_time_allowed(deadline), request.role)
+        await self._clock.sleep(0)  # as on a wire, other requests leave before this one is answered
         if reply.fault:
             _, host, port = origin_of(request.url)
             flight = Flight(deadline, has_left=reply.fault != "refused")
@@ -141,7 +143,7 @@ class _FileServers(FileServers):
     async def _play(self, reply: Reply, visit: Visit, deadline: float) -> None:
         visit.has_logged_in = reply.fault != "refused"
         if reply.fault == "timeout":
-            await self._clock.sleep(min(_time_allowed(deadline), limits.TRANSFER_STALL_SECONDS))
+            await self._clock.time_out(min(_time_allowed(deadline), limits.TRANSFER_STALL_SECONDS))
         if reply.fault:
             raise visit.explain(_FAULTS[reply.fault]())
         if reply.status == 401:

@@ -41,8 +41,8 @@ from surefoot.store.runs import Run
 from surefoot.worker import run_worker
 from surefoot.workflows.endings import HALT_SIGNAL, Cause, Ending
 
-# How long nothing must happen before a run counts as standing still. An export takes a moment to find its gate shut.
-_QUIET_SECONDS, _QUIET_AT_A_GATE_SECONDS = 1, 4
+# How long nothing must happen before a run counts as standing still: with no work in sight, and in any case.
+_QUIET_SECONDS, _LONG_QUIET_SECONDS = 1, 5
 
 
 @dataclass(frozen=True)
@@ -137,10 +137,9 @@ class _Performance:
         clock = self._clock
         while True:
             await asyncio.sleep(0.1)
-            quiet = time.monotonic() - clock.last_news
             is_shut_out = any(gate.is_shut and gate.slot.demand for gate in self._gates.values())
-            stuck = clock.overdue or (clock.last_call if is_shut_out and quiet > _QUIET_AT_A_GATE_SECONDS else None)
-            if stuck and quiet > _QUIET_SECONDS:
+            stuck = clock.overdue or (clock.last_call if is_shut_out else None)
+            if stuck and await self._stands_still(run):
                 clock.overdue, clock.last_news = None, time.monotonic()
                 vertex = self._loaded.graph.vertices[stuck.step]
                 message = f"The run reached its limit of {spell_duration(self._loaded.flow.timeout)}"
@@ -149,6 +148,18 @@ class _Performance:
                 with contextlib.suppress(MissingError), plain_rpc_errors():
                     handle = self._stage.temporal.get_workflow_handle(run.id)
                     await handle.signal(HALT_SIGNAL, Ending(Cause.TIMEOUT, error))
+
+    async def _stands_still(self, run: Run) -> bool:
+        clock, news = self._clock, self._clock.last_news
+        if (quiet := time.monotonic() - news) > _LONG_QUIET_SECONDS:
+            return True
+        if quiet < _QUIET_SECONDS or clock.is_busy:
+            return False
+        state = await executions.describe(self._stage.temporal, run)
+        has_work = state and (
+            state.raw_description.HasField("pending_workflow_task") or executions.seconds_unattended(state) > 0
+        )
+        return not has_work and news == clock.last_news
 
 
 def trigger_of(loaded: LoadedFlow) -> tuple[TriggerKind, dict[str, Json]]:

@@ -82,3 +82,17 @@ async def test_an_export_recovers_from_a_rate_limit_within_the_runs_limit(drill,
 
     assert (played.requests["push"], played.seconds) == (requests, seconds)
     assert played.report.steps["push"].output[fate] == 1
+
+
+async def test_requests_that_hang_hold_up_the_rest_of_an_export(drill):
+    flow = """
+        timeout: 100s
+        connections: {shop: {base_url: API, concurrency: 2}}
+        steps: {push: {type: export, collection: orders, request: {connection: shop, url: /push}}}
+    """
+    async with drill(flow, collections={"orders": [{"id": n} for n in range(20)]}) as session:
+        played = await session.play({"push": "timeout"})
+
+    # Two leave at each of 0, 30, 60 and 90 seconds.
+    assert (played.report.error["errorCode"], played.requests["push"]) == ("RUN_TIMEOUT", 8)
+    assert (played.queued, played.report.steps["push"].output["unsent"]) == (8, 12)
