@@ -43,13 +43,14 @@ async def test_continuing_on_failure_lets_the_run_complete(page, deploy, client,
     assert (await client.editor.source("test")).deployed_by == "ops"
 
 
-async def test_steps_are_set_up_added_deactivated_and_removed(page, deploy, client):
+async def test_steps_are_set_up_added_deactivated_and_removed(page, deploy, client, sign_in):
     await deploy(FLOW)
     await page.goto("/flows/test?step=reviews")
     await expect(page.locator("#waits .tag")).to_have_text(["1s", "2s", "4s"])
     await type_into(page, "Max attempts", "3")
     await type_into(page, "Initial interval", "5s")
     await expect(page.locator("#waits .tag")).to_have_text(["5s", "10s"])
+    await sign_in("manage")  # as in another tab, which must not cost this one its draft
     await choose(page, "stars", "Remove")
     await button(page, "Menu of done").press("Enter")
     await button(page, "Deactivate").press("Enter")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import Counter
 from typing import Literal
 
 from fastapi import Request, Response
@@ -31,25 +32,30 @@ async def error_queue(
 ) -> Response:
     zone = zone_of(request)
     filters["since"], filters["until"] = (with_zone(request.query_params.get(end), zone) for end in ("since", "until"))
-    found, groups, by_state, retried, steps = await asyncio.gather(
+    found, groups, by_step, retried, flow_names = await asyncio.gather(
         client.errors.list(status=status, limit=PAGE_SIZE + 1, before=cursor, **filters),
-        client.errors.groups(_MOST_GROUPS, **filters),
-        client.overview.count_errors("state", status="all", **filters),
+        client.errors.groups(_MOST_GROUPS if status == "open" else 0, **filters),
+        # One pass over the errors gives both the tabs' counts and the steps to choose from.
+        client.overview.count_errors("state", "flow", "step", status="all", **(filters | {"step": None})),
         client.overview.count_errors(status="retried", **filters),
-        client.errors.stats(),
+        client.overview.flow_names(),
     )
-    selected, open_errors = await client.errors.get(error) if error else None, by_state.get(("open",), 0)
+    counts = Counter(open=0, resolved=0, retried=retried[()])
+    for (state, _, step), number in by_step.items():
+        if (filters["step"] or step) == step:
+            counts["open" if state == "open" else "resolved"] += number
+    selected = await client.errors.get(error) if error else None
     return render(
         request,
         "errors.html",
         status=status,
         errors=page_of(found, PAGE_SIZE, lambda one: one.id),
         groups=groups,
-        counts={"open": open_errors, "resolved": sum(by_state.values()) - open_errors, "retried": retried[()]},
+        counts=counts,
         filters={name: value for name, value in filters.items() if value},
         choices={
-            "flow": sorted({row.flow for row in steps}),
-            "step": sorted({row.step for row in steps if filters["flow"] in (None, "", row.flow)}),
+            "flow": sorted({*flow_names, *(flow for _, flow, _ in by_step)}),
+            "step": sorted({step for _, _, step in by_step}),
             "classification": list(Classification),
             "source": list(Source),
         },

@@ -25,6 +25,9 @@ _WITHOUT_COMMANDS = {
     "with `surefoot runs logs`": "in the log",
     "`surefoot runs logs`": "the log",
     "`surefoot runs list`": "The run history",
+    "with `surefoot errors list[^`]*`": "on the Errors page",
+    "with `surefoot flows pause[^`]*`": "on the Flows page",
+    "with `surefoot secrets set[^`]*`": "on the Secrets page",
 }
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*"):|("(?:[^"\\]|\\.)*"?)|([-\w.+]+)|[^"\w-]+')
 
@@ -72,7 +75,7 @@ def _took(span: Any) -> str:
 
 def _prose(text: str) -> Markup:
     for command, words in _WITHOUT_COMMANDS.items():
-        text = text.replace(command, words)
+        text = re.sub(command, words, text)
     parts = re.split(r"`([^`]+)`", text)
     return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
 

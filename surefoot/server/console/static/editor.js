@@ -1,7 +1,7 @@
 // The editor. The draft is the YAML's text: the server makes each change to it, and draws the result.
 import "./graph.js";
 import { runRequest } from "./actions.js";
-import { $, $$, actions, ask, call, element, go, inTurn, open, path, refresh, send, show, source, toast, withQuery } from "./page.js";
+import { $, $$, actions, ask, call, element, go, inTurn, open, parse, path, refresh, send, show, source, toast, withQuery } from "./page.js";
 
 const box = () => $("#source");
 const { flow } = box().dataset;
@@ -18,7 +18,7 @@ function load(change) {
 function change(wanted) {
   return inTurn(async () => {
     const html = await load(wanted);
-    draft = $("#source", new DOMParser().parseFromString(html, "text/html")).value;
+    draft = $("#source", parse(html)).value;
     show(html);
   });
 }

@@ -11,6 +11,7 @@ export const actions = {};
 export const source = { load: () => send("GET", location.href), mayLeave: () => true };
 
 const main = $("main");
+let csrfToken = $("meta[name=csrf-token]").content;
 let turn = Promise.resolve();
 let timer;
 
@@ -20,11 +21,12 @@ document.cookie = `surefoot_zone=${encodeURIComponent(Intl.DateTimeFormat().reso
 export async function send(method, address, body) {
   const response = await fetch(address, {
     method,
-    headers: { "X-CSRF-Token": $("meta[name=csrf-token]").content },
+    headers: { "X-CSRF-Token": csrfToken },
     body: typeof body === "object" ? JSON.stringify(body) : body,
   }).catch(() => {
     throw new Error("Surefoot cannot be reached");
   });
+  if (response.status === 403 && (await renewCsrfToken())) return send(method, address, body);
   if (response.redirected) location.reload();
   const text = await response.text();
   if (response.ok || response.headers.get("content-type")?.startsWith("text/html")) return text;
@@ -32,6 +34,14 @@ export async function send(method, address, body) {
   throw new Error(text.startsWith("{") ? JSON.parse(text).error : `The server answered ${response.status}`);
 }
 
+/** After a sign-in in another tab, this one can go on, and keeps its draft. */
+async function renewCsrfToken() {
+  const before = csrfToken;
+  csrfToken = $("meta[name=csrf-token]", parse(await (await fetch("/sign-in")).text())).content;
+  return csrfToken !== before;
+}
+
+export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 export const call = async (...request) => JSON.parse(await send(...request));
 
 /** One at a time, so that an older page never replaces a newer one. */
@@ -42,7 +52,7 @@ export function inTurn(work) {
 }
 
 export function show(html) {
-  const page = new DOMParser().parseFromString(html, "text/html");
+  const page = parse(html);
   if (!$("main", page)) throw new Error("Surefoot cannot be reached");
   document.title = page.title;
   morph(main, $("main", page));
