@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, false, func, select
+from sqlalchemy import ColumnElement, Connection, Row, TextClause, bindparam, false, func, select
 
 from surefoot.flow import limits
 from surefoot.flow.errors import Outcome
 from surefoot.flow.values import Json
 from surefoot.store.database import IsAmongKeys, with_keys
-from surefoot.store.tables import errors
+from surefoot.store.tables import IS_RETRIED, errors
 
 ErrorRow = Row[*tuple[Any, ...]]
 _MOST_IN_HISTORY = 50
@@ -38,11 +38,11 @@ class Filter:
     since: float | None = None
     until: float | None = None
 
-    def conditions(self) -> Iterable[ColumnElement[bool]]:
+    def conditions(self) -> Iterable[ColumnElement[bool] | TextClause]:
         if self.is_open is not None:
             yield _IS_OPEN if self.is_open else errors.c.state != State.OPEN
         if self.is_retried:
-            yield (errors.c.retry_count > 0) | errors.c.errand.is_not(None) | errors.c.next_retry_at.is_not(None)
+            yield IS_RETRIED
         for name in ("flow", "step", "classification", "source", "outcome", "message"):
             if (wanted := getattr(self, name)) is not None:
                 yield errors.c[name] == wanted

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     false,
+    text,
 )
 
 from surefoot.flow import values
@@ -328,6 +329,9 @@ backlog = Table(
     Index("backlog_by_manifest", "manifest"),
 )
 
+# A query uses the partial index only if it has this very text, with no parameter.
+IS_RETRIED = text("(retry_count > 0 OR errand IS NOT NULL OR next_retry_at IS NOT NULL)")
+
 errors = Table(
     "errors",
     metadata,
@@ -364,7 +368,8 @@ errors = Table(
     Column("data", LargeBinary),
     Index("errors_by_state", "state", "id"),
     Index("errors_by_step", "flow", "step", "state", "id"),
-    Index("errors_by_kind", "state", "flow", "step", "classification", "source", "outcome", "message"),
+    Index("errors_by_kind", "state", "flow", "step", "classification", "source", "outcome", "message", "id"),
+    Index("errors_retried", "id", sqlite_where=IS_RETRIED, postgresql_where=IS_RETRIED),
     Index("errors_by_record", "flow", "step", "identity"),
     Index("errors_by_origin", "origin"),
     Index("errors_by_errand", "errand"),
