@@ -8,6 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from temporalio.runtime import Runtime, TelemetryConfig
+
 from tests.chaos.harness import run_chaos
 from tests.support.cluster import WORKER, ignore_own_settings
 
@@ -24,6 +26,7 @@ def main():
     parser.add_argument("--without-ledger", action="store_true", help="the negative control, which must fail")
     given = parser.parse_args()
     ignore_own_settings()
+    Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=None)))  # or each outage is warned of here
     wanted = {"seed": given.seed, "faults": given.faults, "records": given.records}
     worker, has_failed = WITHOUT_LEDGER if given.without_ledger else WORKER, False
     for engine in [given.database] if given.database else ENGINES:
