@@ -3,6 +3,6 @@
 from surefoot.formats.errors import FormatError, TooLargeError
 from surefoot.formats.kinds import Format, format_of
 from surefoot.formats.reading import read_records
-from surefoot.formats.writing import write_records
+from surefoot.formats.writing import inert_text, write_records
 
-__all__ = ["Format", "FormatError", "TooLargeError", "format_of", "read_records", "write_records"]
+__all__ = ["Format", "FormatError", "TooLargeError", "format_of", "inert_text", "read_records", "write_records"]

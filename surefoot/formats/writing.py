@@ -58,13 +58,13 @@ def _delimited(rows: Iterable[Sequence[Json]], separator: str) -> Iterator[bytes
     line = io.StringIO()
     writer = csv.writer(line, delimiter=separator)
     for row in rows:
-        writer.writerow(map(_inert_text, row))
+        writer.writerow(map(inert_text, row))
         yield line.getvalue().encode()
         line.seek(0)
         line.truncate()
 
 
-def _inert_text(value: Json) -> str:
+def inert_text(value: Json) -> str:
     """An apostrophe keeps a spreadsheet from running the text as a formula."""
     text = "" if value is None else as_text(value)
     return f"'{text}" if _FORMULA_START.match(text) and not _NUMBER.fullmatch(text) else text

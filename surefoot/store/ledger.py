@@ -99,10 +99,16 @@ def settle(
     connection.execute(_SETTLE, {"at_work": entry.work, "at_claim": entry.claim, **outcome})
 
 
-def reserve(connection: Connection, key: str, lineage: str, place: Place, owner: str) -> str:
+def reserve(connection: Connection, key: str, lineage: str, place: Place, owner: str, note: Json = None) -> str:
     """Gives a name at the other end to the first that asks, and returns its owner. The row stands for no write."""
-    insert_new(connection, ledger, vars(Entry(key, lineage, *place, State.NOT_APPLIED, owner, 0, 0, None, None)))
+    entry = Entry(key, lineage, *place, State.NOT_APPLIED, owner, 0, 0, None, None, note=note)
+    insert_new(connection, ledger, vars(entry))
     return str(connection.scalar(select(ledger.c.claim).where(ledger.c.work == key)))
+
+
+def release(connection: Connection, key: str, owner: str | None) -> None:
+    """Undoes `reserve`. Without an owner, whoever made it."""
+    connection.execute(ledger.delete().where(ledger.c.work == key, *([ledger.c.claim == owner] if owner else [])))
 
 
 def give_up(connection: Connection, work: str | None) -> Entry | None:

@@ -83,7 +83,7 @@ async def test_a_refused_login_fails_the_step(run, load, client, server):
 
 async def test_records_in_doubt_are_held_and_go_again_as_the_same_file(run, load, client, server):
     await load(orders(*"ab"))
-    server.faults["mute_rename"] = 4
+    server.faults["lose_rename"] = 4
     flow = export(server, path="{{ run.id }}.csv")
     first = await run(flow)
     assert (counts(first), await queued(client, "outcome")) == ({"failed": 2}, dict.fromkeys("ab", ("unknown",)))
@@ -94,6 +94,37 @@ async def test_records_in_doubt_are_held_and_go_again_as_the_same_file(run, load
     assert ((await client.errors.retry(ids[:1])).refused, (await client.errors.retry(ids)).succeeded) == (1, 2)
     assert delivered(server) == {f"{first.run_id}.csv": ["a", "b"], f"{second.run_id}.csv": ["c"]}
     await assert_each_is_once_in_its_file(client, server)
+
+
+@pytest.mark.parametrize("server", ["ftp", "sftp"], indirect=True)
+@pytest.mark.parametrize("fault", ["mute_rename", "lose_rename"])
+async def test_an_unconfirmed_rename_is_settled_without_a_second_file(run, load, client, server, fault):
+    await load(orders(*"ab"))
+    (server.folder / "orders.csv").write_text("id,status\r\nx,new\r\ny,new\r\n")  # of the same size
+    server.faults[fault] = 1
+    assert counts(await run(export(server))) == {"sent": 2}
+    assert (len(server.written), server.renamed, list(server.files())) == (1, ["orders.csv"], ["orders.csv"])
+    await assert_each_is_once_in_its_file(client, server)
+
+
+@pytest.mark.both_engines
+async def test_a_file_that_may_have_been_collected_goes_again_only_when_asked_for(run, load, client, server):
+    await load(orders(*"ab"))
+    server.faults.update(mute_rename=1, collect=1)
+    assert counts(await run(export(server))) == {"failed": 2}
+    assert await queued(client, "error_code", "outcome") == dict.fromkeys("ab", ("OUTCOME_UNKNOWN", "unknown"))
+    ids = await client.errors.ids()
+    assert ((await client.errors.retry(ids)).succeeded, len(server.written)) == (0, 1)
+    assert ((await client.errors.retry(ids, resend=True)).succeeded, server.renamed) == (2, ["orders.csv"] * 2)
+    await assert_each_is_once_in_its_file(client, server)
+
+
+async def test_a_refused_rename_is_not_taken_for_an_unconfirmed_one(run, load, client, tmp_path):
+    async with serve_files("ftp", tmp_path / "served") as server:
+        await load(orders(*"ab"))
+        server.faults["defer_rename"] = 1
+        assert (counts(await run(export(server))), len(server.written)) == ({"sent": 2}, 2)
+        await assert_each_is_once_in_its_file(client, server)
 
 
 async def test_a_record_that_failed_before_the_upload_follows_in_a_file_of_its_own(run, load, client, server, api):
@@ -137,6 +168,7 @@ async def test_workers_killed_during_the_transfer_and_after_the_rename(server, t
             workers = [cluster.start_worker()]
         await until(cluster.is_idle)
         assert (counts(await client.get(run_id)), list(server.files())) == ({"sent": 6}, ["orders.csv"])
+        assert server.renamed == ["orders.csv"]
         await assert_each_is_once_in_its_file(client, server)
 
 

@@ -62,6 +62,12 @@ async def test_a_value_in_a_json_file_stays_a_value(move, server):
     assert json.loads(server.files()["a.json"]) == {"name": 'x", "admin": "1'}
 
 
+@pytest.mark.parametrize("keys", ["path: a.CSV", "path: a.txt, format: csv"])
+async def test_a_value_in_a_csv_file_stays_in_its_cell(move, server, keys):
+    await move(f"type: upload, {keys}, content: '1,{{{{ input.name }}}},2'", name='a,"b"\nc')
+    assert list(server.files().values()) == [b'1,"a,""b""\nc",2']
+
+
 @pytest.mark.parametrize("kind", ["ftp", "sftp"])
 async def test_a_refused_connection_is_tried_again(start, client, tmp_path, kind):
     async with serve_files(kind, tmp_path / "served") as server:

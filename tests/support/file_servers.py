@@ -40,6 +40,9 @@ class FileServer:
     - `stall`: the server stops answering there
     - `mute_rename`: a rename is made, and the connection is dropped in place of the reply
     - `stall_rename`: a rename is made, and never answered
+    - `lose_rename`: the connection is dropped before a rename is made
+    - `defer_rename`: FTP answers a rename with a 450
+    - `collect`: a reader takes a file away as soon as it has its name
     """
 
     def __init__(self, kind, folder, host):
@@ -70,6 +73,8 @@ class FileServer:
             raise FileExistsError(17, "File exists")
         Path(source).rename(target)
         self.renamed.append(Path(target).name)
+        if self.strikes("collect"):
+            Path(target).unlink()
 
 
 @contextlib.asynccontextmanager
@@ -176,6 +181,14 @@ def _ftp_handler(server):
             server.written.append(Path(file).name)
             return super().ftp_STOR(file, mode)
 
+        def ftp_RNTO(self, path):
+            if server.strikes("lose_rename"):
+                self.close()
+            elif server.strikes("defer_rename"):
+                self.respond("450 Try later.")
+            else:
+                super().ftp_RNTO(path)
+
         def respond(self, reply, *rest, **keys):
             if reply.startswith("250 Renaming") and server.strikes("mute_rename"):
                 self.close()
@@ -237,6 +250,9 @@ async def _serve_sftp(server, port):
             return super().write(file, offset, data)
 
         async def rename(self, source, target):
+            if server.strikes("lose_rename"):
+                self.channel.get_connection().abort()
+                return
             server.rename(*(os.fsdecode(self.map_path(path)) for path in (source, target)))
             await self._interfere("mute_rename", "stall_rename")
 

@@ -6,15 +6,17 @@ file, records that are marked as sent would be gone.
 
 import posixpath
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from surefoot.activities.export.job import Job
 from surefoot.activities.export.shipment import Shipment
+from surefoot.activities.files.servers import Rename, Upload
 from surefoot.activities.files.steps import UploadOperation
 from surefoot.activities.operation import Operation
 from surefoot.activities.work import Work
+from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.steps.files import UploadStep
-from surefoot.flow.values import digest
+from surefoot.flow.values import Json, digest
 from surefoot.store import ledger, manifests
 from surefoot.store.claims import Verdict
 from surefoot.store.manifests import Parcel
@@ -26,7 +28,10 @@ class FileShipment(Shipment):
     def __init__(self, job: Job, *rest: Any) -> None:
         super().__init__(job, *rest)
         # The token of each claim so far, which names its temporary file.
-        self._tokens = [next(iter(self._doubt.claims.values())).token] if self._doubt else []
+        claim = next(iter(self._doubt.claims.values())) if self._doubt else None
+        self._tokens = [claim.token] if claim else []
+        # Nothing is in doubt, or a person has said that the file did not arrive.
+        self._starts_afresh = claim is None or (job.manifest.resend and claim.manifest is None)
         self._changed: list[int] | None = None
 
     def _build(self) -> Operation:
@@ -54,7 +59,12 @@ class FileShipment(Shipment):
             if not self._parcels:
                 return None
         self._tokens.append(self._token)
-        return await self._rebuild() if claimed and refills_left < _MOST_REFILLS else claimed
+        if claimed and refills_left < _MOST_REFILLS:
+            claimed = await self._rebuild()
+        if isinstance(claimed, _ExportedFile) and self._starts_afresh:
+            self._starts_afresh = False
+            await claimed.forget_rename()
+        return claimed
 
     async def _pass_on(self, parcels: list[Parcel], verdicts: dict[int, Verdict]) -> None:
         if self._changed is not None:
@@ -64,17 +74,44 @@ class FileShipment(Shipment):
 
 
 class _ExportedFile(UploadOperation):
+    """Its rename is noted before it is asked for. While that note stands, the records are not uploaded again."""
+
     def __init__(self, work: Work[UploadStep], members: str, tokens: Sequence[str]) -> None:
         super().__init__(work)
         self._members, self._tokens = members, tokens
+        self._database, self._rename_key = work.services.database, digest(members, "rename")
 
-    def _tries(self) -> Sequence[str]:
-        return self._tokens
+    async def forget_rename(self, token: str | None = None) -> None:
+        await self._database.write(ledger.release, self._rename_key, token)
+
+    async def _deliver(self, content: BinaryIO, size: int, deadline: float) -> Json:
+        noted = await self._database.read(ledger.get, self._rename_key)
+        earlier = Rename(*noted.note) if noted else None
+        tries = [token for token in self._tokens if not (earlier and token == earlier.word)]
+        upload = Upload(self._file.path, content, tries, lambda: self._note_rename(size), earlier)
+        try:
+            path = await self._work.services.file_servers.upload(self._file.server, upload, deadline)
+        except StepError as error:
+            if not error.maybe_applied:
+                await self.forget_rename(self._tokens[-1])
+            raise
+        return {"path": path, "bytes": earlier.size if earlier else size}
+
+    async def _note_rename(self, size: int) -> str:
+        work, token = self._work, self._tokens[-1]
+        rename = Rename(token, await self._choose_path(), size)
+        if (
+            await self._database.write(ledger.reserve, self._rename_key, work.lineage, work.place, token, rename)
+            != token
+        ):
+            message = "A worker that had been given up is renaming the same file"
+            raise StepError(Code.TIMEOUT, message, recourse=Recourse.TRANSIENT, maybe_applied=True)
+        return rename.path
 
     async def _choose_path(self) -> str:
         """The path belongs to the first set of records that gets this far. Any other set has a name of its own."""
         work, path = self._work, self._file.path
         key = digest(work.lineage, str(self._file), self._file.server.username)
-        owner = await work.services.database.write(ledger.reserve, key, work.lineage, work.place, self._members)
+        owner = await self._database.write(ledger.reserve, key, work.lineage, work.place, self._members)
         stem, suffix = posixpath.splitext(path)
         return path if owner == self._members else f"{stem}-{self._members[:12]}{suffix}"

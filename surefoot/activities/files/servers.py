@@ -10,7 +10,7 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from surefoot.activities.addresses import AllowList, is_public
 from surefoot.activities.files.session import FileServer, RefusalError, Session
@@ -18,8 +18,17 @@ from surefoot.flow import limits
 from surefoot.flow.errors import Code, Recourse, StepError
 
 _BLOCK_BYTES = limits.MB
+_TEMPORARY = ".surefoot-{:.16}.part"
 _CONNECT_SECONDS = 10  # for each of a name's addresses
 _NETWORK_HINT = "Check the host and port, and that the server is up and can be reached from the worker."
+
+
+class Rename(NamedTuple):
+    """Of an earlier try, which got as far as asking for it."""
+
+    word: str
+    path: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class Upload:
     content: BinaryIO
     tries: Sequence[str]  # a unique word for each try at this file, this one last. They name the temporary files
     choose_path: Callable[[], Awaitable[str]]  # in the folder of `path`. It is asked once the content is there
+    unconfirmed: Rename | None = None  # to be settled, in place of sending the content again
 
 
 class FileServers:
@@ -63,10 +73,13 @@ class FileServers:
                 visit.note_progress()
 
         folder = posixpath.dirname(upload.path)
-        *leftovers, temporary = (posixpath.join(folder, f".surefoot-{word[:16]}.part") for word in upload.tries)
+        *leftovers, temporary = (posixpath.join(folder, _TEMPORARY.format(word)) for word in upload.tries)
         async with self._visit(visit := Visit(server, f"upload of {upload.path}", deadline)) as session:
             for leftover in leftovers:  # which also keeps a worker that was only frozen from renaming its own
                 await _discard(session, leftover)
+            if upload.unconfirmed:
+                visit.is_renaming = True
+                return await _settle(session, upload.unconfirmed, deadline)
             try:
                 await session.write(temporary, blocks())
                 if (size := await session.size(temporary)) not in (None, sent := upload.content.tell()):
@@ -166,6 +179,21 @@ def _reason(error: OSError | RefusalError) -> str:
     if error.errno and not isinstance(error, ssl.SSLError | socket.gaierror):
         return os.strerror(error.errno)
     return str(error) or "the connection was lost"
+
+
+async def _settle(session: Session, rename: Rename, deadline: float) -> str:
+    """A temporary file can be renamed only once, so asking again cannot deliver it twice."""
+    temporary = posixpath.join(posixpath.dirname(rename.path), _TEMPORARY.format(rename.word))
+    if await session.size(temporary) == rename.size:
+        if time.time() >= deadline:
+            raise TimeoutError
+        await _replace(session, temporary, rename.path)
+    elif await session.size(rename.path) != rename.size:
+        message = (
+            f"The rename to {rename.path} was not confirmed, and the file is not there. It may have been collected"
+        )
+        raise StepError(Code.OUTCOME_UNKNOWN, message, maybe_applied=True)
+    return rename.path
 
 
 async def _replace(session: Session, temporary: str, path: str) -> None:

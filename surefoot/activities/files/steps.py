@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import BinaryIO
 
@@ -22,7 +22,13 @@ from surefoot.flow.steps.files import DownloadStep, UploadStep
 from surefoot.flow.values import Json, digest
 from surefoot.formats import Format, FormatError, TooLargeError, format_of, read_records, write_records
 
-_MEDIA_TYPES = {".json": "application/json", ".jsonl": "application/json", ".xml": "application/xml"}
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "tsv": "text/tab-separated-values",
+    "json": "application/json",
+    "jsonl": "application/json",
+    "xml": "application/xml",
+}
 
 
 @contextlib.contextmanager
@@ -76,8 +82,9 @@ class UploadOperation(_Transfer):
         self._step = step = work.step
         if step.content is not None:
             # Content that is one expression is the whole document, so there is nothing around it to escape for.
-            suffix = "" if is_one_expression(step.content) else PurePosixPath(self._file.path).suffix.lower()
-            self._text = body_text(work.pieces(step.content), _MEDIA_TYPES.get(suffix, ""))
+            kind = step.format or PurePosixPath(self._file.path).suffix[1:].lower()
+            media_type = "" if is_one_expression(step.content) else _MEDIA_TYPES.get(kind, "")
+            self._text = body_text(work.pieces(step.content), media_type)
             return
         self._items = work.evaluate_list("items", step.items)
         for number, item in enumerate(self._items, 1):
@@ -93,9 +100,16 @@ class UploadOperation(_Transfer):
         with tempfile.TemporaryFile() as content:
             with naming_file(self._file.path, "Nothing was uploaded. Fix the data, or choose another `format`."):
                 size = await asyncio.to_thread(self._write, content)
-            upload = Upload(self._file.path, content, self._tries(), self._choose_path)
-            path = await self._work.services.file_servers.upload(self._file.server, upload, deadline)
-        return {"path": path, "bytes": size}
+            return await self._deliver(content, size, deadline)
+
+    async def _deliver(self, content: BinaryIO, size: int, deadline: float) -> Json:
+        async def own_path() -> str:
+            return self._file.path
+
+        work = self._work
+        tries = [digest(work.run.key, work.place.name, str(one["attempt"])) for one in self.attempts()]
+        upload = Upload(self._file.path, content, tries, own_path)
+        return {"path": await work.services.file_servers.upload(self._file.server, upload, deadline), "bytes": size}
 
     def _write(self, content: BinaryIO) -> int:
         if self._step.content is not None:
@@ -105,12 +119,6 @@ class UploadOperation(_Transfer):
             if content.tell() > limits.TRANSFER_BYTES:
                 raise TooLargeError(f"it is larger than the limit of {limits.TRANSFER_BYTES // limits.MB} MB")
         return content.tell()
-
-    def _tries(self) -> Sequence[str]:
-        return [digest(self._work.run.key, self._work.place.name, str(one["attempt"])) for one in self.attempts()]
-
-    async def _choose_path(self) -> str:
-        return self._file.path
 
 
 STEPS: dict[str, Prepare] = {"download": DownloadOperation, "upload": UploadOperation}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
+from surefoot.activities.http.cells import CSV_SEPARATORS, table_text
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import Escaped, Piece
 from surefoot.flow.steps.connection import is_absolute
@@ -53,6 +54,8 @@ def body_text(pieces: Sequence[Piece], media_type: str) -> str:
         return _escaped_text(pieces, "url", lambda text: quote(text, safe=""))
     if media_type.endswith(("/xml", "+xml", "/html")):
         return _escaped_text(pieces, "xml", html.escape)
+    if media_type in ("text/csv", "application/csv", "text/tab-separated-values"):
+        return table_text(pieces, CSV_SEPARATORS if media_type.endswith("csv") else "\t")
     return _escaped_text(pieces, "any", str)
 
 

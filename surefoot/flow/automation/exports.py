@@ -41,8 +41,9 @@ def _request(file: Section, api: Api, names: Names) -> dict[str, Json]:
 def _upload(file: Section, server: FileServer, names: Names) -> dict[str, Json]:
     upload = {"connection": requests.CONNECTION, "path": server.path_of(file)}
     is_multi, template = file.flag("payload_multi"), file.get("template")
+    upload |= present(format=format_of(file))
     if template is None:
-        return {"upload": upload | present(items=_fields(file, "records"), format=format_of(file))}
+        return {"upload": upload | {"items": _fields(file, "records")}}
     if not isinstance(template.value, str):
         file.source.refuse(template.path, "the template of a file must be text")
     if is_multi or _LOOPS_OVER_DATA.search(template.value):

@@ -53,9 +53,10 @@ class UploadStep(_Transfer):
     def _require_one_source(self) -> Self:
         if (self.content is None) == (self.items is None):
             raise ValueError("an upload takes either `content` or `items`")
-        for key in ("format", "columns"):
-            if getattr(self, key) and self.items is None:
-                raise refusal(f"`{key}` goes with `items`", key)
+        if self.items is None and self.columns:
+            raise refusal("`columns` goes with `items`", "columns")
+        if self.items is None and self.format == "xlsx":
+            raise refusal("`format: xlsx` goes with `items`, since `content` is text", "format")
         return self
 
     def default_effect(self) -> Effect:

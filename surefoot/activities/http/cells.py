@@ -1,0 +1,62 @@
+"""Joins the pieces of a hand-written CSV or TSV template, so that a value stays inside its cell."""
+
+import re
+from collections.abc import Sequence
+
+from surefoot.flow.expressions import Escaped, Piece
+from surefoot.flow.values import as_text
+from surefoot.formats import inert_text
+
+CSV_SEPARATORS = ",;\t|"
+
+
+def table_text(pieces: Sequence[Piece], separators: str) -> str:
+    """The separator is the one of `separators` that the author has written most often."""
+    own = [piece.literal or (isinstance(piece.value, Escaped) and piece.value.target == "any") for piece in pieces]
+    written = "".join(piece.value for piece, is_own in zip(pieces, own, strict=True) if is_own)
+    separator = max(separators, key=re.sub(r'"[^"]*"', "", written).count)
+    tokens = re.compile(rf'["\r\n{separator}]|[^"\r\n{separator}]+')
+    parts, cell = [], _Cell(separator)
+    for piece, is_own in zip(pieces, own, strict=True):
+        if not is_own:
+            cell.add_value("" if piece.value is None else as_text(piece.value))
+            continue
+        for token in tokens.findall(piece.value):
+            if token in (separator, "\r", "\n") and not cell.is_in_quotes:
+                parts += [cell.text(), token]
+                cell = _Cell(separator)
+            else:
+                cell.add_own(token)
+    return "".join([*parts, cell.text()])
+
+
+class _Cell:
+    def __init__(self, separator: str) -> None:
+        self._special = f'"\r\n{separator}'
+        self._parts: list[str] = []
+        self._start: int | None = None  # of what is between the author's quotes, if the cell opens with one
+        self._is_blank, self._opens_with_value, self._needs_quotes = True, False, False
+        self.is_in_quotes = False
+
+    def add_own(self, token: str) -> None:
+        self._parts.append(token)
+        if token == '"' and self._start is None and self._is_blank:
+            self._start, self.is_in_quotes = len(self._parts), True
+        elif token == '"' and self._start is not None:
+            self.is_in_quotes = not self.is_in_quotes
+        elif token.strip():
+            self._is_blank = False
+
+    def add_value(self, text: str) -> None:
+        if text and self._is_blank:
+            self._is_blank, self._opens_with_value = False, True
+        if self._start is None:
+            self._needs_quotes |= any(character in text for character in self._special)
+        self._parts.append(text if self._start is None else text.replace('"', '""'))
+
+    def text(self) -> str:
+        opening, rest = "".join(self._parts[: self._start or 0]), "".join(self._parts[self._start or 0 :])
+        if self._opens_with_value:
+            inside = rest if self._start is None else rest.rstrip().removesuffix('"')
+            rest = inert_text(inside) + rest[len(inside) :]
+        return '"{}"'.format(rest.replace('"', '""')) if self._needs_quotes else opening + rest
