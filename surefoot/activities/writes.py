@@ -9,9 +9,9 @@ from surefoot.activities.doubt import LOST_WORKER, can_verify, earlier_failure, 
 from surefoot.activities.failures import report
 from surefoot.activities.operation import Operation
 from surefoot.activities.work import Work, find_run, require_going
-from surefoot.flow.errors import Code, ErrorJson, StepError
+from surefoot.flow.errors import HINTS, Code, ErrorJson, StepError
 from surefoot.flow.plan import Effect, StepStatus
-from surefoot.flow.steps import EffectStep
+from surefoot.flow.steps import EffectStep, HttpStep
 from surefoot.flow.values import Json
 from surefoot.protocol import Signalled
 from surefoot.store import ledger, steps
@@ -112,6 +112,10 @@ class Write:
         """Records the failure, and returns it with its outcome. An earlier attempt's doubt outlasts a later refusal."""
         self.in_doubt |= maybe_applied and self.has_claimed
         error = with_outcome(error, in_doubt=self.in_doubt, is_repeatable=self._is_repeatable)
+        step = self._work.step
+        is_unprotected = isinstance(step, HttpStep) and not (step.idempotency_key or step.verify)
+        if is_unprotected and error["hint"] == HINTS[Code.OUTCOME_UNKNOWN]:
+            error["hint"] += " `idempotency_key` or `verify` lets Surefoot settle this by itself."
         if self.entry:
             ledger.settle(connection, self.entry, State.UNKNOWN if self.in_doubt else State.NOT_APPLIED, error=error)
         return error

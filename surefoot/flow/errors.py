@@ -39,8 +39,7 @@ HINTS = {
     Code.TIMEOUT: "Check that the API is up, or raise the step's `timeout`.",
     Code.NETWORK_ERROR: "Check the address, and that the API is up and can be reached from the worker.",
     Code.OUTCOME_UNKNOWN: (
-        "Check at the other end whether it arrived, then use `surefoot runs resume` with --assume-done or --resend. "
-        "`idempotency_key` or `verify` lets Surefoot settle this by itself."
+        "Check at the other end whether it arrived, then use `surefoot runs resume` with --assume-done or --resend."
     ),
     Code.PARSE_ERROR: "The reply is not what its headers say. Check the URL and the `Accept` header.",
     Code.TOO_LARGE: "Take less at a time, for example with `paginate` or a narrower query.",

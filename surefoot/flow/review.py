@@ -104,7 +104,10 @@ def _may_send_again(step: ExportStep, at: KeyPath) -> _Warnings:
             yield (*at, "failure_updates", number, "status"), message
     if step.upload and step.success_update and not has_expression(step.upload.path):
         message = "each run replaces this file, so its records are lost unless it has been collected by then"
-        yield (*at, "upload", "path"), f"{message}. Put `{{{{ run.id }}}}` in the name"
+        yield (
+            (*at, "upload", "path"),
+            f"{message}. Put `{{{{ run.id }}}}` in the name, or `{{{{NOW}}}}` in an automation",
+        )
     if step.collection and not (step.search and step.success_update):
         yield at, "without a `search` and a `success_update` that takes a record out of it, every run sends it again"
 

@@ -235,3 +235,14 @@ def test_check_warns_of_a_message_that_may_be_repeated(keys, warnings):
         flow_data(f"steps: {{tell: {{type: slack, webhook_url: API, text: hi, {keys}}}}}", "http://127.0.0.1")
     )
     assert len(describe(loaded)["warnings"]) == warnings
+
+
+@pytest.mark.parametrize("answer", [DROP, 502])
+async def test_only_a_step_that_takes_a_key_is_advised_to_use_one(tell, run, api, answer):
+    message = (await tell("slack", answer)).error["hint"]
+    api.script("/order", answer)
+    request = (await run("steps: {a: {type: http, method: POST, url: API/order}}")).error["hint"]
+    assert [("--resend" in hint, "idempotency_key" in hint) for hint in (message, request)] == [
+        (True, False),
+        (True, True),
+    ]
