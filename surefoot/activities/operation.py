@@ -18,6 +18,16 @@ from surefoot.store import steps
 from surefoot.store.ledger import Entry
 
 
+@contextlib.asynccontextmanager
+async def holding_slot(gate: Gate | None) -> AsyncIterator[None]:
+    """Tells the gate of a success, unless the block raises."""
+    async with gate.slot if gate else contextlib.nullcontext():
+        began = time.time()
+        yield
+        if gate:
+            gate.succeeded(began)
+
+
 class Operation:
     """Built for each attempt, with every expression evaluated, so that a bad one fails before anything is sent."""
 
@@ -46,15 +56,9 @@ class Operation:
         """Of its connection. Without one, `default` gives the settings of a gate for its origin."""
         return None
 
-    @contextlib.asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
+    def slot(self) -> contextlib.AbstractAsyncContextManager[None]:
         """Held around `send`. The wait for it does not count toward `timeout`."""
-        gate = self.gate()
-        async with gate.slot if gate else contextlib.nullcontext():
-            began = time.time()
-            yield
-            if gate:
-                gate.succeeded(began)
+        return holding_slot(self.gate())
 
     async def prepare(self, earlier: Entry | None) -> None:
         """For a write: what comes before its claim and changes nothing, such as signing."""

@@ -1,7 +1,7 @@
 """Anthropic's Messages API."""
 
 from surefoot.activities.hosted.llm import Answer, LlmCall, Question, text_of
-from surefoot.activities.hosted.service import found
+from surefoot.activities.http.json_api import found
 from surefoot.activities.http.request import join_url
 from surefoot.flow.values import Json, dump_text
 

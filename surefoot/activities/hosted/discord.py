@@ -3,7 +3,7 @@
 import re
 
 from surefoot.activities.hosted.message import WebhookMessage, fit, with_wait
-from surefoot.activities.hosted.service import found, with_reason
+from surefoot.activities.http.json_api import found, with_reason
 from surefoot.activities.http.request import with_query
 from surefoot.activities.work import Work
 from surefoot.flow.errors import StepError

@@ -5,7 +5,8 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from surefoot.activities.hosted.service import ServiceCall, found, with_reason
+from surefoot.activities.hosted.service import ServiceCall
+from surefoot.activities.http.json_api import found, with_reason
 from surefoot.activities.work import Work
 from surefoot.flow import values
 from surefoot.flow.answer_schema import misfit, schema_problem

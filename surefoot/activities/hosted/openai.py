@@ -3,7 +3,7 @@
 import re
 
 from surefoot.activities.hosted.llm import Answer, LlmCall, Question, text_of
-from surefoot.activities.hosted.service import found
+from surefoot.activities.http.json_api import found
 from surefoot.activities.http.request import join_url
 from surefoot.flow.values import Json, as_text
 

@@ -8,28 +8,18 @@ import httpx
 
 from surefoot.activities.http.call import HttpCall
 from surefoot.activities.http.exchange import exchange
+from surefoot.activities.http.json_api import settings_for, with_json
 from surefoot.activities.http.reply import Reply, read_output, status_error
-from surefoot.activities.http.request import Header, build_request, header_value, parse_url
+from surefoot.activities.http.request import Header, build_request, header_value
 from surefoot.activities.work import Work
 from surefoot.flow import values
 from surefoot.flow.errors import StepError
-from surefoot.flow.expressions import dig
 from surefoot.flow.plan import Effect
-from surefoot.flow.steps.connection import Connection
 from surefoot.flow.steps.hosted import HostedStep
 from surefoot.flow.steps.http import Request
 from surefoot.flow.values import Json
 
 _POST = Request(method="POST")
-_NO_CONNECTION = Connection()
-
-
-def found(value: Json, *path: str | int) -> Json:
-    """What a reply has at a path, or None, whatever its shape."""
-    try:
-        return dig(value, path)
-    except LookupError:
-        return None
 
 
 class ServiceCall(HttpCall):
@@ -42,19 +32,15 @@ class ServiceCall(HttpCall):
 
     def _aim(self, base_url: str | None = None) -> httpx.URL:
         """Prepares a request with the connection's headers and login, and returns its base address."""
-        if base_url is None and (base_url := self._base_url) is None:
-            base_url = self.default_base_url
-            assert base_url
-            self._work.trusted_hosts.add(parse_url(base_url).host)
-        connection = (self._connection or _NO_CONNECTION).model_copy(update={"base_url": base_url})
-        self._outgoing = build_request(self._work, _POST, connection)
+        work = self._work
+        settings = settings_for(work, work.step.connection_name(), base_url or self._base_url, self.default_base_url)
+        self._outgoing = build_request(work, _POST, settings)
         return self._outgoing.url
 
     def _load(self, url: httpx.URL, body: Json, headers: dict[str, str] | None = None) -> None:
         home = self._outgoing.home
         own = {name: Header(header_value(name, text), home) for name, text in (headers or {}).items()}
-        every = self._outgoing.headers | own | {"content-type": Header("application/json")}
-        self._outgoing = replace(self._outgoing, url=url, headers=every, content=values.dump(body))
+        self._outgoing = with_json(replace(self._outgoing, url=url, headers=self._outgoing.headers | own), body)
 
     def _text(self, field: Json) -> str:
         value = self._work.evaluate(field)
@@ -91,10 +77,3 @@ class ServiceCall(HttpCall):
     def _explain(self, error: StepError, status: int, body: Json) -> StepError:
         """Adds what the service says of an error status."""
         raise NotImplementedError
-
-
-def with_reason(error: StepError, reason: Json, hint: str | None) -> StepError:
-    """A page of markup from a proxy is no reason."""
-    is_reason = isinstance(reason, str) and reason.strip() and not reason.lstrip().startswith("<")
-    message = f"{error.message}: {reason.strip()}" if is_reason else error.message
-    return replace(error, message=message, hint=hint or error.hint)

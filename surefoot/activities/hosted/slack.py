@@ -3,7 +3,7 @@
 import html
 
 from surefoot.activities.hosted.message import WebhookMessage, fit, with_wait
-from surefoot.activities.hosted.service import found, with_reason
+from surefoot.activities.http.json_api import found, with_reason
 from surefoot.activities.work import Work
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.steps.hosted import SlackStep

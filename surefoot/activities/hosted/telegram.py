@@ -4,7 +4,8 @@ import re
 from urllib.parse import quote
 
 from surefoot.activities.hosted.message import fit, utf16_length, with_wait
-from surefoot.activities.hosted.service import ServiceCall, found, with_reason
+from surefoot.activities.hosted.service import ServiceCall
+from surefoot.activities.http.json_api import found, with_reason
 from surefoot.activities.http.request import join_url
 from surefoot.activities.work import Work
 from surefoot.flow.errors import Code, StepError

@@ -21,12 +21,11 @@ class HttpCall(Operation):
         self._connection = work.loaded.flow.connections[name] if name else None
 
     def gate(self, default: Connection | None = None) -> Gate | None:
-        settings, (scheme, host, port) = self._connection or default, self._outgoing.home
-        if settings is None:
+        if (settings := self._connection or default) is None:
             return None
-        return self._work.services.gate(self._work.step.connection_name() or "", f"{scheme}://{host}:{port}", settings)
+        return self._work.services.gate(self._work.step.connection_name() or "", self._outgoing.home_url, settings)
 
-    def slot(self) -> contextlib.AbstractAsyncContextManager[None]:  # type: ignore[override]
+    def slot(self) -> contextlib.AbstractAsyncContextManager[None]:
         return self._slot_with_token() if self._outgoing.needs_token else super().slot()
 
     @contextlib.asynccontextmanager

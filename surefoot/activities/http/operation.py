@@ -46,7 +46,7 @@ class HttpOperation(HttpCall):
             self.repeat_key, self.repeat_window = digest(name, text, str(self._outgoing.home)), key.window
 
     def describe(self) -> str | None:
-        return f"{self._outgoing.method} {self._outgoing.url.copy_with(userinfo=b'')}" if self._has_tried else None
+        return self._outgoing.describe() if self._has_tried else None
 
     async def send(self, deadline: float) -> Json:
         self._has_tried = True

@@ -45,6 +45,13 @@ class Outgoing:
         """Like any credential of the connection, a token goes to its origin only, and yields to a step's own."""
         return self.grant is not None and "authorization" not in self.headers and origin_of(self.url) == self.home
 
+    @property
+    def home_url(self) -> str:
+        return "{}://{}:{}".format(*self.home)
+
+    def describe(self) -> str:
+        return f"{self.method} {self.url.copy_with(userinfo=b'')}"
+
     def to_wire(self) -> Wire:
         origin = origin_of(self.url)
         headers = {name: value for name, (value, only_for) in self.headers.items() if only_for in (None, origin)}

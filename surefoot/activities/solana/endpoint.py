@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from surefoot.activities.http.exchange import exchange
+from surefoot.activities.http.json_api import found, settings_for, with_reason
 from surefoot.activities.http.reply import read_output, status_error
-from surefoot.activities.http.request import Header, Outgoing, build_request, with_query
-from surefoot.activities.operation import Operation
+from surefoot.activities.http.request import Outgoing, build_request, with_query
+from surefoot.activities.operation import Operation, holding_slot
 from surefoot.activities.work import Work
 from surefoot.flow import values
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.plan import Effect
-from surefoot.flow.steps.connection import Connection
 from surefoot.flow.steps.http import Request
 from surefoot.flow.values import Json
 
@@ -34,8 +34,7 @@ class Endpoint:
 
     def __init__(self, work: Work[Any], base_url: str | None, connection: str | None, default_url: str) -> None:
         self._work, self._name, self.clock = work, connection, work.services.clock
-        settings = work.loaded.flow.connections[connection] if connection else Connection()
-        self._settings = settings.model_copy(update={"base_url": base_url or settings.base_url or default_url})
+        self._settings = settings_for(work, connection, base_url, default_url)
         self.timeout = work.step.timeout if not work.step.is_write else min(work.step.timeout, _LONGEST_REQUEST_SECONDS)
         self.log: Callable[[Outgoing, int | None], None] = lambda outgoing, status: None
 
@@ -47,36 +46,28 @@ class Endpoint:
         effect = Effect.READ if send_by is None else Effect.WRITE
         if send_by is None and self._work.step.is_write:
             outgoing = replace(outgoing, role="lookup")
-        scheme, host, port = outgoing.home
-        gate = self._name and self._work.services.gate(self._name, f"{scheme}://{host}:{port}", self._settings)
-        async with gate.slot if gate else contextlib.nullcontext():
-            began = time.time()
+        gate = self._work.services.gate(self._name, outgoing.home_url, self._settings) if self._name else None
+        async with holding_slot(gate):
             self.log(outgoing, None)
-            reply = await exchange(self._work, outgoing, send_by or began + self.timeout, is_read=send_by is None)
+            deadline = send_by or time.time() + self.timeout
+            reply = await exchange(self._work, outgoing, deadline, is_read=send_by is None)
             self.log(outgoing, status := reply.response.status_code)
-            if gate and reply.response.is_success:
-                gate.succeeded(began)
-        output = read_output(reply)
-        if reply.response.is_success:
-            return output["body"]
-        error = status_error(reply, output, self._work.step.retry, effect)
-        said = output["body"].get("error") if isinstance(output["body"], dict) else None
-        raise replace(
-            error,
-            message=f"{error.message}: {values.as_text(said)}" if said else error.message,
-            hint=hints.get(status, error.hint),
-            maybe_applied=error.maybe_applied or status >= 500,  # whatever `retry.statuses` says: the chain knows
-        )
-
-
-def with_json(outgoing: Outgoing, body: Json) -> Outgoing:
-    headers = outgoing.headers | {"content-type": Header("application/json")}
-    return replace(outgoing, method="POST", headers=headers, content=values.dump(body))
+            output = read_output(reply)
+            if reply.response.is_success:
+                return output["body"]
+            error = status_error(reply, output, self._work.step.retry, effect)
+            error = replace(error, maybe_applied=error.maybe_applied or status >= 500)  # whatever `retry.statuses` says
+            reason = found(output, "body", "error", "message") or found(output, "body", "error")
+            raise with_reason(error, reason, hints.get(status))
 
 
 class Jupiter(Endpoint):
     def __init__(self, work: Work[Any]) -> None:
         super().__init__(work, work.step.base_url, work.step.connection, JUPITER_URL)
+
+    @property
+    def is_jupiters_own(self) -> bool:
+        return f".{self.request().url.host}".endswith(".jup.ag")
 
     async def get(self, path: str, **query: Json) -> Json:
         key = self._work.step.api_key
@@ -98,7 +89,7 @@ class EndpointOperation(Operation):
         return endpoint
 
     def _log(self, outgoing: Outgoing, status: int | None) -> None:
-        self._last_request, self.status_code = f"{outgoing.method} {outgoing.url.copy_with(userinfo=b'')}", status
+        self._last_request, self.status_code = outgoing.describe(), status
 
     def describe(self) -> str | None:
         return self._last_request

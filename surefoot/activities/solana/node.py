@@ -4,7 +4,8 @@ import base64
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from surefoot.activities.solana.endpoint import Endpoint, reading, with_json
+from surefoot.activities.http.json_api import with_json
+from surefoot.activities.solana.endpoint import Endpoint, reading
 from surefoot.activities.work import Work
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.values import Json, as_text
@@ -12,7 +13,7 @@ from surefoot.flow.values import Json, as_text
 MAINNET_URL = "https://api.mainnet-beta.solana.com"
 CONFIRMED, FINALIZED = {"commitment": "confirmed"}, {"commitment": "finalized"}
 PREFLIGHT_FAILED, UNHEALTHY = -32002, -32005
-_BAD_PARAMETERS = -32602
+_NO_SUCH_METHOD, _BAD_PARAMETERS = -32601, -32602
 # Behind, missing a block for now, an internal fault, or a provider's rate limit.
 _PASSING = (UNHEALTHY, -32004, -32014, -32016, -32019, -32603, -32429, 429)
 _ACCOUNTS_AT_ONCE = 100
@@ -41,10 +42,11 @@ def account_from(value: Json) -> Account | None:
 class Node(Endpoint):
     def __init__(self, work: Work[Any], url: str | None, connection: str | None, default: str = MAINNET_URL) -> None:
         super().__init__(work, url, connection, default)
+        self.hints = dict(_HINTS)
 
     async def call(self, method: str, *params: Json, send_by: float | None = None) -> Json:
         outgoing = with_json(self.request(), {"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        body = await self.ask(outgoing, _HINTS, send_by)
+        body = await self.ask(outgoing, self.hints, send_by)
         with reading(f"The reply to {method}"):
             if (error := body.get("error")) is None:
                 return body["result"]
@@ -54,6 +56,15 @@ class Node(Endpoint):
             code, hint = Code.CONFIG_ERROR, "Check the addresses, and that the node is on the right network."
         recourse = Recourse.TRANSIENT if number in _PASSING else None
         raise RpcError(code, message, hint, recourse, output={"body": body}, number=number, data=error.get("data"))
+
+    async def call_if_offered(self, method: str, *params: Json) -> Json:
+        """None from a node that does not have the method."""
+        try:
+            return await self.call(method, *params)
+        except RpcError as error:
+            if error.number != _NO_SUCH_METHOD:
+                raise
+            return None
 
     async def number(self, method: str, *params: Json) -> int:
         result = await self.call(method, *params)
