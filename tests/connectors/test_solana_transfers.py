@@ -120,6 +120,27 @@ async def test_a_node_that_cannot_see_the_block_proves_nothing(run, resume, chai
     assert ((await resume(report)).error["outcome"], chain.balance(TO)) == ("unknown", SOL)
 
 
+async def test_the_height_of_one_node_does_not_vouch_for_the_search_of_another(run, chain, wallet):
+    def land_ahead_of_the_others(serve):
+        chain.height += 1
+        serve()
+        chain.height -= 1
+        return DROP
+
+    chain.script("sendTransaction", land_ahead_of_the_others)
+    chain.script("getBlockHeight", {"result": chain.height + 1_000})
+    assert ((await run(transfer("timeout: 1s"))).error["outcome"], chain.balance(TO)) == ("unknown", SOL)
+
+
+async def test_height_and_search_are_enough_from_a_node_that_offers_no_more(run, resume, chain, wallet):
+    for method in ("getSlot", "getEpochInfo", "getFirstAvailableBlock"):
+        chain.script(method, *[rpc_error(-32601, "Method not found")] * 20)
+    chain.script("sendTransaction", DROP, chain.lose)
+    unknown = await run(transfer("timeout: 1s"))
+    chain.expire()
+    assert ((await resume(unknown)).error["outcome"], len(set(chain.sent()))) == ("not_applied", 2)
+
+
 @pytest.mark.parametrize("arrives", [True, False])
 async def test_after_a_lost_worker_the_chain_is_asked(temporal, settings, api, chain, arrives):
     chain.script("sendTransaction", lambda serve: (serve() if arrives else None, Gate())[1])

@@ -8,6 +8,7 @@ from spl.token import instructions as token
 from spl.token import models
 from spl.token.constants import TOKEN_PROGRAM_ID, WRAPPED_SOL_MINT
 
+from surefoot.activities.solana.node import Node
 from tests.support.api import DROP, reply
 from tests.support.chain import SOL, then
 from tests.support.flows import code_and_outcome
@@ -118,6 +119,14 @@ def market(api, chain, wallet):
 @pytest.fixture
 def swap(run, market):
     return lambda a=market.a, b=market.b: run(SWAP, a=str(a), b=str(b))
+
+
+async def test_a_swap_that_is_pointed_elsewhere_finds_its_node_there_too(run, market, api, chain, wallet, monkeypatch):
+    monkeypatch.setattr(Node.__init__, "__defaults__", (f"{api.url}/mainnet",))
+    api.script("/rpc/swap/v2/build", market.build)
+    keys = f"wallet: '{{{{ secrets.WALLET }}}}', from_mint: {market.a}, to_mint: {market.b}, amount: {AMOUNT}"
+    await run(f"steps: {{swap: {{type: token_swap, base_url: API/rpc, {keys}}}}}")
+    assert (chain.balance(wallet, market.b), api.hits("/mainnet")) == (market.pays, 0)
 
 
 async def test_a_swap_happens_once_though_its_reply_is_dropped(swap, market, api, chain, wallet):

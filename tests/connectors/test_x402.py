@@ -184,6 +184,18 @@ async def test_a_payment_that_was_not_collected_is_replaced_only_once_it_has_exp
     assert (resumed.status, len(set(seller.offered)), seller.takings) == ("completed", 1 + expires, PRICE)
 
 
+@pytest.mark.parametrize("is_collected", [True, False])
+async def test_a_resend_signs_no_payment_beside_one_that_can_still_be_collected(
+    run, client, seller, api, chain, is_collected
+):
+    seller.collects_then(DROP) if is_collected else api.script("/report", seller.serve, DROP, seller.serve)
+    report = await run(buy())
+    chain.svm.expire_blockhash() if is_collected else chain.script("getLatestBlockhash", 400)  # only signing needs it
+    resumed = await client.wait(await client.resume(report.run_id, resend=True))
+    payments = 1 + is_collected
+    assert (resumed.status, len(set(seller.offered)), seller.takings) == ("completed", payments, payments * PRICE)
+
+
 async def test_a_payment_goes_to_no_other_origin(run, seller, api, other_api):
     api.script("/report", seller.serve, reply(307, headers={"Location": f"{other_api.url}/report"}))
     await run(buy(f"headers: {{x-trusted: '{other_api.url}'}}"))

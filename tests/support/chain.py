@@ -133,6 +133,9 @@ class Chain:
     def get_block_height(self, _):
         return self.height
 
+    def get_epoch_info(self, _):
+        return {"absoluteSlot": self.get_slot(), "blockHeight": self.height}
+
     def get_first_available_block(self):
         return self.first_block
 

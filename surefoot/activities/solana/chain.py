@@ -39,12 +39,17 @@ async def expired_by(node: Node, lifetime: Lifetime) -> int | None:
     """A slot by which the transaction had expired. Only a node that has come that far can prove its absence."""
     if await node.number("getBlockHeight", FINALIZED) <= lifetime.last_height:
         return None
-    return await node.number("getSlot", FINALIZED)
+    # One address may be several nodes, so a slot counts only when it comes in one reply with its height.
+    if (epoch := await node.call_if_offered("getEpochInfo", FINALIZED)) is None:
+        return lifetime.slot
+    with reading("The reply to getEpochInfo"):
+        return int(epoch["absoluteSlot"]) if epoch["blockHeight"] > lifetime.last_height else None
 
 
 async def remembers(node: Node, lifetime: Lifetime) -> bool:
     """A node that has dropped old blocks finds nothing in them, and does not say why."""
-    return await node.number("getFirstAvailableBlock") <= lifetime.slot
+    with reading("The reply to getFirstAvailableBlock"):
+        return int(await node.call_if_offered("getFirstAvailableBlock") or 0) <= lifetime.slot
 
 
 def rejection(cause: Json, logs: Json = None) -> StepError:

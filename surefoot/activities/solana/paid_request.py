@@ -29,10 +29,13 @@ class PaidOperation(HttpOperation):
 
     async def prepare(self, earlier: Entry | None) -> None:
         """A server can collect a payment and still refuse the request, so a refusal is no reason to sign another."""
-        if not earlier or not earlier.note or "payment" not in earlier.note or earlier.is_overruled:
+        if not earlier or not earlier.note or "payment" not in earlier.note:
             return
-        with before_signing():
-            self._signature, is_void = await self._payer.trace(earlier.note)
+        if earlier.is_overruled:  # a person is willing to pay again, but need not while this one is open
+            is_void = not await self._payer.is_open(earlier.note)
+        else:
+            with before_signing():
+                self._signature, is_void = await self._payer.trace(earlier.note)
         if not is_void:
             if not self._signature:
                 self._payer.require_affordable(earlier.note["payment"]["amount"])

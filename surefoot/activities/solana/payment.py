@@ -4,6 +4,7 @@ The x402 package's own client is not used, because it calls a node by itself, ou
 """
 
 import base64
+import contextlib
 
 from solders.compute_budget import set_compute_unit_limit, set_compute_unit_price
 from solders.message import MessageV0
@@ -108,6 +109,13 @@ class Payer:
             "memo": text,
             "lifetime": list(lifetime),
         }
+
+    async def is_open(self, note: Json) -> bool:
+        """Whether the node shows that the payment has neither expired nor been collected."""
+        with contextlib.suppress(StepError):
+            slot = await expired_by(self._node(note["payment"]["network"]), Lifetime(*note["lifetime"]))
+            return slot is None and (await self.trace(note))[0] is None
+        return False
 
     async def trace(self, note: Json) -> tuple[str | None, bool]:
         """The payment's signature if it was collected, and whether it provably never was and never can be.

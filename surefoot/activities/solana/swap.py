@@ -37,9 +37,9 @@ class SwapOperation(TransactionOperation):
         self._slippage = number_of(work, "slippage_bps", 0, BASIS_POINTS)
         if self._from == self._to:
             raise StepError(Code.CONFIG_ERROR, "`from_mint` and `to_mint` are the same")
-        node = Node(work, work.step.rpc_url, work.step.rpc_connection)
-        super().__init__(work, node, self._from, self._to, self._amount, self._slippage)
-        self._jupiter = self.logged(Jupiter(work))
+        jupiter = Jupiter(work)
+        super().__init__(work, _node_for(work, jupiter), self._from, self._to, self._amount, self._slippage)
+        self._jupiter = self.logged(jupiter)
 
     async def compose(self) -> tuple[MessageV0, Lifetime, Json]:
         node, wallet = self._node, self._wallet
@@ -107,6 +107,16 @@ class SwapOperation(TransactionOperation):
             landed = await self._node.call("getTransaction", note["signature"], options)
             return output | {"outAmount": _received(landed["meta"], details["wallet"], details["to"])}
         return output | {"outAmount": details["out"], "estimated": True}
+
+
+def _node_for(work: Work[TokenSwapStep], jupiter: Jupiter) -> Node:
+    """A step that has been pointed away from Jupiter, as for a test, must not reach mainnet unasked."""
+    step = work.step
+    if step.rpc_url or step.rpc_connection or jupiter.is_jupiters_own:
+        return Node(work, step.rpc_url, step.rpc_connection)
+    node = Node(work, step.base_url, step.connection)
+    node.hints |= dict.fromkeys((400, 404, 405), "If the Solana node is not at `base_url` too, set `rpc_url`.")
+    return node
 
 
 def _instruction(described: Json) -> Instruction:
