@@ -119,6 +119,15 @@ async def test_a_file_that_may_have_been_collected_goes_again_only_when_asked_fo
     await assert_each_is_once_in_its_file(client, server)
 
 
+async def test_a_secret_in_the_path_is_not_stored(run, load, client, server, settings):
+    await load(orders("a"))
+    await client.secrets.set("BOX", box := "box-0123456789")
+    (server.folder / box).mkdir()
+    server.faults["mute_rename"] = 1
+    assert counts(await run(export(server, path="{{ secrets.BOX }}/a.csv"))) == {"sent": 1}
+    assert not any(box.encode() in file.read_bytes() for file in settings.home.rglob("*") if file.is_file())
+
+
 async def test_a_refused_rename_is_not_taken_for_an_unconfirmed_one(run, load, client, tmp_path):
     async with serve_files("ftp", tmp_path / "served") as server:
         await load(orders(*"ab"))

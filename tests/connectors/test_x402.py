@@ -196,6 +196,12 @@ async def test_a_resend_signs_no_payment_beside_one_that_can_still_be_collected(
     assert (resumed.status, len(set(seller.offered)), seller.takings) == ("completed", payments, payments * PRICE)
 
 
+async def test_a_secret_that_the_demand_echoes_is_not_stored_with_the_payment(run, client, seller):
+    await client.secrets.set("KEY", "key-0123456789")
+    await run(buy("query: {key: '{{ secrets.KEY }}'}"))
+    assert (seller.takings, b"key-0123456789" in base64.b64decode(seller.offered[0])) == (PRICE, False)
+
+
 async def test_a_payment_goes_to_no_other_origin(run, seller, api, other_api):
     api.script("/report", seller.serve, reply(307, headers={"Location": f"{other_api.url}/report"}))
     await run(buy(f"headers: {{x-trusted: '{other_api.url}'}}"))

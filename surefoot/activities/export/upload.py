@@ -86,7 +86,7 @@ class _ExportedFile(UploadOperation):
 
     async def _deliver(self, content: BinaryIO, size: int, deadline: float) -> Json:
         noted = await self._database.read(ledger.get, self._rename_key)
-        earlier = Rename(*noted.note) if noted else None
+        earlier = Rename(noted.claim, await self._choose_path(), noted.note) if noted else None
         tries = [token for token in self._tokens if not (earlier and token == earlier.word)]
         upload = Upload(self._file.path, content, tries, lambda: self._note_rename(size), earlier)
         try:
@@ -98,15 +98,12 @@ class _ExportedFile(UploadOperation):
         return {"path": path, "bytes": earlier.size if earlier else size}
 
     async def _note_rename(self, size: int) -> str:
-        work, token = self._work, self._tokens[-1]
-        rename = Rename(token, await self._choose_path(), size)
-        if (
-            await self._database.write(ledger.reserve, self._rename_key, work.lineage, work.place, token, rename)
-            != token
-        ):
+        """Without the path, which may hold a secret."""
+        work, token, path = self._work, self._tokens[-1], await self._choose_path()
+        if await self._database.write(ledger.reserve, self._rename_key, work.lineage, work.place, token, size) != token:
             message = "A worker that had been given up is renaming the same file"
             raise StepError(Code.TIMEOUT, message, recourse=Recourse.TRANSIENT, maybe_applied=True)
-        return rename.path
+        return path
 
     async def _choose_path(self) -> str:
         """The path belongs to the first set of records that gets this far. Any other set has a name of its own."""

@@ -83,8 +83,8 @@ class UploadOperation(_Transfer):
         if step.content is not None:
             # Content that is one expression is the whole document, so there is nothing around it to escape for.
             kind = step.format or PurePosixPath(self._file.path).suffix[1:].lower()
-            media_type = "" if is_one_expression(step.content) else _MEDIA_TYPES.get(kind, "")
-            self._text = body_text(work.pieces(step.content), media_type)
+            self._media_type = "" if is_one_expression(step.content) else _MEDIA_TYPES.get(kind, "")
+            self._pieces = work.pieces(step.content)
             return
         self._items = work.evaluate_list("items", step.items)
         for number, item in enumerate(self._items, 1):
@@ -113,7 +113,7 @@ class UploadOperation(_Transfer):
 
     def _write(self, content: BinaryIO) -> int:
         if self._step.content is not None:
-            return content.write(self._text.encode(errors="replace"))
+            return content.write(body_text(self._pieces, self._media_type).encode(errors="replace"))
         for block in write_records(self._items, self._format, self._step.columns):
             content.write(block)
             if content.tell() > limits.TRANSFER_BYTES:

@@ -99,8 +99,8 @@ class Payer:
         payload = PaymentPayload(
             payload={"transaction": base64.b64encode(bytes(signed)).decode()},
             accepted=offer,
-            resource=required.resource,
-            extensions=required.extensions,
+            resource=required.resource if self._is_free_of_secrets(required.resource) else None,
+            extensions=required.extensions if self._is_free_of_secrets(required.extensions) else None,
         )
         return {
             "header": encode_payment_signature_header(payload),
@@ -109,6 +109,11 @@ class Payer:
             "memo": text,
             "lifetime": list(lifetime),
         }
+
+    def _is_free_of_secrets(self, echoed: object) -> bool:
+        """A demand quotes the request's URL, and the payment is stored."""
+        text = repr(echoed)
+        return bool(self._work.mask.apply(text) == text)
 
     async def is_open(self, note: Json) -> bool:
         """Whether the node shows that the payment has neither expired nor been collected."""
