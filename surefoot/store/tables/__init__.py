@@ -1,0 +1,40 @@
+"""The schema. A change here needs a revision in `migrations/versions`.
+
+Times are seconds since the epoch. A LargeBinary column holds JSON that may be large. It comes last in its row, and is
+decoded only when it is needed.
+"""
+
+from surefoot.store.tables.columns import metadata
+from surefoot.store.tables.of_credentials import oauth_tokens, secrets, sessions, users
+from surefoot.store.tables.of_flows import connections, definitions, deployments, flow_values, flows, throttles
+from surefoot.store.tables.of_records import IS_RETRIED, backlog, claims, errors, events, manifests, parcels, records
+from surefoot.store.tables.of_runs import attempts, iterations, ledger, pages, run_values, runs, steps
+
+__all__ = [
+    "IS_RETRIED",
+    "attempts",
+    "backlog",
+    "claims",
+    "connections",
+    "definitions",
+    "deployments",
+    "errors",
+    "events",
+    "flow_values",
+    "flows",
+    "iterations",
+    "ledger",
+    "manifests",
+    "metadata",
+    "oauth_tokens",
+    "pages",
+    "parcels",
+    "records",
+    "run_values",
+    "runs",
+    "secrets",
+    "sessions",
+    "steps",
+    "throttles",
+    "users",
+]

@@ -1,0 +1,42 @@
+"""Who may use the server, and what flows prove themselves with."""
+
+from sqlalchemy import Boolean, Column, Double, Index, Table, Text
+
+from surefoot.store.tables.columns import metadata
+
+users = Table(
+    "users",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("can_edit_retry_data", Boolean, nullable=False),
+    Column("token_hash", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index("users_by_token", "token_hash", unique=True),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("token_hash", Text, primary_key=True),
+    Column("user", Text, nullable=False),
+    Column("is_link", Boolean, nullable=False),  # a one-time link, which is exchanged for a session
+    Column("expires_at", Double, nullable=False),
+)
+
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("ciphertext", Text, nullable=False),
+    Column("updated_at", Double, nullable=False),
+)
+
+oauth_tokens = Table(
+    "oauth_tokens",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("ciphertext", Text),
+    Column("holder", Text),  # who is fetching a new one
+    Column("held_until", Double, nullable=False),
+)

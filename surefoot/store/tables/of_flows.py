@@ -1,0 +1,71 @@
+"""Flows, and what outlasts their runs."""
+
+from sqlalchemy import Column, Double, Integer, LargeBinary, Table, Text
+
+from surefoot.store.tables.columns import Json, metadata
+
+definitions = Table(
+    "definitions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("body", Json, nullable=False),
+)
+
+flows = Table(
+    "flows",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("definition", Text, nullable=False),  # the newest, whether it was deployed or only run
+    Column("updated_at", Double, nullable=False),
+    Column("version", Integer),  # the deployed one
+    Column("pause_reason", Text),  # null unless it is paused
+    Column("failure_streak", Integer, nullable=False, server_default="0"),
+    Column("epoch", Text, nullable=False, server_default=""),  # changes on `enable`; runs of another do not count
+)
+
+deployments = Table(
+    "deployments",
+    metadata,
+    Column("flow", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("definition", Text, nullable=False),
+    Column("task_queue", Text, nullable=False),
+    # What it takes to start a run where the flow's plugins are not loaded.
+    Column("trigger", Json),
+    Column("timeout", Double, nullable=False),
+    Column("pause_after", Integer, nullable=False),
+    Column("borrows", Json, nullable=False),
+    Column("input", LargeBinary, nullable=False),
+    Column("deployed_at", Double, nullable=False),
+    Column("deployed_by", Text),
+    Column("source", Text),  # the file as it was written, comments included
+)
+
+flow_values = Table(
+    "flow_values",
+    metadata,
+    Column("flow", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
+connections = Table(
+    "connections",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("definition", Json, nullable=False),
+    Column("updated_at", Double, nullable=False),
+)
+
+throttles = Table(
+    "throttles",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("origin", Text, primary_key=True),
+    Column("target", Integer, nullable=False),
+    Column("current", Integer, nullable=False),
+    Column("strikes", Integer, nullable=False),
+    Column("wait_until", Double, nullable=False),
+    Column("next_start", Double, nullable=False),
+    Column("leases", Json, nullable=False),
+)

@@ -1,0 +1,146 @@
+"""Collections, what exports send of them, and the error queue."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text, text
+
+from surefoot.store.tables.columns import Json, metadata, place_columns
+
+_Ordered = Text().with_variant(Text(collation="C"), "postgresql")  # by code point, as SQLite does
+
+records = Table(
+    "records",
+    metadata,
+    Column("collection", Text, primary_key=True),
+    Column("key", _Ordered, primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    Column("terms", Text, nullable=False),  # see `search.terms_of`
+    Column("data", LargeBinary, nullable=False),
+)
+
+manifests = Table(
+    "manifests",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *place_columns(primary_key=False),
+    Column("flow", Text, nullable=False),
+    Column("purpose", Text, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("work_time", Double, nullable=False),
+    Column("collection", Text),
+    Column("is_loop", Boolean, nullable=False),
+    Column("rules", Json, nullable=False),
+    Column("requested_by", Text),
+    Column("resend", Boolean, nullable=False),
+    Column("is_open", Boolean, nullable=False),
+    Index("manifests_by_run", "run_id"),
+    Index("manifests_by_origin", "origin"),
+)
+
+parcels = Table(
+    "parcels",
+    metadata,
+    Column("manifest", Text, primary_key=True),
+    Column("n", Integer, primary_key=True),
+    Column("first_n", Integer, nullable=False),
+    Column("work", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("error_id", Text),
+    Column("from_backlog", Boolean, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("fate", Text, nullable=False),
+    Column("ended_at", Double),
+    Column("log", Json),
+    Column("item", LargeBinary),
+)
+
+claims = Table(
+    "claims",
+    metadata,
+    Column("flow", Text, primary_key=True),
+    Column("step", Text, primary_key=True),
+    Column("identity", Text, primary_key=True),
+    Column("trace_key", Text),
+    Column("subject", Text, nullable=False),
+    Column("token", Text, nullable=False),
+    Column("manifest", Text),  # null once it is in the error queue
+    Column("n", Integer, nullable=False),
+    Column("error_id", Text),
+    Column("deadline", Double, nullable=False),
+    Column("repeatable_until", Double),
+    Column("can_verify", Boolean, nullable=False),
+    Column("shape", Text, nullable=False),
+    Column("members", Integer, nullable=False),
+    Column("sent", LargeBinary),
+    Index("claims_by_manifest", "manifest"),
+)
+
+backlog = Table(
+    "backlog",
+    metadata,
+    Column("flow", Text, primary_key=True),
+    Column("step", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("identity", Text),  # it waits while this is claimed
+    Column("manifest", Text, nullable=False),
+    Column("n", Integer, nullable=False),
+    Column("due_at", Double, nullable=False),
+    Column("kept_at", Double, nullable=False),
+    Column("errand", Text),
+    Index("backlog_by_manifest", "manifest"),
+)
+
+# A query uses the partial index only if it has this very text, with no parameter.
+IS_RETRIED = text("(retry_count > 0 OR errand IS NOT NULL OR next_retry_at IS NOT NULL)")
+
+errors = Table(
+    "errors",
+    metadata,
+    Column("id", _Ordered, primary_key=True),  # sorts by time
+    Column("flow", Text, nullable=False),
+    Column("step", Text, nullable=False),
+    Column("identity", Text, nullable=False),
+    Column("trace_key", Text),
+    Column("origin", Text, nullable=False),  # the run
+    Column("manifest", Text, nullable=False),
+    Column("n", Integer, nullable=False),
+    Column("work", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("collection", Text),
+    Column("state", Text, nullable=False),  # open, or who resolved it: user or auto
+    Column("classification", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("code", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("status_code", Integer),
+    Column("edited", Boolean, nullable=False),
+    Column("expired", Boolean, nullable=False),
+    Column("retry_count", Integer, nullable=False),
+    Column("auto_retries", Integer, nullable=False),
+    Column("next_retry_at", Double),
+    Column("errand", Text),  # the one that is retrying it
+    Column("created_at", Double, nullable=False),
+    Column("resolved_at", Double),
+    Column("hint", Text, nullable=False),
+    Column("history", Json),  # who edited, retried and resolved it
+    Column("edits", Json),
+    Column("response", Json),
+    Column("data", LargeBinary),
+    Index("errors_by_state", "state", "id"),
+    Index("errors_by_step", "flow", "step", "state", "id"),
+    Index("errors_by_kind", "state", "flow", "step", "classification", "source", "outcome", "message", "id"),
+    Index("errors_retried", "id", sqlite_where=IS_RETRIED, postgresql_where=IS_RETRIED),
+    Index("errors_by_record", "flow", "step", "identity"),
+    Index("errors_by_origin", "origin"),
+    Index("errors_by_errand", "errand"),
+    Index("errors_by_retry_time", "next_retry_at"),
+    Index("errors_by_age", "expired", "flow", "step", "id"),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("manifest", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("entry", Json, nullable=False),
+    Index("events_by_manifest", "manifest"),
+)

@@ -1,0 +1,129 @@
+"""Runs, their steps, and the ledger of their writes."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text, false
+
+from surefoot.store.tables.columns import Json, metadata, place_columns
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("lineage", Text, nullable=False),  # the key of the first run in a chain of resumes
+    Column("resumed_from", Text),
+    Column("flow", Text, nullable=False),
+    Column("definition", Text, nullable=False),
+    Column("file", Text),
+    Column("trigger", Text, nullable=False),
+    Column("task_queue", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("error", Json),
+    Column("has_begun", Boolean, nullable=False),
+    Column("cancel_requested", Boolean, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("deadline", Double, nullable=False),
+    Column("ended_at", Double),
+    Column("epoch", Text, nullable=False, server_default=""),
+    Column("dedupe", Text),
+    Column("is_promised", Boolean, nullable=False, server_default=false()),
+    Column("errand", Text),
+    Column("parent", Text),
+    Column("is_failing", Boolean, nullable=False, server_default=false()),
+    Column("errand_step", Text),
+    Index("runs_one_per_delivery", "dedupe", unique=True),
+    Index("runs_by_lineage", "lineage"),
+    Index("runs_by_parent", "parent"),
+    Index("runs_one_successor", "resumed_from", unique=True),
+    Index("runs_by_time", "started_at", "id"),
+    Index("runs_by_flow", "flow", "started_at", "id"),
+    Index("runs_by_status", "status", "started_at", "id"),
+)
+
+run_values = Table(
+    "run_values",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True),  # input, trigger or output
+    Column("value", LargeBinary, nullable=False),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    *place_columns(),
+    Column("work", Text),  # the same for this step and item in every run of a lineage
+    Column("status", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("error", Json),
+    Column("skipped_for", Text),
+    Column("reused", Boolean, nullable=False),
+    Column("shown", Integer),  # the iteration that stands for a loop once it has ended
+    Column("started_at", Double, nullable=False),
+    Column("ended_at", Double),
+    Column("output", LargeBinary),
+    Index("steps_by_work", "work"),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    *place_columns(),
+    Column("page", Integer, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("started_at", Double, nullable=False),
+    Column("ended_at", Double),
+    Column("waited_ms", BigInteger, nullable=False),
+    Column("next_wait_ms", BigInteger),  # null when no attempt is to follow
+    Column("status_code", Integer),
+    Column("error", Json),
+    Column("request", Text),
+    Column("body", Json),  # the start of an error reply
+)
+
+iterations = Table(
+    "iterations",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("loop", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("identity", Text, nullable=False),  # from the item's id or content, so that it survives a change of order
+    Column("flawless", Boolean, nullable=False),
+    Column("item", LargeBinary, nullable=False),
+    Column("result", LargeBinary),
+    Column("first_position", Integer),  # in a retry, the `index` that the item had
+)
+
+pages = Table(
+    "pages",
+    metadata,
+    *place_columns(),
+    Column("page", Integer, primary_key=True),
+    Column("address", Text, nullable=False),  # a digest of the URL that was read
+    Column("next", Json),
+    Column("reason", Text),  # why there is no next page, when the API has more
+    Column("bytes_so_far", Integer, nullable=False),
+    Column("items", LargeBinary, nullable=False),
+    Index("pages_by_address", "address", "run_id"),
+)
+
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("work", Text, primary_key=True),
+    Column("lineage", Text, nullable=False),
+    *place_columns(primary_key=False),
+    Column("state", Text, nullable=False),
+    Column("claim", Text, nullable=False),
+    Column("deadline", Double, nullable=False),  # the request does not leave after this
+    Column("work_time", Double, nullable=False),  # the `now` that it was built with
+    Column("repeat_key", Text),  # a request with the same one may be sent again, until `repeatable_until`
+    Column("repeatable_until", Double),
+    Column("error", Json),
+    Column("output", LargeBinary),
+    Column("fingerprint", Text, nullable=False, server_default=""),  # of the request, for its idempotency key
+    Column("error_id", Text),  # the queued error of its iteration
+    Column("note", Json),  # what the write is recognised by at the other end, such as a signature
+    Index("ledger_by_error", "error_id"),
+    Index("ledger_by_lineage", "lineage", "state"),
+    Index("ledger_by_run", "run_id", "state"),
+)
