@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+import surefoot
 from surefoot.dispatch import sweeper
 from surefoot.flow import limits
 from surefoot.store.database import Database
@@ -217,3 +218,29 @@ async def test_an_edit_changes_only_its_own_field_of_a_record_that_has_changed_s
     await load([{"id": "a", "qty": 9, "to": {"zip": "bad", "street": "New"}}])
     await retry()
     assert api.log[-1].json == {"id": "a", "status": "new", "qty": 1, "to": {"zip": "good", "street": "New"}}
+
+
+@pytest.mark.both_engines
+async def test_delivered_is_refused_while_the_record_would_be_sent_again(run, load, client, api):
+    await load(orders("a"))
+    api.script("/orders", DROP)
+    flow = export().replace("{status: sent}", '{status: "{{ response.body.state }}", ref: "{{ response.body.id }}"}')
+    await run(flow)
+    (error_id,) = await client.errors.ids()
+    refusal = await client.errors.resolve([error_id], delivered=True)
+    assert (refusal.refused, "Edit the error to set status" in refusal.reasons[error_id]) == (1, True)
+    await client.errors.set_fields(error_id, {"status": "sent"})
+    done = await client.errors.resolve([error_id], delivered=True)
+    assert (done.resolved, done.reasons[error_id].endswith("not updated: ref")) == (1, True)
+    assert (await stored(client), counts(await run(flow)), len(api.log)) == ({"a": "sent"}, {}, 1)
+
+
+@pytest.mark.parametrize("name", ["lines.0.sku", "to.zip.code", "x." * 2_000 + "y"], ids=["list", "text", "deep"])
+async def test_setting_a_field_inside_what_has_no_fields_changes_nothing(run, load, client, api, name):
+    await load(records := orders("a", lines=[{"sku": "tea"}], to={"zip": "02134"}))
+    api.script("/orders", 400)
+    await run(export())
+    (error_id,) = await client.errors.ids()
+    with pytest.raises(surefoot.BadInputError, match="cannot be set"):
+        await client.errors.set_fields(error_id, {name: "jam"})
+    assert (await client.errors.get(error_id)).data == records[0]
