@@ -169,17 +169,24 @@ class Attempt:
         finally:
             self.work.services.pace.note(self.work.run.definition, self.work.call.step, is_quick=is_quick)
 
-    def _succeed(self, connection: Connection, operation: Operation, output: Json) -> StepResult:
+    def _succeed(self, connection: Connection, operation: Operation, output: Json) -> StepResult | ApplicationError:
+        """A worker that was frozen can wake at any point, so two attempts may be under way. Only the later counts."""
         runs.lock(connection, self.work.run.id)
         self._record(connection)
-        result, stored = operation.save(
-            connection, operation.with_attempts(output, self._list(None)), self.overall_number
-        )
-        if self.write:
-            self.write.settle_success(connection, stored)
-        if self.on_success:
-            self.on_success(connection)
-        return result
+        row = steps.get(connection, self.work.place)
+        is_latest = row is not None and (row.status, row.attempts) == (StepStatus.RUNNING, self.overall_number)
+        if is_latest or self.write:  # the ledger takes a write's outcome however late it comes
+            output = operation.with_attempts(output, self._list(None))
+            result, stored = operation.save(connection, output, self.overall_number)
+            if self.write:
+                self.write.settle_success(connection, stored)
+        if is_latest:
+            if self.on_success:
+                self.on_success(connection)
+            return result
+        if row and row.status == StepStatus.SUCCEEDED:
+            return StepResult()
+        return report(Signalled.INTERRUPTED, "Another attempt has taken over the step")
 
     def _fail(self, connection: Connection, failure: StepError) -> ApplicationError:
         work = self.work

@@ -52,6 +52,7 @@ class _Reader:
     async def read(self) -> None:
         await self._services.database.write(self._begin_first)
         while attempt := self._next:
+            self._next = None
             if not await self._succeeds(attempt):
                 return
             self.is_done = attempt.work.call is self._calls[-1]
