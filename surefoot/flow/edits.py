@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NotRequired, TypedDict
 
-from surefoot.flow.values import Json
+from surefoot.exceptions import BadInputError
+from surefoot.flow import limits
+from surefoot.flow.values import Json, kind_of
 
 
 class Edit(TypedDict):
@@ -21,9 +23,11 @@ def _apply(data: Json, path: Sequence[str], edit: Edit) -> Json:
     if not path:
         return edit["value"]
     fields = data if isinstance(data, dict) else {}
-    if "value" in edit or (len(path) > 1 and path[0] in fields):
-        return fields | {path[0]: _apply(fields.get(path[0]), path[1:], edit)}
-    return {name: value for name, value in fields.items() if name != path[0]} if path[0] in fields else data
+    if "value" not in edit and path[0] not in fields:
+        return data
+    if "value" not in edit and len(path) == 1:
+        return {name: value for name, value in fields.items() if name != path[0]}
+    return fields | {path[0]: _apply(fields.get(path[0]), path[1:], edit)}
 
 
 def add_edits(edits: Sequence[Edit] | None, more: Sequence[Edit]) -> list[Edit]:
@@ -37,15 +41,25 @@ def differences(before: Json, after: Json, at: tuple[str, ...] = ()) -> Iterator
     if isinstance(before, dict) and isinstance(after, dict):
         yield from (Edit(at=[*at, name]) for name in before if name not in after)
         for name, value in after.items():
-            yield from (
-                differences(before[name], value, (*at, name)) if name in before else [Edit(at=[*at, name], value=value)]
-            )
+            if name in before:
+                yield from differences(before[name], value, (*at, name))
+            else:
+                yield Edit(at=[*at, name], value=value)
     elif repr(before) != repr(after):  # 1 is not true, and 1.0 is not 1.00
         yield Edit(at=list(at), value=after)
 
 
-def path_in(data: Json, name: str) -> list[str]:
+def path_in(fields: dict[str, Json], name: str) -> list[str]:
     """`a.b` is a nested field, unless there is a field of that very name."""
-    fields = data if isinstance(data, dict) else {}
-    first, dot, rest = name.partition(".")
-    return [first, *path_in(fields.get(first), rest)] if dot and name not in fields else [name]
+    path: list[str] = []
+    rest = name
+    while "." in rest and rest not in fields:
+        outer, _, rest = rest.partition(".")
+        path.append(outer)
+        if len(path) == limits.VALUE_DEPTH:
+            raise BadInputError(f"A field more than {limits.VALUE_DEPTH} levels deep cannot be set")
+        inner = fields.get(outer)
+        if not isinstance(inner, dict | None):
+            raise BadInputError(f"`{name}` cannot be set: `{'.'.join(path)}` is {kind_of(inner)}. Replace that whole")
+        fields = inner or {}
+    return [*path, rest]
