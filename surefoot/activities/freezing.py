@@ -42,7 +42,7 @@ def load_names_as_at_first(work: Work[QueueingStep]) -> None:
     work.now = earlier[0].started_at if earlier else work.now
     work.load_names()
     if earlier:
-        work.names["run"] = work.loader.describe(runs.require(work.connection, earlier[0].run_id))
+        work.names["run"] = runs.require(work.connection, earlier[0].run_id).describe(work.services.settings)
 
 
 def carry_over(work: Work[QueueingStep], manifest: Manifest) -> None:

@@ -33,7 +33,7 @@ class NameLoader:
     def load(self, references: Iterable[Reference], within: Sequence[Iteration], now: float) -> Names:
         reads = [reference.read for reference in references]
         roots = {read.path[0] for read in reads}
-        names: Names = {"now": spell_time(now), "run": self.describe(self.subject)}
+        names: Names = {"now": spell_time(now), "run": self.subject.describe(self._services.settings)}
         names["steps"] = {step: self._step(step, within) for step in {read.step for read in reads if read.step}}
         names |= {name: self._run_value(self.subject, name) for name in ("input", "trigger") if name in roots}
         if self.subject.error:
@@ -49,9 +49,6 @@ class NameLoader:
             if loop.item_name in roots:
                 names[loop.item_name] = self._item(scope)
         return names
-
-    def describe(self, run: Run) -> Json:
-        return {"id": run.id, "url": self._services.settings.run_url(run.id), "startedAt": spell_time(run.started_at)}
 
     def secrets(self) -> dict[str, str]:
         """All that the flow names, since one step's reply may echo what another sent."""

@@ -137,7 +137,7 @@ def _can_take(connection: Connection, source: Manifest, run: Run, now: dict[tupl
     path = source.place.path
     step = now.get(path, {})
     if not source.is_loop:
-        return str(step.get("type")).lower() == "export" and step.get("collection") == source.collection
+        return source.fits_export(step)
     # A write is known by its step's id, so under another it would be sent again.
     then = steps_by_path(flows.get_definition(connection, run.definition))
     gone, added = (

@@ -57,6 +57,10 @@ class Manifest:
     def retries_errors(self) -> bool:
         return self.purpose in (Purpose.RETRY, Purpose.AUTO_RETRY)
 
+    def fits_export(self, step: Json) -> bool:
+        """Whether a step, as it is written, exports the same kind of records."""
+        return str(step.get("type")).lower() == "export" and step.get("collection") == self.collection
+
     def is_of_same_run(self, other_id: str | None) -> bool:
         return other_id is not None and other_id[:_RUN_PART] == self.id[:_RUN_PART]
 

@@ -8,6 +8,8 @@ from sqlalchemy import Connection, bindparam, func, select, tuple_
 from surefoot.exceptions import NotFoundError
 from surefoot.flow.errors import ErrorJson
 from surefoot.flow.plan import RunStatus
+from surefoot.flow.times import spell_time
+from surefoot.settings import Settings
 from surefoot.store.database import insert_new
 from surefoot.store.tables import run_values, runs
 
@@ -47,6 +49,10 @@ class Run:
     @property
     def is_local(self) -> bool:
         return self.task_queue == own_queue(self.id)
+
+    def describe(self, settings: Settings) -> dict[str, str]:
+        """What expressions read as `run`."""
+        return {"id": self.id, "url": settings.run_url(self.id), "startedAt": spell_time(self.started_at)}
 
 
 class Filter(NamedTuple):

@@ -235,6 +235,34 @@ async def test_delivered_is_refused_while_the_record_would_be_sent_again(run, lo
     assert (await stored(client), counts(await run(flow)), len(api.log)) == ({"a": "sent"}, {}, 1)
 
 
+async def test_delivered_is_refused_if_only_a_run_could_tell_what_the_search_finds(run, load, client, api):
+    await load(orders("a"))
+    api.script("/orders", DROP)
+    await run("""
+        steps:
+          each:
+            type: loop
+            items: [new]
+            steps:
+              push: {type: export, collection: orders, search: "status:={{ item }}", request: {url: API/orders},
+                     success_update: {status: "{{ response.body.state }}", ref: {id: "{{ response.body.id }}"}}}
+        """)
+    (error_id,) = await client.errors.ids()
+    assert (await client.errors.resolve([error_id], delivered=True)).refused == 1
+    await client.errors.set_fields(error_id, {"status": "sent", "ref.id": 7})
+    assert (await client.errors.resolve([error_id], delivered=True)).resolved == 1
+    assert await client.records.page("orders") == {"a": {"id": "a", "status": "sent", "ref": {"id": 7}}}
+
+
+async def test_delivered_does_not_apply_the_update_of_another_collection(run, deploy, load, client, api):
+    await load(orders("a"))
+    api.script("/orders", DROP)
+    await run(export())
+    await deploy(export().replace("collection: orders", "collection: refunds").replace("sent", "refunded"))
+    await client.errors.resolve(await client.errors.ids(), delivered=True)
+    assert await stored(client) == {"a": "sent"}
+
+
 @pytest.mark.parametrize("name", ["lines.0.sku", "to.zip.code", "x." * 2_000 + "y"], ids=["list", "text", "deep"])
 async def test_setting_a_field_inside_what_has_no_fields_changes_nothing(run, load, client, api, name):
     await load(records := orders("a", lines=[{"sku": "tea"}], to={"zip": "02134"}))
