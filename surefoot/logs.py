@@ -16,9 +16,9 @@ def get_logger(name: str) -> structlog.stdlib.BoundLogger:
 
 def configure_logging(settings: Settings, *, is_service: bool) -> None:
     """A command that a person waits for logs only warnings, as text, unless the settings ask for more."""
-    as_text = settings.log_format == "text" or (
-        settings.log_format == "auto" and (sys.stderr.isatty() or not is_service)
-    )
+    is_terminal = sys.stderr.isatty()
+    as_text = (is_terminal or not is_service) if settings.log_format == "auto" else settings.log_format == "text"
+    render = structlog.dev.ConsoleRenderer(colors=is_terminal) if as_text else structlog.processors.JSONRenderer()
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
@@ -29,9 +29,7 @@ def configure_logging(settings: Settings, *, is_service: bool) -> None:
                 # Formatted here, because the console's own tracebacks would print local variables, and so secrets.
                 structlog.processors.format_exc_info,
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
-                structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty())
-                if as_text
-                else structlog.processors.JSONRenderer(),
+                render,
             ]
         )
     )

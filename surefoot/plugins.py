@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar, get_type_hints, overload
 
@@ -86,9 +87,7 @@ def step(function: Callable[..., Any] | None = None, /, *, effect: str = "write"
 def load_catalog(sources: Iterable[PluginSource]) -> Catalog:
     """The built-in step types, and those of some plugin files or decorated functions."""
     catalog = dict(BUILT_IN)
-    functions = (
-        function for source in sources for function in ([source] if callable(source) else _import(Path(source)))
-    )
+    functions = chain.from_iterable([source] if callable(source) else _import(Path(source)) for source in sources)
     for function in dict.fromkeys(functions):
         name = function.__name__.lower()
         if name in catalog:

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, field_validator
@@ -15,6 +15,7 @@ from surefoot.flow.times import parse_duration, spell_duration
 
 SECRET_PREFIX = "SUREFOOT_SECRET_"
 _DAY = 24 * 3600.0
+LogLevel: TypeAlias = Annotated[Literal["debug", "info", "warning", "error"], word("debug", "info", "warning", "error")]
 
 
 def _at_most_180_days(seconds: float) -> float:
@@ -23,9 +24,9 @@ def _at_most_180_days(seconds: float) -> float:
 
 def _split_on(separators: str) -> BeforeValidator:
     def split(value: Any) -> Any:
-        return (
-            [part.strip() for part in re.split(separators, value) if part.strip()] if isinstance(value, str) else value
-        )
+        if not isinstance(value, str):
+            return value
+        return [part.strip() for part in re.split(separators, value) if part.strip()]
 
     return BeforeValidator(split)
 
@@ -46,15 +47,13 @@ class Settings(BaseSettings):
     shutdown_grace: Duration = 60.0
     retention: Annotated[PositiveDuration, AfterValidator(_at_most_180_days)] = 30 * _DAY
     sweep_every: Annotated[Duration, Field(ge=1)] = 60.0
-    log_level: Annotated[Literal["debug", "info", "warning", "error"], word("debug", "info", "warning", "error")] = (
-        "info"
-    )
+    log_level: LogLevel = "info"
     log_format: Annotated[Literal["auto", "json", "text"], word("auto", "json", "text")] = "auto"
 
     @field_validator("home", "files_dir")
     @classmethod
-    def _make_absolute(cls, home: Path) -> Path:
-        return home.expanduser().absolute()
+    def _make_absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
 
     @field_validator("allow_hosts")
     @classmethod

@@ -69,7 +69,6 @@ async def run_worker(
     polling = asyncio.create_task(worker.run())
     running = RunningWorker(polling, settings.shutdown_grace, services.finish_line)
     try:
-        await asyncio.sleep(0)  # lets it start, since a worker that has not started cannot be shut down
         yield running
     finally:
         stopping = asyncio.create_task(worker.shutdown())

@@ -71,7 +71,10 @@ def begin_attempt(
     if row and row.status == StepStatus.SUCCEEDED:
         return StepResult()
     write = None if work.step.actual_effect is Effect.READ else Write(work)
-    if (output := (write and write.applied_output) or (None if row else work.earlier_output())) is not None:
+    output = write.applied_output if write else None
+    if not (output or row):
+        output = work.earlier_output()
+    if output is not None:
         if row:
             steps.update(connection, work.place, status=StepStatus.SUCCEEDED, error=None, output=output)
         else:

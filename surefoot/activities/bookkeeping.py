@@ -16,6 +16,7 @@ from surefoot.flow.plan import Plan, RunStatus, StepStatus, TriggerKind, flatten
 from surefoot.logs import get_logger
 from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, RunEnd, RunRef, StepEnd
 from surefoot.store import endings, errands, ledger, manifests, outcomes, runs, steps
+from surefoot.store.runs import Run
 
 log = get_logger(__name__)
 
@@ -34,17 +35,26 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
         log.info("run began", run=run.id, flow=run.flow)
         stretches = services.pace.quick_parts(run.definition, loaded.stretches)
         return replace(loaded.plan, starts_late=starts_late, stretches=stretches)
-    scope = []
+    return _plan_errand(connection, services, run, seconds)
+
+
+def _plan_errand(connection: Connection, services: Services, run: Run, seconds: float) -> Plan:
+    """Its one step or section, with the statuses of the steps in the parent run that those depend on."""
+    assert run.errand
+    loaded, scope = services.flow(connection, run.definition), []
     if run.errand_step:
-        (manifest, *_) = (one for one in manifests.of_run(connection, run.id) if one.step == run.errand_step)
+        manifest = next(one for one in manifests.of_run(connection, run.id) if one.step == run.errand_step)
         (node,) = loaded.block({run.errand_step: loaded.graph.vertices[run.errand_step].step})
-        block, scope = [replace(node, on_error="stop", waits_for=[], depends_on=[])], manifest.place.scope.iterations
+        block = [replace(node, on_error="stop", waits_for=[], depends_on=[])]
+        scope = manifest.place.scope.iterations
     else:
         block = loaded.block(loaded.flow.sections[run.errand])
-    loader, own = NameLoader(services, connection, run, loaded.graph), {node.id for node in flatten(block)}
+    loader = NameLoader(services, connection, run, loaded.graph)
+    own = {node.id for node in flatten(block)}
     needed = {other for node in flatten(block) for other in node.depends_on} - own
     rows = {step: steps.get(connection, loader.place_of_step(step, scope)) for step in sorted(needed)}
-    return Plan(seconds, block, [], True, {step: StepStatus(row.status) for step, row in rows.items() if row}, scope)
+    statuses = {step: StepStatus(row.status) for step, row in rows.items() if row}
+    return Plan(seconds, block, on_failure=[], starts_late=True, statuses=statuses, scope=scope)
 
 
 def begin_on_failure(connection: Connection, services: Services, end: RunEnd) -> None:

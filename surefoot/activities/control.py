@@ -36,7 +36,7 @@ def _has_written(work: Work[PathStep], earlier: StepRow) -> bool:
     if earlier.error and earlier.error["errorCode"] == Code.STOPPED:
         return False
     scope, path = place_of(earlier).scope, work.vertex
-    inner = (one for one in work.loaded.graph.vertices.values() if path in one.containers and one.loops == path.loops)
+    inner = (one for one in work.loaded.graph.inside(path) if one.loops == path.loops)
     return any(ledger.written_within(work.connection, scope.step(one.id)) for one in inner)
 
 

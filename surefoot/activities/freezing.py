@@ -1,4 +1,4 @@
-"""Makes the manifest of an export, or of a loop that queues."""
+"""Freezes the items of an export or a loop into a manifest, under names by which a resume or a retry knows them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -56,9 +56,12 @@ def carry_over(work: Work[QueueingStep], manifest: Manifest) -> None:
 def refuse_changed_items(known: set[str], written: set[str], present: set[str]) -> None:
     """When an item that was written has gone and another has come, the two may be one."""
     if (gone := written - present) and (added := present - known):
-        message = f"Since the earlier run, {len(gone):,} of the items that were written have changed or gone, and "
+        message = (
+            f"Since the earlier run, {len(gone):,} of the items that were written have changed or gone, "
+            f"and {len(added):,} are new. A write could be repeated"
+        )
         hint = "Items are recognised by their `id`, else by their content. Make them as they were, and resume again."
-        raise StepError(Code.CONFIG_ERROR, f"{message}{len(added):,} are new. A write could be repeated", hint)
+        raise StepError(Code.CONFIG_ERROR, message, hint)
 
 
 def parcels_of(work: Work[QueueingStep], items: Sequence[Json]) -> Iterator[Parcel]:
@@ -70,16 +73,21 @@ def parcels_of(work: Work[QueueingStep], items: Sequence[Json]) -> Iterator[Parc
     for n, (item, own_id) in enumerate(zip(items, ids, strict=True)):
         content = digest(values.dump(item, sort_keys=True))
         seen[content] += 1
-        own = (digest("id", own_id), "1") if uses[own_id] == 1 and own_id != b"null" else (content, str(seen[content]))
-        yield Parcel(n, n, digest(around, *own), digest(setting, content, str(seen[content])), data=item)
+        by_content = (content, str(seen[content]))
+        has_own_id = uses[own_id] == 1 and own_id != b"null"
+        name = (digest("id", own_id), "1") if has_own_id else by_content
+        yield Parcel(n, n, work=digest(around, *name), subject=digest(setting, *by_content), data=item)
 
 
 def _sends_its_surroundings(work: Work[QueueingStep]) -> bool:
     """If not, the same item makes the same request in every iteration of the loops around it, as with pages."""
     vertex, vertices = work.vertex, work.loaded.graph.vertices
-    own = [one for one in vertices.values() if one is vertex or vertex in one.containers]
+    own = [vertex, *work.loaded.graph.inside(vertex)]
     names = {loop.step.item_name for loop in vertex.loops if isinstance(loop.step, LoopStep)}
-    names = names - {vertex.step.item_name} if isinstance(vertex.step, LoopStep) else names | {"index"}
+    if isinstance(vertex.step, LoopStep):
+        names.discard(vertex.step.item_name)  # its own item and index hide those around it
+    else:
+        names.add("index")
     beside = {one.id for one in vertices.values() if one not in own and set(one.loops) & set(vertex.loops)}
     return any(
         reference.read.path[0] in names or reference.read.step in beside

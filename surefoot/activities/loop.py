@@ -62,7 +62,7 @@ def _begin_retry(work: Work[LoopStep], *, is_new: bool) -> StepResult:
 
 def _is_up_to_date(work: Work[LoopStep], earlier: StepRow) -> bool:
     """If not, every iteration is walked again, and each step decides for itself whether it is reused."""
-    inner = [one for one in work.loaded.graph.vertices.values() if work.vertex in one.containers]
+    inner = work.loaded.graph.inside(work.vertex)
     then = outline(flows.get_definition(work.connection, runs.require(work.connection, earlier.run_id).definition))
     references = (reference for one in inner for reference in one.references)
     return {one.id for one in inner} <= {entry.id for entry in then} and not work.has_news_since(earlier, references)
@@ -102,14 +102,12 @@ def end_iterations(connection: Connection, services: Services, ended: Iterations
         references = [reference for reference in work.vertex.references if reference.part.after_inner_steps]
         for index in ended.reached_end:
             names = work.loader.load(references, [*ended.call.scope, Iteration(ended.call.step, index)], work.now)
-            iterations.save_result(
-                connection, work.place.iteration(index), encode(evaluate_result(work.step.result, names))
-            )
+            result = evaluate_result(work.step.result, names)
+            iterations.save_result(connection, work.place.iteration(index), encode(result))
     else:
         last_step = list(work.step.steps)[-1]
-        iterations.copy_outputs(
-            connection, (work.place.iteration(index).step(last_step) for index in ended.reached_end)
-        )
+        places = (work.place.iteration(index).step(last_step) for index in ended.reached_end)
+        iterations.copy_outputs(connection, places)
     iterations.mark_flawless(connection, map(work.place.iteration, ended.flawless))
 
 

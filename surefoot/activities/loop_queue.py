@@ -24,13 +24,10 @@ def begin_item(connection: Connection, services: Services, item: ItemCall) -> Tu
     manifest, parcel, error = _find(work, item)
     if not manifests.unsent_among(connection, manifest, [parcel.n]):  # a resumed run has its steps to reuse
         return Turn.GO if manifests.fate_of(connection, manifest, parcel.n) == Fate.SENT else Turn.SKIP
-    writes = [
-        one.step for one in work.loaded.graph.vertices.values() if work.vertex in one.containers and one.step.is_write
-    ]
+    writes = [one.step for one in work.loaded.graph.inside(work.vertex) if one.step.is_write]
     verifies = all(isinstance(step, EffectStep) and step.can_verify for step in writes)
-    verdict = claims.take(connection, manifest, [Bid([parcel], manifest.id, time.time(), can_verify=verifies)])[
-        parcel.n
-    ]
+    bid = Bid([parcel], manifest.id, time.time(), can_verify=verifies)
+    verdict = claims.take(connection, manifest, [bid])[parcel.n]
     if verdict is Verdict.TAKEN and error:
         outcomes.settle(connection, manifest, [Result(parcel, manifest.id, Fate.FAILED, error=error)])
         return Turn.SKIP

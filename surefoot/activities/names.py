@@ -104,9 +104,8 @@ def evaluate_result(field: Json, names: Names) -> Json:
             return template.evaluate(names)
         except StepError as error:
             needed = (names["steps"][read.step] for read in template.reads if read.needs_output)
-            if isinstance(error.__cause__, UndefinedValueError) and any(
-                gave_nothing(step["status"]) for step in needed
-            ):
+            is_undefined = isinstance(error.__cause__, UndefinedValueError)
+            if is_undefined and any(gave_nothing(step["status"]) for step in needed):
                 return None
             raise
 

@@ -19,12 +19,12 @@ from surefoot.store import deployments, runs, triggered
 
 def admit_firing(connection: Connection, services: Services, firing: Firing) -> RunRef | None:
     """None when the Schedule has not yet heard that the flow is paused, changed or gone."""
-    run, deployment = runs.get(connection, firing.run_id), deployments.current(connection, firing.flow)
+    run = runs.get(connection, firing.run_id)
+    deployment = deployments.current(connection, firing.flow)
     if run is None and deployment and deployment.schedule and deployment.task_queue == firing.task_queue:
         with contextlib.suppress(PausedError):
-            run = triggered.admit(
-                connection, deployment, firing.run_id, TriggerKind.SCHEDULE, dump({"firedAt": firing.at})
-            )
+            data = dump({"firedAt": firing.at})
+            run = triggered.admit(connection, deployment, firing.run_id, TriggerKind.SCHEDULE, data)
             runs.update(connection, run.id, has_begun=True)  # so that nobody starts a second workflow for it
     return RunRef(run.id, run.key, run.trigger) if run else None
 

@@ -96,10 +96,7 @@ class Write:
         row = steps.get(connection, work.place)
         is_running = row is not None and row.status == StepStatus.RUNNING
         # The claim is there already if this transaction was committed just as its connection was lost.
-        if not (
-            is_running
-            and (ledger.claim(connection, entry, over=earlier) or ledger.claim(connection, entry, over=entry))
-        ):
+        if not (is_running and any(ledger.claim(connection, entry, over=old) for old in (earlier, entry))):
             raise report(Signalled.INTERRUPTED, "Another attempt has taken over the write")
         self._is_repeatable = operation.repeat_key is not None
         return entry

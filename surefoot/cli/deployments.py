@@ -76,13 +76,13 @@ def _flows_table(flows: list[FlowSummary]) -> RenderableType:
 
     rows = [
         (
-            *(flow.name, flow.version or "not deployed", spell_trigger(flow.trigger)),
-            *(
-                flow.next_run_at and spell_time(flow.next_run_at),
-                flow.failure_streak,
-                flow.open_errors,
-                flow.pause_reason,
-            ),
+            flow.name,
+            flow.version or "not deployed",
+            spell_trigger(flow.trigger),
+            flow.next_run_at and spell_time(flow.next_run_at),
+            flow.failure_streak,
+            flow.open_errors,
+            flow.pause_reason,
         )
         for flow in flows
     ]

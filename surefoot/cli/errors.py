@@ -36,14 +36,10 @@ def list_errors(
     as_json: AsJson = False,
 ) -> None:
     """List errors, newest first."""
-    filters, most = (
-        _filters(flow, step, classification, source, since, until),
-        limit or (None if as_json else _SHOWN_ERRORS),
-    )
-    found, output = (
-        with_client(lambda client: client.errors.list(status=status, limit=most, **filters)),
-        Output(as_json),
-    )
+    output = Output(as_json)
+    filters = _filters(flow, step, classification, source, since, until)
+    most = limit or (None if as_json else _SHOWN_ERRORS)
+    found = with_client(lambda client: client.errors.list(status=status, limit=most, **filters))
     rows = [
         (
             one.id,
@@ -55,10 +51,8 @@ def list_errors(
         )
         for one in found
     ]
-    output.result(
-        found,
-        lambda: table(("Error", "Step", "Record", "Kind", "Outcome", "Message"), rows, "There are no such errors."),
-    )
+    headings = ("Error", "Step", "Record", "Kind", "Outcome", "Message")
+    output.result(found, lambda: table(headings, rows, "There are no such errors."))
     if len(found) == most:
         output.note(f"These are the newest {most}. For more, raise --limit")
 
@@ -79,10 +73,12 @@ def edit(
     """Change an error's retry data."""
     if bool(pairs) == (data is not None):
         raise BadInputError("Give either --set K=V or --data JSON")
-    fields, whole = parse_pairs(pairs, "--set"), data is not None and parse_json(data, "--data")
-    edited = with_client(
-        lambda client: client.errors.set_fields(error_id, fields) if fields else client.errors.edit(error_id, whole)
-    )
+    if data is None:
+        fields = parse_pairs(pairs, "--set")
+        edited = with_client(lambda client: client.errors.set_fields(error_id, fields))
+    else:
+        whole = parse_json(data, "--data")
+        edited = with_client(lambda client: client.errors.edit(error_id, whole))
     Output(as_json).result(edited, f"Edited. Send it with `surefoot errors retry {error_id}`.")
 
 
@@ -105,9 +101,8 @@ def retry(
     filters = _filters(flow, step, classification, source, since, until)
 
     async def work(client: Client) -> RetryCounts:
-        return await client.errors.retry(
-            await _pick(client, ids, every, filters), resend=resend, assume_done=assume_done
-        )
+        picked = await _pick(client, ids, every, filters)
+        return await client.errors.retry(picked, resend=resend, assume_done=assume_done)
 
     counts = with_client(work, plugins)
     _conclude(counts, f"{counts.succeeded:,} succeeded, {counts.failed:,} failed, {counts.refused:,} refused.", as_json)
@@ -131,10 +126,8 @@ def resolve(
     """Close errors without sending."""
     if delivered and not_delivered:
         raise BadInputError("Choose either --delivered or --not-delivered")
-    filters, arrived = (
-        _filters(flow, step, classification, source, since, until),
-        delivered or (False if not_delivered else None),
-    )
+    filters = _filters(flow, step, classification, source, since, until)
+    arrived = delivered if delivered or not_delivered else None
 
     async def work(client: Client) -> ResolveCounts:
         return await client.errors.resolve(await _pick(client, ids, every, filters), delivered=arrived)

@@ -51,8 +51,12 @@ def _draw(reviews: list[dict[str, Any]]) -> RenderableType:
     for review in reviews:
         rows = [
             (
-                *("  " * step["depth"] + name, step["type"], step["effect"], _retries(step)),
-                *(step["onError"], ", ".join(step["dependants"])),
+                "  " * step["depth"] + name,
+                step["type"],
+                step["effect"],
+                _retries(step),
+                step["onError"],
+                ", ".join(step["dependants"]),
             )
             for name, step in review["steps"].items()
         ]

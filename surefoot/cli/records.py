@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from surefoot.cli.common import AsJson, Name, group, with_client
-from surefoot.cli.output import Output, table
+from surefoot.cli.output import Output, printable, table
 from surefoot.exceptions import BadInputError
 
 if TYPE_CHECKING:
@@ -62,14 +62,12 @@ def list_records(
 def _table(name: str, found: list[Any]) -> RenderableType:
     from rich.console import Group
 
-    from surefoot.cli.output import printable
     from surefoot.flow.values import as_text, excerpt
 
     fields = list(dict.fromkeys(field for record in found[:_SHOWN_ROWS] for field in record))
     shown = fields[:_SHOWN_COLUMNS]
     rows = [[excerpt(as_text(record.get(field, "")), 60) for field in shown] for record in found[:_SHOWN_ROWS]]
     grid = table([printable(field) for field in shown], rows, f"No record of {printable(name)} matches.")
-    is_cut = len(found) > len(rows) or len(fields) > len(shown)
-    return (
-        Group(grid, f"… {len(found):,} records. --format csv or --json prints all of them, whole.") if is_cut else grid
-    )
+    if len(found) == len(rows) and len(fields) == len(shown):
+        return grid
+    return Group(grid, f"… {len(found):,} records. --format csv or --json prints all of them, whole.")

@@ -67,7 +67,9 @@ def set_value(
         raise BadInputError("Give either VALUE or --value-json")
     if value_json is not None:
         value = parse_json(value_json, "--value-json")
-    elif (value := text) is None and (sys.stdin.isatty() or not (value := _read_standard_input())):
+    elif text is not None:
+        value = text
+    elif sys.stdin.isatty() or not (value := _read_standard_input()):
         raise BadInputError("Give the value as VALUE, with --value-json, or on standard input")
     with_client(lambda client: client.values.set(flow, key, value))
     Output(as_json).result(value)

@@ -97,8 +97,13 @@ def _took(span: RunSummary | StepReport) -> str:
 def runs_table(runs: list[RunSummary]) -> RenderableType:
     rows = [
         (
-            *(run.run_id, run.flow, Text(run.status, _LOOKS[run.status][1]), run.trigger),
-            *(spell_time(run.started_at), _took(run), run.error and run.error["errorCode"]),
+            run.run_id,
+            run.flow,
+            Text(run.status, _LOOKS[run.status][1]),
+            run.trigger,
+            spell_time(run.started_at),
+            _took(run),
+            run.error and run.error["errorCode"],
         )
         for run in runs
     ]

@@ -137,7 +137,8 @@ def _every(seconds: float) -> ScheduleSpec:
 
 
 def _ranges(numbers: list[int]) -> tuple[ScheduleRange, ...]:
-    starts, ends = ([number for number in numbers if number + step not in numbers] for step in (-1, 1))
+    starts = [number for number in numbers if number - 1 not in numbers]
+    ends = [number for number in numbers if number + 1 not in numbers]
     return tuple(map(ScheduleRange, starts, ends))
 
 

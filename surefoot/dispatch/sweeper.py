@@ -10,7 +10,7 @@ from temporalio.client import Client
 
 from surefoot.dispatch import courier, executions, schedules
 from surefoot.exceptions import SurefootError
-from surefoot.flow.errors import lost_run
+from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.logs import get_logger
 from surefoot.protocol import OVERDUE_SECONDS
 from surefoot.store import backlog, endings, errors, retention, runs
@@ -50,7 +50,7 @@ async def _check_run(temporal: Client, database: Database, run: Run) -> None:
     if description and description.close_time:
         error = await executions.wait_for_close(temporal, run, _SECONDS_PER_CHORE)
     elif time.time() > run.deadline + OVERDUE_SECONDS:
-        error = lost_run("The run passed its limit, and no worker ended it")
+        error = OVERDUE_RUN
     elif description is None and run.has_begun and not run.is_local:  # a local run may be on another server
         error = executions.UNKNOWN_TO_TEMPORAL
     else:

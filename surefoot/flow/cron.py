@@ -1,7 +1,7 @@
 """Five-field cron with its Unix meaning, on a clock that behaves as Temporal's Schedules do."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice, product
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -37,7 +37,9 @@ class Cron:
         """When both the day of month and the weekday are set, either matches, which takes two calendars."""
         fields = self._fields
         weekdays = sorted({day % 7 for day in fields.weekdays if isinstance(day, int)})
-        both = Calendar(*map(sorted, (fields.minutes, fields.hours, fields.days, fields.months)), weekdays)  # type: ignore[call-arg]
+        both = Calendar(
+            sorted(fields.minutes), sorted(fields.hours), sorted(fields.days), sorted(fields.months), weekdays
+        )
         return [both] if fields.day_and else [both._replace(weekdays=[*range(7)]), both._replace(days=[*range(1, 32)])]
 
     def next_after(self, moment: datetime, zone: ZoneInfo) -> datetime | None:
@@ -51,16 +53,18 @@ class Cron:
         if len(self._fields.hours) == 24:  # it keeps its pace through the change
             return
         for day in (moment.date() + timedelta(days=days) for days in range(366)):
-            if (
-                datetime.combine(day, time.min, zone).utcoffset()
-                != datetime.combine(day, time.max.replace(fold=1), zone).utcoffset()
-            ):
+            if _changes_clock(day, zone):
                 for hour, minute in product(sorted(self._fields.hours), sorted(self._fields.minutes)):
                     wall = datetime.combine(day, time(hour, minute))
                     count = len(_instants(wall, zone))
                     if count != 1 and next(CronSim(self._text, wall - timedelta(seconds=1)), None) == wall:
                         yield wall, count
                         break
+
+
+def _changes_clock(day: date, zone: ZoneInfo) -> bool:
+    first, last = datetime.combine(day, time.min, zone), datetime.combine(day, time.max.replace(fold=1), zone)
+    return first.utcoffset() != last.utcoffset()
 
 
 def _instants(wall: datetime, zone: ZoneInfo) -> set[datetime]:

@@ -137,7 +137,8 @@ class _Builder:
                 raise self._refuse(event, f"the alias *{event.anchor} has no finished anchor above it")
             self._count(event, anchor.values, anchor.characters, len(path) + anchor.depth)
             return anchor.value
-        values, characters, deepest, self._deepest = self._values, self._characters, self._deepest, 0
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = 0
         self._count(event, 1, len(getattr(event, "value", "")), len(path))
         value = self._content(event, path)
         if event.anchor:

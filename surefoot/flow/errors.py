@@ -99,6 +99,9 @@ def lost_run(cause: str) -> ErrorJson:
     return error_json(Code.RUN_LOST, cause) | {"step": None}
 
 
+OVERDUE_RUN = lost_run("The run passed its limit, and no worker ended it")
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that names the nearest valid name, or lists some when none is near."""
     names = list(valid)

@@ -94,6 +94,10 @@ class Graph:
             found |= more
         return [other for other in self.vertices if other in found and other != step_id]
 
+    def inside(self, container: Vertex) -> list[Vertex]:
+        """The steps in a path or a loop, at any depth."""
+        return [vertex for vertex in self.vertices.values() if container in vertex.containers]
+
     def is_fatal(self, step_id: str) -> bool:
         """Whether the step's failure fails the run."""
         vertex = self.vertices[step_id]

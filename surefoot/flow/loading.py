@@ -42,13 +42,11 @@ class LoadedFlow:
 
     def complete_input(self, given: Mapping[str, Json]) -> dict[str, Json]:
         """The input with its defaults filled in."""
-        declared, complete = self.flow.inputs, self.defaults | dict(given)
-        missing = [name for name, spec in declared.items() if spec.required and complete.get(name) is None]
+        complete = self.defaults | dict(given)
+        missing = [name for name, spec in self.flow.inputs.items() if spec.required and complete.get(name) is None]
         if missing:
-            problems = (
-                self.document.problem(("inputs", name), "this input is required, and was not given") for name in missing
-            )
-            raise BadInputError("\n".join(map(str, problems)))
+            cause = "this input is required, and was not given"
+            raise BadInputError("\n".join(str(self.document.problem(("inputs", name), cause)) for name in missing))
         return complete
 
     @cached_property
@@ -59,9 +57,8 @@ class LoadedFlow:
         defaults = [
             text for path, text in texts if path[0] == "inputs" and re.fullmatch(r"(localhost|\S+\.\S+)(:\d+)?", text)
         ]
-        return [text for _, text in texts if "://" in text] + [
-            f"http://{text}" for text in defaults if "://" not in text
-        ]
+        urls = [text for _, text in texts if "://" in text]
+        return urls + [f"http://{text}" for text in defaults if "://" not in text]
 
     @cached_property
     def oauth2_logins(self) -> list[OAuth2]:
@@ -82,8 +79,7 @@ class LoadedFlow:
         vertex = self.graph.vertices[step_id]
         own: dict[str, Any] = {}
         if isinstance(step, EffectStep):
-            own = {"effect": step.actual_effect, "backoff": step.retry.timing}
-            own |= {"can_verify": step.can_verify, "has_pages": step.has_pages}
+            own = {"effect": step.actual_effect, "backoff": step.retry.timing, "has_pages": step.has_pages}
         elif isinstance(step, ExportStep):
             own = {"effect": Effect.IDEMPOTENT, "backoff": _TAKEOVERS}
         elif isinstance(step, LoopStep):
@@ -116,9 +112,9 @@ def load_flow(source: FlowSource, catalog: Catalog = BUILT_IN, shared: Mapping[s
 
 def with_connections(definition: Json, borrowed: Mapping[str, Json]) -> Json:
     """What a run keeps: a definition that stands alone."""
-    return (
-        definition | {"connections": {**borrowed, **(definition.get("connections") or {})}} if borrowed else definition
-    )
+    if not borrowed:
+        return definition
+    return definition | {"connections": {**borrowed, **(definition.get("connections") or {})}}
 
 
 def document_of(source: FlowSource) -> Document:

@@ -86,7 +86,6 @@ class Node:
     depends_on: list[str] = field(default_factory=list)
     effect: Effect | None = None  # None for a step that touches nothing outside Surefoot
     backoff: Backoff | None = None
-    can_verify: bool = False
     has_pages: bool = False
     blocks: "dict[str, list[Node]]" = field(default_factory=dict)  # a path's branches, or a loop's steps under ""
     concurrency: int = 1

@@ -1,4 +1,4 @@
-"""The words of the error queue, and how people's edits are kept."""
+"""The words of the error queue."""
 
 from enum import StrEnum
 

@@ -23,6 +23,7 @@ Statuses: TypeAlias = Annotated[
     BeforeValidator(_status_patterns),
     WithJsonSchema({"type": ["array", "integer", "string"], "items": {"type": ["integer", "string"]}}),
 ]
+Shape: TypeAlias = Annotated[Literal["exponential", "quadratic", "fixed"], word("exponential", "quadratic", "fixed")]
 
 
 class Retry(Model):
@@ -38,9 +39,7 @@ class Retry(Model):
     """No attempt starts later than this after the first."""
     statuses: Statuses | None = None
     """The statuses to try again. For a write, listing one states that it means "not applied"."""
-    backoff: Annotated[Literal["exponential", "quadratic", "fixed"], word("exponential", "quadratic", "fixed")] = (
-        "exponential"
-    )
+    backoff: Shape = "exponential"
     until: Condition | None = None
     """A 2xx reply is polled again until this is true of `response`."""
 

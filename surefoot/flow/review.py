@@ -72,12 +72,11 @@ def _follows_a_skip(vertex: Vertex, loaded: LoadedFlow) -> _Warnings:
     if not (step.is_write or isinstance(step, SetValueStep)):
         return
     chain = (*vertex.containers, vertex)
+    own_ids = {link.id for link in chain}
     for follower in chain:
         while follower.step.needs is None and follower.above:
             follower = follower.above
-            if follower.step.on_error == "skip" and not any(
-                link.id in loaded.graph.dependants(follower.id) for link in chain
-            ):
+            if follower.step.on_error == "skip" and own_ids.isdisjoint(loaded.graph.dependants(follower.id)):
                 message = f"`{vertex.id}` only follows `{follower.id}`, so it runs even when `{follower.id}` is skipped"
                 yield vertex.path, f"{message}. If it should not, add `needs: [{follower.id}]`"
 
@@ -91,10 +90,8 @@ def _outlasts_the_run(vertex: Vertex, timeout: float) -> _Warnings:
     else:
         return
     if seconds >= timeout:
-        yield (
-            (*vertex.path, key),
-            f"it waits {spell_duration(seconds)}, but the run's `timeout` is {spell_duration(timeout)}",
-        )
+        message = f"it waits {spell_duration(seconds)}, but the run's `timeout` is {spell_duration(timeout)}"
+        yield (*vertex.path, key), message
 
 
 def _may_send_again(step: ExportStep, at: KeyPath) -> _Warnings:
@@ -104,10 +101,7 @@ def _may_send_again(step: ExportStep, at: KeyPath) -> _Warnings:
             yield (*at, "failure_updates", number, "status"), message
     if step.upload and step.success_update and not has_expression(step.upload.path):
         message = "each run replaces this file, so its records are lost unless it has been collected by then"
-        yield (
-            (*at, "upload", "path"),
-            f"{message}. Put `{{{{ run.id }}}}` in the name, or `{{{{NOW}}}}` in an automation",
-        )
+        yield (*at, "upload", "path"), message + ". Put `{{ run.id }}` in the name, or `{{NOW}}` in an automation"
     if step.collection and not (step.search and step.success_update):
         yield at, "without a `search` and a `success_update` that takes a record out of it, every run sends it again"
 
@@ -124,7 +118,4 @@ def _may_repeat(step: Step, at: KeyPath) -> _Warnings:
         and step.default_effect() is Effect.WRITE
         and step.retry.max_attempts > 1
     ):
-        yield (
-            (*at, "effect"),
-            f"this {sent} is sent again after an unclear failure. Be sure that is harmless",
-        )
+        yield (*at, "effect"), f"this {sent} is sent again after an unclear failure. Be sure that is harmless"

@@ -41,7 +41,10 @@ def parse_search(text: str, values: Sequence[str] = ()) -> Search:
             group = None
         elif match := _TERM.match(rest):
             term = Term(plain(match[1]), match[2].replace("-=", "!="), plain(match[3]))
-            search.append([term]) if group is None else group.append(term)
+            if group is None:
+                search.append([term])
+            else:
+                group.append(term)
             rest = rest[match.end() - 1 :]
         else:
             raise ValueError(

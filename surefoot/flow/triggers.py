@@ -16,8 +16,14 @@ from surefoot.flow.values import Json
 
 Scheme: TypeAlias = Literal["github", "stripe", "shopify", "slack"]
 CREDENTIAL_HEADERS = (
-    *("authorization", "proxy-authorization", "cookie"),
-    *("x-hub-signature", "x-hub-signature-256", "stripe-signature", "x-shopify-hmac-sha256", "x-slack-signature"),
+    "authorization",
+    "proxy-authorization",
+    "cookie",
+    "x-hub-signature",
+    "x-hub-signature-256",
+    "stripe-signature",
+    "x-shopify-hmac-sha256",
+    "x-slack-signature",
 )
 
 

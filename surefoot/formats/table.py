@@ -92,7 +92,8 @@ def respell(records: Iterator[PlacedRecord], names: Collection[str]) -> Iterator
     """A column that differs from one of `names` only in letter case is that field, and not a second one beside it."""
     if (first := next(records, None)) is None:
         return
-    columns, known = first[1], {name.casefold(): name for name in sorted(names) if name not in first[1]}
+    _, columns = first
+    known = {name.casefold(): name for name in sorted(names) if name not in columns}
     spelling = {one: known.pop(one.casefold()) for one in columns if one not in names and one.casefold() in known}
     for place, record in chain([first], records):
         yield place, {spelling.get(name, name): cell for name, cell in record.items()} if spelling else record

@@ -1,7 +1,6 @@
 """Records a new run, and decides whether a run may be resumed."""
 
 import re
-import secrets
 import time
 import uuid
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ from sqlalchemy import Connection
 
 from surefoot.exceptions import BadInputError, RefusedError
 from surefoot.flow import limits, values
-from surefoot.flow.errors import lost_run
+from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.flow.loading import LoadedFlow, with_connections
 from surefoot.flow.outline import steps_by_path
 from surefoot.flow.plan import RunStatus, TriggerKind
@@ -38,7 +37,7 @@ class NewRun:
 
 def new_run_id(wanted: str | None = None) -> str:
     if wanted is None:
-        return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+        return runs.new_id()
     if not re.fullmatch(r"\w[\w.:@+=-]{0,127}", wanted, re.ASCII):
         raise BadInputError(f"`{wanted}` cannot be a run id. Use up to 128 letters, digits and _ . : @ + = -")
     return wanted
@@ -60,10 +59,11 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
     """Returns None when the id is taken."""
     if runs.get(connection, new.id):
         return None
-    flow, document, key, now = new.loaded.flow, new.loaded.document, uuid.uuid4().hex, time.time()
-    state = (
-        flows.get(connection, flow.name) if new.is_stored else flows.save_newest(connection, flow.name, document.data)
-    )
+    flow, document = new.loaded.flow, new.loaded.document
+    if not new.is_stored:
+        flows.save_newest(connection, flow.name, document.data)
+    state = flows.get(connection, flow.name)
+    key, now = uuid.uuid4().hex, time.time()
     run = Run(
         id=new.id,
         key=key,
@@ -128,9 +128,7 @@ def _undecided(connection: Connection, run: Run) -> list[Entry]:
 
 def _refuse_renamed_writes(connection: Connection, previous: Run, loaded: LoadedFlow) -> None:
     """A write is known by its step and loops, so under other names it would be sent again."""
-    lineage = previous.lineage
-    places = (*ledger.written_places(connection, lineage), *manifests.written_places(connection, lineage))
-    written = {place.path for place in places}
+    written = manifests.written_paths(connection, previous.lineage)
     now = {(*(loop.id for loop in one.loops), one.id): one.step for one in loaded.graph.vertices.values()}
     known = steps_by_path(flows.get_definition(connection, previous.definition))
     gone = sorted(written - set(now))
@@ -150,4 +148,4 @@ def overdue_runs(connection: Connection) -> list[Run]:
 
 def end_overdue_runs(connection: Connection) -> None:
     for run in overdue_runs(connection):
-        endings.end_lost(connection, run, lost_run("The run passed its limit, and no worker ended it"))
+        endings.end_lost(connection, run, OVERDUE_RUN)

@@ -14,7 +14,7 @@ from surefoot.settings import Settings
 from surefoot.starter.delivered import mark_delivered
 from surefoot.starter.queued import ResolveCounts
 from surefoot.store import claims, errands, errors, ledger, manifests, runs
-from surefoot.store.errands import Request, grouped
+from surefoot.store.errands import Request
 from surefoot.store.errors import ErrorRow, State
 from surefoot.store.runs import Run
 
@@ -38,8 +38,10 @@ def edit(
     connection: Connection, error_id: str, change: Callable[[Json], Iterable[Edit]], by: str | None, keep: float
 ) -> None:
     refused: dict[str, str] = {}
-    if not list(_open_errors(connection, [error_id], refused)) or (error := errors.get(connection, error_id)) is None:
-        kind = RefusedError if errors.get(connection, error_id) else NotFoundError
+    is_open = bool(list(_open_errors(connection, [error_id], refused)))
+    error = errors.get(connection, error_id)
+    if error is None or not is_open:
+        kind = RefusedError if error else NotFoundError
         raise kind(f"The error {error_id} cannot be edited: {refused[error_id].lower()}")
     if errors.is_expired(error, keep):
         raise RefusedError(f"The error {error_id} cannot be edited: its data is past retention")
@@ -59,9 +61,7 @@ def open_retries(
     refused: dict[str, str] = {}
     candidates, opened = list(_open_errors(connection, ids, refused)), []
     refused |= {error.id: "Its data is past retention" for error in candidates if errors.is_expired(error, keep)}
-    for queued in grouped(
-        sorted(one for one in candidates if one.id not in refused), lambda error: error.manifest
-    ).values():
+    for queued in errands.by_manifest(sorted(one for one in candidates if one.id not in refused)):
         run, also_refused = errands.retry(connection, queued, request)
         opened += [run] if run else []
         refused |= also_refused
@@ -79,13 +79,12 @@ def count_retried(connection: Connection, run_id: str) -> tuple[int, int, dict[s
     ]
     why = {
         Fate.HELD: "Another run is sending this record, or has settled it",
-        Fate.UNSENT: run.error["message"]
-        if run.error
-        else "The retry ended before its turn, or a rate limit outlasted it",
+        Fate.UNSENT: "The retry ended before its turn, or a rate limit outlasted it",
     }
-    succeeded, failed = (
-        sum(row.fate in fates for row in rows) for fates in ((Fate.SENT, Fate.HANDLED), (Fate.FAILED,))
-    )
+    if run.error:
+        why[Fate.UNSENT] = run.error["message"]
+    succeeded = sum(row.fate in (Fate.SENT, Fate.HANDLED) for row in rows)
+    failed = sum(row.fate == Fate.FAILED for row in rows)
     return succeeded, failed, {row.error_id: why[row.fate] for row in rows if row.fate in why}
 
 

@@ -50,12 +50,10 @@ class Deliveries:
     async def accept(self, delivery: Delivery) -> str | Handshake:
         """Returns the run's id once it is durably started. If this raises, the sender is to try again."""
         deployment, webhook, credential = await self._database.read(self._look_up, delivery.flow)
-        is_large = len(delivery.body) > _SLOW_TO_READ_BYTES
-        data = (
-            await asyncio.to_thread(_read, delivery, webhook, credential)
-            if is_large
-            else _read(delivery, webhook, credential)
-        )
+        if len(delivery.body) > _SLOW_TO_READ_BYTES:
+            data = await asyncio.to_thread(_read, delivery, webhook, credential)
+        else:
+            data = _read(delivery, webhook, credential)
         body = data["body"] if isinstance(data["body"], dict) else {}
         if webhook.hmac and webhook.hmac.scheme == "slack" and body.get("type") == "url_verification":
             return Handshake(body.get("challenge"))

@@ -58,9 +58,8 @@ class Errors:
 
     async def stats(self) -> builtins.list[ErrorStats]:
         found: dict[tuple[str, str], ErrorStats] = {}
-        for state, flow, step, number in await self._database.read(
-            errors.count_by, Filter(is_open=None), "state", "flow", "step"
-        ):
+        rows = await self._database.read(errors.count_by, Filter(is_open=None), "state", "flow", "step")
+        for state, flow, step, number in rows:
             stats = found.setdefault((flow, step), ErrorStats(flow=flow, step=step))
             setattr(stats, "open" if state == State.OPEN else f"{state}_resolved", number)
         return [found[key] for key in sorted(found)]

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from surefoot.flow.steps import Catalog
 from surefoot.settings import Settings
@@ -17,12 +17,17 @@ if TYPE_CHECKING:
     from surefoot.worker import RunningWorker
 
 
+class _Hosted(NamedTuple):
+    worker: "RunningWorker"
+    closing: contextlib.AsyncExitStack
+
+
 class Hosts:
     def __init__(self, settings: Settings, database: Database, catalog: Catalog, connection: Connection) -> None:
         self._settings, self._database, self._catalog, self._connection = settings, database, catalog, connection
         self.make_services: MakeServices | None = None
         self.workers: dict[str, RunningWorker] = {}  # by task queue
-        self._hosted: dict[str, tuple[RunningWorker, contextlib.AsyncExitStack]] = {}
+        self._hosted: dict[str, _Hosted] = {}  # by run id
 
     @contextlib.asynccontextmanager
     async def worker(self, task_queue: str) -> "AsyncIterator[RunningWorker]":
@@ -52,24 +57,25 @@ class Hosts:
             return
         async with contextlib.AsyncExitStack() as stack:
             if try_lock(stack.enter_context(self._lock_file(run_id).open("a"))):
-                self._hosted[run_id] = await stack.enter_async_context(self.worker(task_queue)), stack.pop_all()
+                worker = await stack.enter_async_context(self.worker(task_queue))
+                self._hosted[run_id] = _Hosted(worker, stack.pop_all())
 
     def require_alive(self, run_id: str) -> None:
         if hosted := self._hosted.get(run_id):
-            hosted[0].require_alive()
+            hosted.worker.require_alive()
 
     async def release(self, run_id: str) -> None:
         """For a run that has ended: a write that it gave up is not waited for."""
         if hosted := self._hosted.pop(run_id, None):
-            hosted[0].grace = 0
+            hosted.worker.grace = 0
             self._lock_file(run_id).unlink(missing_ok=True)
-            await hosted[1].aclose()
+            await hosted.closing.aclose()
 
     async def close(self) -> None:
         """Lets the sends of unfinished runs finish. Whoever joins such a run takes it up."""
         while self._hosted:
-            _, (_, stack) = self._hosted.popitem()
-            await stack.aclose()
+            _, hosted = self._hosted.popitem()
+            await hosted.closing.aclose()
 
     def _lock_file(self, run_id: str) -> Path:
         return self._settings.folder("runs") / f"{run_id}.lock"

@@ -12,6 +12,8 @@ from surefoot.settings import Settings
 from surefoot.starter import supervisor
 from surefoot.starter.binary import find_temporal_binary
 
+_OWN_VARIABLES = ("SUREFOOT_", "TEMPORAL_")
+
 
 class LocalServer:
     """The server stays up for as long as some process has one of these open."""
@@ -63,9 +65,7 @@ class LocalServer:
                 stdout=output,
                 stderr=output,
                 cwd=self._folder,
-                env={
-                    name: value for name, value in os.environ.items() if not name.startswith(("SUREFOOT_", "TEMPORAL_"))
-                },
+                env={name: value for name, value in os.environ.items() if not name.startswith(_OWN_VARIABLES)},
                 pass_fds=[lock],
                 start_new_session=True,
                 check=False,

@@ -15,6 +15,7 @@ AttemptRow = Row[*tuple[Any, ...]]
 
 _IS_OF_PAGE = is_at(attempts) & (attempts.c.page == bindparam("at_page"))
 _OF_PAGE = select(attempts).where(_IS_OF_PAGE).order_by(attempts.c.attempt)
+_LAST = select(attempts).where(is_at(attempts)).order_by(attempts.c.started_at.desc()).limit(1)
 _END = attempts.update().where(_IS_OF_PAGE, attempts.c.attempt == bindparam("at_attempt"))
 _END_OPEN = attempts.update().where(is_at(attempts), attempts.c.ended_at.is_(None))
 
@@ -38,9 +39,7 @@ def of_page(connection: Connection, place: Place, page: int) -> Sequence[Attempt
 
 
 def last(connection: Connection, place: Place) -> AttemptRow | None:
-    return connection.execute(
-        select(attempts).where(is_at(attempts)).order_by(attempts.c.started_at.desc()), at(place)
-    ).first()
+    return connection.execute(_LAST, at(place)).first()
 
 
 def of_run(connection: Connection, run_id: str) -> Sequence[AttemptRow]:

@@ -1,14 +1,13 @@
 """Errands that send records again: a person's retries, automatic ones, and the backlog. Each is a row first."""
 
-import secrets
 import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
 from surefoot.flow import values
 from surefoot.flow.errors import Outcome
@@ -21,7 +20,7 @@ from surefoot.store.errors import ErrorRow
 from surefoot.store.manifests import Manifest, Parcel, Purpose
 from surefoot.store.runs import PATIENCE_SECONDS, Run
 
-T = TypeVar("T")
+AnyRow = Row[*tuple[Any, ...]]
 _DUE_AT_ONCE = 20_000
 _ERRANDS_AT_ONCE = 20
 
@@ -37,25 +36,38 @@ class Request:
 
 def new_run(parent: Run, run_id: str, errand: str, **changes: object) -> Run:
     key, now = uuid.uuid4().hex, time.time()
-    inherited = parent.flow, parent.definition, parent.file, parent.trigger, parent.task_queue
-    run = Run(run_id, key, key, None, *inherited, now, now + PATIENCE_SECONDS, errand=errand, parent=parent.id)
+    run = Run(
+        id=run_id,
+        key=key,
+        lineage=key,
+        resumed_from=None,
+        flow=parent.flow,
+        definition=parent.definition,
+        file=parent.file,
+        trigger=parent.trigger,
+        task_queue=parent.task_queue,
+        started_at=now,
+        deadline=now + PATIENCE_SECONDS,
+        errand=errand,
+        parent=parent.id,
+    )
     return replace(run, **changes)  # type: ignore[arg-type]
 
 
-def grouped(things: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
-    groups: dict[str, list[T]] = {}
-    for thing in things:
-        groups.setdefault(key(thing), []).append(thing)
-    return groups
+def by_manifest(rows: Iterable[AnyRow]) -> list[list[AnyRow]]:
+    """An errand takes the records of one manifest, since they share the values that its expressions read."""
+    groups: dict[str, list[AnyRow]] = {}
+    for row in rows:
+        groups.setdefault(row.manifest, []).append(row)
+    return list(groups.values())
 
 
 def retry(connection: Connection, queued: Sequence[ErrorRow], request: Request) -> tuple[Run | None, dict[str, str]]:
     """For open errors of one manifest, under the flow's lock. Also returns why some were refused."""
     source = manifests.require(connection, queued[0].manifest)
     if (definition := _definition_for(connection, source, request.purpose)) is None:
-        return None, dict.fromkeys(
-            (error.id for error in queued), f"The step {source.step} is gone or changed, or a write in it was renamed"
-        )
+        reason = f"The step {source.step} is gone or changed, or a write in it was renamed"
+        return None, {error.id: reason for error in queued}
     refused = _unsafe(connection, source, queued, request)
     if not (accepted := [error for error in queued if error.id not in refused]):
         return None, refused
@@ -74,13 +86,15 @@ def _unsafe(connection: Connection, source: Manifest, queued: Sequence[ErrorRow]
         return {}
     unknown = [error for error in queued if error.outcome == Outcome.UNKNOWN]
     held = claims.get_many(connection, source.flow, source.step, (error.identity for error in unknown))
-    members, refused = Counter(claim.token for claim in held.values()), {}
+    members = Counter(claim.token for claim in held.values())
+    remedy = "go on with --assume-done" if source.is_loop else "resolve it with --delivered"
+    refused = {}
     for error in unknown:
         claim = held[error.identity]
         is_same_request = members[claim.token] == claim.members and not error.edited
         if not (claim.can_verify or (claim.is_safe_to_retry(time.time()) and is_same_request)):
-            refused[error.id] = "Its outcome is unknown. If it did not arrive, retry it with --resend. If it did, " + (
-                "go on with --assume-done" if source.is_loop else "resolve it with --delivered"
+            refused[error.id] = (
+                f"Its outcome is unknown. If it did not arrive, retry it with --resend. If it did, {remedy}"
             )
     return refused
 
@@ -88,27 +102,27 @@ def _unsafe(connection: Connection, source: Manifest, queued: Sequence[ErrorRow]
 def open_due(connection: Connection, flow: str, task_queue: str) -> list[Run]:
     manifests.lock_flow(connection, flow)
     opened = []
-    for queued in list(grouped(errors.due(connection, flow, _DUE_AT_ONCE), lambda error: error.manifest).values())[
-        :_ERRANDS_AT_ONCE
-    ]:
+    for queued in by_manifest(errors.due(connection, flow, _DUE_AT_ONCE))[:_ERRANDS_AT_ONCE]:
         run, refused = retry(connection, sorted(queued), Request(Purpose.AUTO_RETRY, lambda _: task_queue))
         errors.update(connection, refused, next_retry_at=None)
         opened += [run] if run else []
     # One at a time, so that the versions of an item go in the order in which they came.
-    owed = grouped(backlog.due(connection, flow, _DUE_AT_ONCE), lambda row: row.manifest)
+    owed = by_manifest(backlog.due(connection, flow, _DUE_AT_ONCE))
     if owed and not backlog.has_errand(connection, flow):
-        manifest_id, rows = next(iter(owed.items()))
-        source = manifests.require(connection, manifest_id)
-        definition = _definition_for(connection, source, Purpose.BACKLOG)
-        definition = definition or flows.get_definition(connection, runs.require(connection, source.run_id).definition)
-        run, manifest = _open(connection, source, definition, Request(Purpose.BACKLOG, lambda _: task_queue))
-        parcels = sorted(manifests.some(connection, source, (row.n for row in rows)), key=lambda parcel: parcel.n)
-        manifests.add(
-            connection, manifest, (replace(one, n=n, from_backlog=True, attempts=0) for n, one in enumerate(parcels))
-        )
-        backlog.assign(connection, manifest, (parcel.subject for parcel in parcels))
-        opened.append(run)
+        opened.append(_open_backlog(connection, owed[0], task_queue))
     return opened
+
+
+def _open_backlog(connection: Connection, owed: Sequence[AnyRow], task_queue: str) -> Run:
+    source = manifests.require(connection, owed[0].manifest)
+    definition = _definition_for(connection, source, Purpose.BACKLOG)
+    definition = definition or flows.get_definition(connection, runs.require(connection, source.run_id).definition)
+    run, manifest = _open(connection, source, definition, Request(Purpose.BACKLOG, lambda _: task_queue))
+    parcels = sorted(manifests.some(connection, source, (row.n for row in owed)), key=lambda parcel: parcel.n)
+    renumbered = (replace(one, n=n, from_backlog=True, attempts=0) for n, one in enumerate(parcels))
+    manifests.add(connection, manifest, renumbered)
+    backlog.assign(connection, manifest, (parcel.subject for parcel in parcels))
+    return run
 
 
 def next_due(connection: Connection, flow: str) -> float | None:
@@ -138,22 +152,18 @@ def _can_take(connection: Connection, source: Manifest, run: Run, now: dict[tupl
     step = now.get(path, {})
     if not source.is_loop:
         return source.fits_export(step)
+    if str(step.get("on_item_error")).lower() != "queue":
+        return False
     # A write is known by its step's id, so under another it would be sent again.
     then = steps_by_path(flows.get_definition(connection, run.definition))
-    gone, added = (
-        {one for one in paths if one[: len(path)] == path} for paths in (then.keys() - now, now.keys() - then)
-    )
-    written = (
-        (*ledger.written_places(connection, run.lineage), *manifests.written_places(connection, run.lineage))
-        if gone and added
-        else ()
-    )
-    return str(step.get("on_item_error")).lower() == "queue" and not any(place.path in gone for place in written)
+    changed = {one for one in then.keys() ^ now.keys() if one[: len(path)] == path}
+    gone, added = changed & then.keys(), changed & now.keys()
+    return not (gone and added and gone & manifests.written_paths(connection, run.lineage))
 
 
 def _open(connection: Connection, source: Manifest, definition: Json, request: Request) -> tuple[Run, Manifest]:
     origin = runs.require(connection, source.origin)
-    run_id = f"{request.purpose}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+    run_id = f"{request.purpose}-{runs.new_id()}"
     patience = 0 if request.purpose is Purpose.RETRY else PATIENCE_SECONDS
     run = new_run(
         origin,
@@ -167,7 +177,14 @@ def _open(connection: Connection, source: Manifest, definition: Json, request: R
     )
     runs.create(connection, run, {})
     iterations.copy_around(connection, source.place.scope._replace(run_id=origin.id), run.id)
-    own = {"id": manifests.id_of(run, source.place), "run_id": run.id, "purpose": request.purpose, "is_open": True}
-    manifest = replace(source, **own, requested_by=request.by, resend=request.resend)  # type: ignore[arg-type]
+    manifest = replace(
+        source,
+        id=manifests.id_of(run, source.place),
+        run_id=run.id,
+        purpose=request.purpose,
+        is_open=True,
+        requested_by=request.by,
+        resend=request.resend,
+    )
     manifests.create(connection, manifest)
     return run, manifest

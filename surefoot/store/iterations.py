@@ -40,9 +40,8 @@ def copy_around(connection: Connection, scope: Scope, run_id: str) -> None:
     """Gives an errand the iteration that its step is in, and those around that."""
     within = scope.iterations
     for depth in range(len(within)):
-        row = connection.execute(
-            select(iterations).where(_IS_HERE), at(scope_of(scope.run_id, within[: depth + 1]))
-        ).one()
+        around = scope_of(scope.run_id, within[: depth + 1])
+        row = connection.execute(select(iterations).where(_IS_HERE), at(around)).one()
         connection.execute(iterations.insert(), row._asdict() | {"run_id": run_id, "result": None})
 
 

@@ -14,7 +14,7 @@ from surefoot.flow.errors import Outcome
 from surefoot.flow.queueing import Fate
 from surefoot.flow.search import Search
 from surefoot.flow.values import Json, digest
-from surefoot.store import records, search
+from surefoot.store import ledger, records, search
 from surefoot.store.database import IsAmongKeys, lock_name, with_keys
 from surefoot.store.places import Place, place_of
 from surefoot.store.runs import Run
@@ -151,10 +151,8 @@ def add(connection: Connection, manifest: Manifest, new: Iterable[Parcel]) -> No
 
 def add_matching(connection: Connection, manifest: Manifest, wanted: Search) -> None:
     """The records that match now, without passing through this process."""
-    n, subject = (
-        func.row_number().over(order_by=records_table.c.key) - 1,
-        f"{manifest.collection}/" + records_table.c.key,
-    )
+    n = func.row_number().over(order_by=records_table.c.key) - 1
+    subject = f"{manifest.collection}/" + records_table.c.key
     columns = {"manifest": literal(manifest.id), "n": n, "first_n": n, "work": subject, "subject": subject}
     columns |= {"from_backlog": false(), "attempts": literal(0), "fate": literal(Fate.UNSENT.value)}
     query = select(*(column.label(name) for name, column in columns.items())).where(
@@ -166,11 +164,10 @@ def add_matching(connection: Connection, manifest: Manifest, wanted: Search) -> 
 def carry_over(connection: Connection, manifest: Manifest, earlier_manifests: Sequence[str]) -> None:
     """For a resumed run: what was sent stays sent. What the queue or the backlog took goes only if it is still owed."""
     past = select(parcels.c.work, parcels.c.fate, parcels.c.error_id).where(parcels.c.manifest.in_(earlier_manifests))
+    past = past.where(parcels.c.fate.not_in([Fate.UNSENT, Fate.HELD])).order_by(parcels.c.ended_at)
     changes: dict[str, dict[str, Any]] = {}
-    for work, fate, error_id in connection.execute(
-        past.where(parcels.c.fate != Fate.UNSENT).order_by(parcels.c.ended_at)
-    ):
-        if fate != Fate.HELD and changes.get(work, {}).get("fate", Fate.UNSENT) == Fate.UNSENT:
+    for work, fate, error_id in connection.execute(past):
+        if changes.get(work, {}).get("fate", Fate.UNSENT) == Fate.UNSENT:
             is_done = fate in (Fate.SENT, Fate.HANDLED)
             changes[work] = {
                 "fate": fate if is_done else Fate.UNSENT,
@@ -188,11 +185,12 @@ def works(connection: Connection, manifest_ids: Sequence[str]) -> tuple[set[str]
     return {work for work, _ in rows}, {work for work, is_written in rows if is_written}
 
 
-def written_places(connection: Connection, lineage: str) -> list[Place]:
-    """Where a chain of resumes has exported something."""
+def written_paths(connection: Connection, lineage: str) -> set[tuple[str, ...]]:
+    """Of the steps at which a chain of resumes has exported or written something, or may have."""
     is_kin = manifests.c.run_id.in_(select(runs.c.id).where(runs.c.lineage == lineage))
     has_written = exists().where(parcels.c.manifest == manifests.c.id, _IS_WRITTEN)
-    return [place_of(row) for row in connection.execute(_MANIFESTS.where(is_kin, ~manifests.c.is_loop, has_written))]
+    exports = map(place_of, connection.execute(_MANIFESTS.where(is_kin, ~manifests.c.is_loop, has_written)))
+    return {place.path for place in (*exports, *ledger.written_places(connection, lineage))}
 
 
 def of_lineage(connection: Connection, manifest: Manifest, origins: Iterable[Place]) -> list[str]:
@@ -237,9 +235,10 @@ def _with_data(connection: Connection, manifest: Manifest, rows: Sequence[Any]) 
         for parcel in found:
             error = queued[parcel.error_id]
             parcel.identity, parcel.trace_key = error.identity, error.trace_key
-            parcel.data = (
-                apply_edits(parcel.data, error.edits) if manifest.collection else values.load(error.data or b"null")
-            )
+            if manifest.collection:
+                parcel.data = apply_edits(parcel.data, error.edits)
+            else:
+                parcel.data = values.load(error.data or b"null")
     return found
 
 

@@ -1,5 +1,7 @@
 """Runs, with their input, trigger data and output."""
 
+import secrets
+import time
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -61,6 +63,10 @@ class Filter(NamedTuple):
     trigger: str | None = None
     since: float | None = None
     until: float | None = None
+
+
+def new_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
 
 
 def own_queue(run_id: str) -> str:

@@ -51,9 +51,8 @@ def _lock(connection: Connection, name: str, origin: str, target: int) -> Thrott
     lock_name(connection, f"throttle/{name}/{origin}")
     row = connection.execute(_ONE, {"name": name, "origin": origin}).first()
     throttle = Throttle(*row) if row else Throttle(name, origin, target, target)
-    throttle.current = (
-        target if throttle.current == throttle.target and not throttle.strikes else min(throttle.current, target)
-    )
+    is_at_ease = throttle.current == throttle.target and not throttle.strikes
+    throttle.current = target if is_at_ease else min(throttle.current, target)
     throttle.target = target
     return throttle
 
@@ -62,7 +61,8 @@ def renew(connection: Connection, name: str, origin: str, report: Report) -> tup
     """Returns how many slots the holder may now use. Any others stay its own until it reports them unused."""
     throttle, now = _lock(connection, name, origin, report.target), time.time()
     if report.successes and report.knows_wait_until >= throttle.wait_until:
-        throttle.strikes, throttle.current = 0, min(throttle.current + report.successes, throttle.target)
+        throttle.strikes = 0
+        throttle.current = min(throttle.current + report.successes, throttle.target)
     throttle.next_start = max(throttle.next_start, report.next_start)
     others = {holder: lease for holder, lease in throttle.leases.items() if holder != report.holder and lease[2] > now}
     throttle.leases, slots = others, 0
@@ -79,9 +79,8 @@ def _share(slots: int, wanted: dict[str, int], now: float) -> dict[str, int]:
     holders = sorted(wanted)
     turn = int(now / _TURN_SECONDS) % len(holders)
     holders = holders[turn:] + holders[:turn]
-    asked = (
-        holder for round in range(min(max(wanted.values()), slots)) for holder in holders if wanted[holder] > round
-    )
+    rounds = range(min(max(wanted.values()), slots))
+    asked = (holder for round in rounds for holder in holders if wanted[holder] > round)
     given = list(itertools.islice(itertools.chain(asked, itertools.cycle(holders)), slots))
     return {holder: given.count(holder) for holder in holders}
 
@@ -98,6 +97,7 @@ def strike(
     if report.knows_wait_until >= throttle.wait_until:
         asked = asked or recovery_wait(recover_after, throttle.strikes)
         throttle.strikes += 1
-    throttle.current, throttle.wait_until = 1, max(throttle.wait_until, time.time() + asked if asked else 0)
+    throttle.current = 1
+    throttle.wait_until = max(throttle.wait_until, time.time() + asked if asked else 0)
     upsert(connection, throttles, vars(throttle))
     return throttle

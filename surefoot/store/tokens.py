@@ -52,9 +52,8 @@ def lock(connection: Connection, key: str) -> str | None:
 
 def save(connection: Connection, settings: Settings, key: str, tokens: Tokens) -> None:
     ciphertext = secrets.encrypt(settings, msgspec.json.encode(tokens).decode())
-    if not connection.execute(
-        oauth_tokens.update().where(oauth_tokens.c.key == key), {"ciphertext": ciphertext}
-    ).rowcount:
+    update = oauth_tokens.update().where(oauth_tokens.c.key == key)
+    if not connection.execute(update, {"ciphertext": ciphertext}).rowcount:
         connection.execute(oauth_tokens.insert(), {"key": key, "ciphertext": ciphertext, "held_until": 0})
 
 

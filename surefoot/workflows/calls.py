@@ -20,6 +20,9 @@ T = TypeVar("T")
 LOOP_WORKFLOW = "surefoot.loop"
 PAGES_WORKFLOW = "surefoot.pages"
 _ROUNDS = 5
+_READ_CANCELLATION = workflow.ActivityCancellationType.TRY_CANCEL
+# A write that is running ignores the request, so this stops only its retries.
+_WRITE_CANCELLATION = workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ async def call_step_activity(node: Node, call: StepCall, brake: Brake) -> StepRe
             # The step bounds its own work, and heartbeats show a lost worker.
             start_to_close_timeout=timedelta(seconds=limits.DURATION_SECONDS),
             heartbeat_timeout=timedelta(seconds=HEARTBEAT_TIMEOUT_SECONDS),
-            cancellation_type=_CANCELLATION[node.effect is Effect.READ],
+            cancellation_type=_READ_CANCELLATION if node.effect is Effect.READ else _WRITE_CANCELLATION,
         )
         if not await brake.finishes_first(activity, is_write=node.effect is not Effect.READ):
             activity.cancel()
@@ -97,13 +100,6 @@ async def call_step_activity(node: Node, call: StepCall, brake: Brake) -> StepRe
             return result
     brake.check()
     raise failure(error_json(Code.INTERNAL_ERROR, cause) if node.effect is Effect.READ else unknown_outcome(cause))
-
-
-# A write that is running ignores the request, so this stops only its retries.
-_CANCELLATION = {
-    True: workflow.ActivityCancellationType.TRY_CANCEL,
-    False: workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-}
 
 
 async def call_child(name: str, child: ChildCall, brake: Brake) -> ChildResult:

@@ -50,8 +50,9 @@ class LoopWorkflow:
             workflow.continue_as_new(replace(loop, next=self._next, flawless=self._all_flawless))
         if (shown := self._failed or self._shown) is None:
             return ChildResult(self._brake.ending, flawless=False)
-        statuses = {step: shown[1].statuses[step] for step in inner if step in shown[1].statuses}
-        return ChildResult(self._brake.ending, shown[0], statuses, self._all_flawless)
+        index, walk = shown
+        statuses = {step: walk.statuses[step] for step in inner if step in walk.statuses}
+        return ChildResult(self._brake.ending, index, statuses, self._all_flawless)
 
     @workflow.signal(name=HALT_SIGNAL)
     def halt(self, ending: Ending) -> None:
@@ -73,12 +74,11 @@ class LoopWorkflow:
         self._shown = (index, walk)
         await walk.run_block(node.blocks[""])
         del self._under_way[index]
-        cause = walk.brake.ending.cause if walk.brake.ending else None
+        ending = walk.brake.ending
+        cause = ending.cause if ending else None
         self._all_flawless &= walk.flawless
         if node.queues and cause in (None, Cause.EMPTY, Cause.STOP, Cause.FAILURE):
-            await self._record(
-                Bookkeeping.END_ITEM, ItemCall(call, index, walk.brake.ending.error if walk.brake.ending else None)
-            )
+            await self._record(Bookkeeping.END_ITEM, ItemCall(call, index, ending.error if ending else None))
         elif cause is Cause.FAILURE:
             self._failed = self._failed or (index, walk)
         if walk.flawless and cause in (None, Cause.EMPTY):

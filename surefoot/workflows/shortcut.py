@@ -22,7 +22,8 @@ class Shortcut:
         if steps := list(_unskipped(self._stretches.get(node.id, ()), dict(statuses))):
             reached = await self._local.call(Bookkeeping.SHORTCUT, Stretch(self._run, steps), Reached, is_long=True)
             statuses |= dict.fromkeys(steps[: reached.succeeded], StepStatus.SUCCEEDED)
-            self._waits |= dict.fromkeys(steps[reached.succeeded :][:1], reached.wait)
+            if reached.succeeded < len(steps):
+                self._waits[steps[reached.succeeded]] = reached.wait
         return self._waits.get(node.id, 0)
 
 

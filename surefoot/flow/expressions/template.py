@@ -87,9 +87,8 @@ class Template:
         token = evaluation.set(state)
         try:
             # Not `render`, which copies the names twice and joins an output that a rewritten template does not have.
-            for _ in self._compiled.root_render_func(
-                self._compiled.new_context(cast(dict[str, Json], names), shared=True)
-            ):
+            context = self._compiled.new_context(cast(dict[str, Json], names), shared=True)
+            for _ in self._compiled.root_render_func(context):
                 pass
         except UndefinedValueError as error:
             raise self._undefined(str(error)) from error

@@ -22,6 +22,9 @@ from surefoot.flow.retry import EffectField, Retry, RetryField
 from surefoot.flow.values import Json, KeyPath, kind_of
 
 OnError: TypeAlias = Literal["stop", "skip", "continue"]
+Needs: TypeAlias = Annotated[
+    list[Identifier] | None, BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)
+]
 STEP_PLACEHOLDER = {"$comment": "any step"}  # schema.py puts the catalog's types in its place
 
 
@@ -51,9 +54,7 @@ class Step(Model):
 
     type: str
     description: PlainText | None = None
-    needs: Annotated[list[Identifier] | None, BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)] = (
-        None
-    )
+    needs: Needs = None
     """The steps that this one depends on. Without it, the step starts after the one above."""
     on_error: Annotated[OnError, word("stop", "skip", "continue")] = "stop"
     """What happens when the step has failed and its retries are used up."""

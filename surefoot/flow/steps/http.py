@@ -1,4 +1,4 @@
-"""The `http` step, and the connections that requests share."""
+"""The `http` step."""
 
 import re
 from collections.abc import Iterable

@@ -97,11 +97,8 @@ class ExportStep(QueueingStep):
         if (self.request is None) == (self.upload is None):
             raise ValueError("an export takes either `request` or `upload`")
         has_updates = any(rule.update for rule in self.failure_updates)
-        for key, is_used in (
-            ("search", self.search),
-            ("success_update", self.success_update),
-            ("failure_updates", has_updates),
-        ):
+        uses = {"search": self.search, "success_update": self.success_update, "failure_updates": has_updates}
+        for key, is_used in uses.items():
             if is_used and self.collection is None:
                 raise refusal("this needs a `collection`", key)
         if self.upload and not self.batch:
@@ -123,9 +120,8 @@ class ExportStep(QueueingStep):
         return sender
 
     def calls(self) -> Mapping[KeyPath, Step]:
-        return {("request" if self.request else "upload",): self.sender} | (
-            {("lookup",): self.lookup} if self.lookup else {}
-        )
+        calls = {"request": self.request, "upload": self.upload, "lookup": self.lookup}
+        return {(key,): call for key, call in calls.items() if call}
 
     def expressions(self) -> Iterable[Expressions]:
         one = ("record", "lookup") if self.lookup else ("record",)
