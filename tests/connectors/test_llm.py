@@ -101,6 +101,8 @@ def test_json_is_read_with_or_without_a_fence(text):
     [
         ("", completion(" "), "RESPONSE_ERROR", "empty"),
         ("", completion(None, "length"), "RESPONSE_ERROR", "cut off"),
+        ("", completion("Half a", "error"), "RESPONSE_ERROR", "cut off by the server"),
+        ("", completion("Half a", "insufficient_system_resource"), "RESPONSE_ERROR", "insufficient_system_resource"),
         ("", completion("a", "content_filter"), "RESPONSE_ERROR", "filter"),
         ("", completion(None, refusal="I cannot"), "RESPONSE_ERROR", "I cannot"),
         ("", {"choices": []}, "RESPONSE_ERROR", "no answer"),
@@ -128,6 +130,19 @@ async def test_what_is_not_retried(ask, api, keys, answer, code, said):
     error = (await ask(answer, keys=keys)).error
     assert (error["errorCode"], len(api.log)) == (code, 1)
     assert said in error["message"]
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        (400, "Your credit balance is too low to access the Anthropic API"),
+        (400, "You have reached your specified workspace API usage limits"),
+        (429, "Insufficient balance. Please recharge"),
+    ],
+)
+async def test_no_credit_is_known_by_its_words_too(ask, api, status, said):
+    error = (await ask(reply(status, {"error": {"type": "invalid_request_error", "message": said}}))).error
+    assert ("out of credit" in error["hint"], len(api.log)) == (True, 1)
 
 
 async def test_what_is_retried(ask):

@@ -49,6 +49,12 @@ async def test_a_feed_is_filtered_before_it_is_cut(run, api, keys, url, mints):
     assert ([one["mint"] for one in tokens], tokens[1]["symbol"][0], api.log[0].raw_url) == (mints, "T", url)
 
 
+@pytest.mark.parametrize("answer", [{}, [1]])
+async def test_a_reply_that_is_no_feed_is_not_an_empty_one(run, api, answer):
+    api.script("/tokens/v2/recent", answer)
+    assert (await run("steps: {a: {type: token_feed, base_url: API}}")).error["errorCode"] == "PARSE_ERROR"
+
+
 async def test_balances_of_sol_and_of_tokens(run, chain):
     owner, held, unheld = chain.wallet().pubkey(), chain.mint(6), chain.mint(2)
     chain.give(owner, held, 2**53), chain.give(owner, held, 1, address=Pubkey.new_unique())

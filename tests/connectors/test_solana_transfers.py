@@ -132,13 +132,37 @@ async def test_the_height_of_one_node_does_not_vouch_for_the_search_of_another(r
     assert ((await run(transfer("timeout: 1s"))).error["outcome"], chain.balance(TO)) == ("unknown", SOL)
 
 
-async def test_height_and_search_are_enough_from_a_node_that_offers_no_more(run, resume, chain, wallet):
+@pytest.mark.parametrize("status", [200, 404])
+async def test_height_and_search_are_enough_from_a_node_that_offers_no_more(run, resume, chain, wallet, status):
     for method in ("getSlot", "getEpochInfo", "getFirstAvailableBlock"):
-        chain.script(method, *[rpc_error(-32601, "Method not found")] * 20)
+        chain.script(method, *[reply(status, rpc_error(-32601, "Method not found"))(None)] * 20)
     chain.script("sendTransaction", DROP, chain.lose)
     unknown = await run(transfer("timeout: 1s"))
     chain.expire()
     assert ((await resume(unknown)).error["outcome"], len(set(chain.sent()))) == ("not_applied", 2)
+
+
+@pytest.mark.parametrize(("blocks_per_look", "outcome"), [(0, "unknown"), (40, "not_applied")])
+async def test_a_node_is_waited_for_only_while_it_makes_blocks(
+    run, chain, wallet, monkeypatch, blocks_per_look, outcome
+):
+    def go_on(serve):
+        chain.height += blocks_per_look
+        return serve()
+
+    monkeypatch.setattr("surefoot.activities.solana.chain._STANDSTILL_SECONDS", 0.1)
+    chain.script("sendTransaction", DROP)
+    chain.script("getBlockHeight", *[go_on] * 4)
+    assert ((await run(transfer("timeout: 1h"))).error["outcome"], len(chain.sent())) == (outcome, 1)
+
+
+@pytest.mark.parametrize("is_passed_on", [True, False])
+async def test_a_resume_looks_for_a_transaction_that_was_refused(run, resume, chain, wallet, is_passed_on):
+    chain.script("sendTransaction", then(408) if is_passed_on else 408)
+    refused = await run(transfer())
+    chain.expire()
+    assert [(await resume(refused)).steps["pay"].output["signature"]] == list(chain.landed)
+    assert chain.balance(TO) == SOL
 
 
 @pytest.mark.parametrize("arrives", [True, False])
@@ -175,6 +199,22 @@ async def test_a_balance_below_the_minimum_is_a_wallet_error(run, chain, wallet)
     refusal["error"]["data"] = {"err": {"InsufficientFundsForRent": {"account_index": 1}}, "logs": []}
     chain.script("sendTransaction", refusal)
     assert code_and_outcome((await run(transfer(amount=1))).error) == ("WALLET_ERROR", "not_applied")
+
+
+@pytest.mark.parametrize(
+    ("message", "log", "code"),
+    [
+        ("failed", "Program log: Error Code: InsufficientFunds", "WALLET_ERROR"),
+        ("failed", "Program log: Error: insufficient liquidity", "RESPONSE_ERROR"),
+        ("Attempt to debit an account but found no record of a prior credit.", None, "WALLET_ERROR"),
+    ],
+)
+async def test_short_funds_are_known_by_the_words_too(run, chain, wallet, message, log, code):
+    refusal = rpc_error(-32002, message)
+    if log:
+        refusal["error"]["data"] = {"err": {"InstructionError": [0, {"Custom": 6024}]}, "logs": [log]}
+    chain.script("sendTransaction", refusal)
+    assert code_and_outcome((await run(transfer())).error) == (code, "not_applied")
 
 
 @pytest.mark.parametrize("amount", [11 * SOL, 10 * SOL - FEE + 1])

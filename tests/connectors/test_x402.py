@@ -9,8 +9,8 @@ from fastapi import FastAPI, Response
 from solders.pubkey import Pubkey
 from x402 import x402Facilitator, x402ResourceServer
 from x402.http.middleware.fastapi import payment_middleware
+from x402.mechanisms.svm.constants import NETWORK_CONFIGS, USDC_DEVNET_ADDRESS
 from x402.mechanisms.svm.constants import SOLANA_DEVNET_CAIP2 as DEVNET
-from x402.mechanisms.svm.constants import USDC_DEVNET_ADDRESS
 from x402.mechanisms.svm.exact import ExactSvmFacilitatorScheme, ExactSvmServerScheme
 from x402.mechanisms.svm.signers import FacilitatorKeypairSigner
 
@@ -101,6 +101,12 @@ async def test_a_request_is_paid_for_and_two_equal_ones_twice(run, seller, api, 
     assert [one.json for one in api.received("/report")] == [{"city": "Oslo"}] * 2
     await run(buy())
     assert seller.takings == 2 * PRICE
+
+
+async def test_a_base_url_beside_a_whole_url_is_the_node(run, seller, api, monkeypatch):
+    monkeypatch.setitem(NETWORK_CONFIGS[DEVNET], "rpc_url", f"{api.url}/public")
+    await run(buy().replace("base_url: API, url: /report, rpc_url:", "url: API/report, base_url:"))
+    assert (seller.takings, api.hits("/public")) == (PRICE, 0)
 
 
 async def test_a_free_request_pays_nothing(run, seller, api, chain):

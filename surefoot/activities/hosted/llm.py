@@ -8,7 +8,7 @@ from typing import NamedTuple
 from surefoot.activities.hosted.service import ServiceCall
 from surefoot.activities.http.json_api import found, with_reason
 from surefoot.activities.work import Work
-from surefoot.flow import values
+from surefoot.flow import limits, values
 from surefoot.flow.answer_schema import misfit, schema_problem
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.steps.hosted import LlmStep
@@ -22,6 +22,11 @@ _OUT_OF_CREDIT = (
     "project_spend_limit_exceeded",
     "enforced_spend_limit_reached",
     "billing_error",
+)
+# Anthropic's 400, and some compatible servers' 429, say it only in words.
+_SAYS_OUT_OF_CREDIT = re.compile(
+    r"credit balance is too low|insufficient (balance|credit)|out of credit|reached your specified .*usage limits",
+    re.IGNORECASE,
 )
 _CREDIT_HINT = "The account is out of credit or at its spending limit. Add credit or raise it, then resume the run."
 _HINTS = {
@@ -51,6 +56,7 @@ class Answer(NamedTuple):
     output_tokens: Json
     is_cut_off: bool
     refusal: str | None
+    interruption: str | None = None  # why the server stopped the model, if a fault did
 
 
 def text_of(content: Json) -> str:
@@ -104,8 +110,7 @@ class LlmCall(ServiceCall):
         return structure
 
     def _explain(self, error: StepError, status: int, body: Json) -> StepError:
-        kinds = (found(body, "error", *path) for path in (["code"], ["type"], ["details", "error_code"]))
-        if status == 402 or any(kind in _OUT_OF_CREDIT for kind in kinds):
+        if status == 402 or _is_out_of_credit(body):
             return with_reason(replace(error, recourse=None), _reason(body), _CREDIT_HINT)
         if status == 529:
             error = replace(error, message="Overloaded (529)")
@@ -119,6 +124,12 @@ def _reason(body: Json) -> Json:
     return found(body, "error", "message") or found(body, "error") or found(body, "message")
 
 
+def _is_out_of_credit(body: Json) -> bool:
+    kinds = (found(body, "error", *path) for path in (["code"], ["type"], ["details", "error_code"]))
+    said = values.as_text(_reason(body))[: limits.MESSAGE_CHARACTERS]
+    return any(kind in _OUT_OF_CREDIT for kind in kinds) or _SAYS_OUT_OF_CREDIT.search(said) is not None
+
+
 def _usage(answer: Answer) -> Json:
     given, made = answer.input_tokens, answer.output_tokens
     total = given + made if isinstance(given, int) and isinstance(made, int) else None
@@ -129,6 +140,9 @@ def _require_whole(answer: Answer) -> None:
     if answer.is_cut_off:
         hint = "Raise `max_tokens`, which a model's reasoning counts toward, or shorten the prompt."
         raise StepError(Code.RESPONSE_ERROR, "The answer was cut off at the token limit", hint)
+    if answer.interruption:
+        hint = "The fault is at the provider's end. Resume the run."
+        raise StepError(Code.RESPONSE_ERROR, f"The answer was cut off by the server: {answer.interruption}", hint)
     if answer.refusal:
         raise StepError(Code.RESPONSE_ERROR, f"The model did not answer: {answer.refusal}", _PROMPT_HINT)
     if not answer.text.strip():

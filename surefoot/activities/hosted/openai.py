@@ -9,6 +9,7 @@ from surefoot.flow.values import Json, as_text
 
 _OWN_HOST = re.compile(r"(.+\.)?openai(\.azure)?\.com")
 _OWN_MODEL = re.compile(r"(gpt-|o)[0-9]")
+_INTERRUPTED = ("error", "abort", "aborted", "insufficient_system_resource")  # as compatible servers end an answer
 _STRICT_KEYWORDS = {"type", "title", "description", "enum", "properties", "required", "additionalProperties", "items"}
 
 
@@ -37,12 +38,14 @@ class OpenAiCall(LlmCall):
             return None
         ending = choice.get("finish_reason")
         refusal = found(choice, "message", "refusal") or (ending == "content_filter" and "a content filter stopped it")
+        fault = found(choice, "error", "message") or (ending in _INTERRUPTED and ending)
         return Answer(
             text_of(found(choice, "message", "content")),
             found(body, "usage", "prompt_tokens"),
             found(body, "usage", "completion_tokens"),
             is_cut_off=ending in ("length", "model_length"),
             refusal=as_text(refusal) if refusal else None,
+            interruption=as_text(fault) if fault else None,
         )
 
 

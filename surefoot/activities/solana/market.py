@@ -51,6 +51,8 @@ class FeedOperation(EndpointOperation):
             body = await self._jupiter.get(f"/tokens/v2/toptrending/{self._step.interval}", limit=limit)
         _refuse_error(body)
         with reading("The list of tokens"):
+            if not isinstance(body, list):  # an empty mapping would pass for an empty feed
+                raise TypeError
             tokens = [{"mint": one["id"], "symbol": None, "name": None, "launchpad": None} | one for one in body]
             wanted = [one for one in tokens if self._launchpad in ("", (one["launchpad"] or "").lower())]
         return {"tokens": wanted[: self._limit]}

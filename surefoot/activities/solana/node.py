@@ -4,7 +4,7 @@ import base64
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from surefoot.activities.http.json_api import with_json
+from surefoot.activities.http.json_api import found, with_json
 from surefoot.activities.solana.endpoint import Endpoint, reading
 from surefoot.activities.work import Work
 from surefoot.flow.errors import Code, Recourse, StepError
@@ -43,6 +43,7 @@ class Node(Endpoint):
     def __init__(self, work: Work[Any], url: str | None, connection: str | None, default: str = MAINNET_URL) -> None:
         super().__init__(work, url, connection, default)
         self.hints = dict(_HINTS)
+        self.greatest_height = 0  # that it has shown
 
     async def call(self, method: str, *params: Json, send_by: float | None = None) -> Json:
         outgoing = with_json(self.request(), {"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
@@ -58,27 +59,29 @@ class Node(Endpoint):
         raise RpcError(code, message, hint, recourse, output={"body": body}, number=number, data=error.get("data"))
 
     async def call_if_offered(self, method: str, *params: Json) -> Json:
-        """None from a node that does not have the method."""
+        """None from a node that does not have the method. Some providers say so with an HTTP error."""
         try:
             return await self.call(method, *params)
-        except RpcError as error:
-            if error.number != _NO_SUCH_METHOD:
+        except StepError as error:
+            if found(error.output, "body", "error", "code") != _NO_SUCH_METHOD:
                 raise
             return None
 
-    async def number(self, method: str, *params: Json) -> int:
-        result = await self.call(method, *params)
-        with reading(f"The reply to {method}"):
-            return int(result)
+    async def finalized_height(self) -> int:
+        result = await self.call("getBlockHeight", FINALIZED)
+        with reading("The reply to getBlockHeight"):
+            height = int(result)
+        self.greatest_height = max(self.greatest_height, height)
+        return height
 
     async def accounts(self, addresses: list[Any], first_bytes: int | None = None) -> list[Account | None]:
         options: Json = CONFIRMED | {"encoding": "base64"}
         if first_bytes:
             options["dataSlice"] = {"offset": 0, "length": first_bytes}
-        found: list[Account | None] = []
+        accounts: list[Account | None] = []
         for start in range(0, len(addresses), _ACCOUNTS_AT_ONCE):
             asked = [str(address) for address in addresses[start : start + _ACCOUNTS_AT_ONCE]]
             result = await self.call("getMultipleAccounts", asked, options)
             with reading("The reply to getMultipleAccounts"):
-                found += [account_from(value) for _, value in zip(asked, result["value"], strict=True)]
-        return found
+                accounts += [account_from(value) for _, value in zip(asked, result["value"], strict=True)]
+        return accounts

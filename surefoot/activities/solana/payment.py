@@ -46,7 +46,7 @@ class Payer:
 
     def _node(self, network: str) -> Node:
         step = self._work.step
-        return Node(self._work, step.rpc_url, step.rpc_connection, svm.NETWORK_CONFIGS[network]["rpc_url"])
+        return Node(self._work, step.node_url, step.rpc_connection, svm.NETWORK_CONFIGS[network]["rpc_url"])
 
     def require_affordable(self, amount: int) -> None:
         if amount > self._max_amount:

@@ -8,7 +8,7 @@ from typing import Any
 from solders.message import MessageV0
 from solders.transaction import VersionedTransaction
 
-from surefoot.activities.solana.chain import Lifetime, await_fate, rejection
+from surefoot.activities.solana.chain import Lifetime, await_fate, has_landed, rejection
 from surefoot.activities.solana.endpoint import EndpointOperation, before_signing, reading
 from surefoot.activities.solana.node import PREFLIGHT_FAILED, UNHEALTHY, Node, RpcError
 from surefoot.activities.solana.wallet import keypair_of, memo
@@ -60,6 +60,9 @@ class TransactionOperation(EndpointOperation):
                 if self._proof:
                     raise replace(self._proof, recourse=None, output={"signature": self.note["signature"]})
                 return  # it never reached the chain, so the same bytes go again
+            elif not self._proof and await has_landed(self._node, self.note["signature"]):
+                self._found = await self.result(self.note)  # a gateway passed it on, and still answered with a refusal
+                return
         with before_signing():
             message, lifetime, details = await self.compose()
         signed = VersionedTransaction(message, [self._keypair])
@@ -103,8 +106,9 @@ def _refusal(error: StepError) -> StepError | None:
         return replace(error, recourse=Recourse.NOT_APPLIED)
     if error.number != PREFLIGHT_FAILED:
         return error if error.number in _REFUSALS else None
-    cause = error.data.get("err") if isinstance(error.data, dict) else None
+    data = error.data if isinstance(error.data, dict) else {}
+    cause = data.get("err")
     if cause == "AlreadyProcessed" or "already been processed" in error.message:
         return None
     with reading("The node's refusal"):
-        return replace(rejection(cause, error.data.get("logs")), output=error.output) if cause else error
+        return replace(rejection(cause or error.message, data.get("logs")), output=error.output)

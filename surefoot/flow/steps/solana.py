@@ -161,6 +161,7 @@ class X402Step(UsesNode, HttpStep):
 
     type: Literal["x402"] = "x402"  # type: ignore[assignment]
     base_url: BaseUrl | None = None
+    """The seller, for a relative `url`. Beside a whole `url` it is the Solana node."""
     wallet: WalletKey
     max_amount: Ceiling
     """In base units of `mint`."""
@@ -186,6 +187,12 @@ class X402Step(UsesNode, HttpStep):
         if self.base_url is None or may_be_absolute(self.url):
             return self.url
         return f"{self.base_url.rstrip('/')}/{self.url.lstrip('/')}"
+
+    @property
+    def node_url(self) -> str | None:
+        """A step that has been pointed at a local service must not reach a public network unasked."""
+        is_base_free = may_be_absolute(self.url) and self.rpc_connection is None
+        return self.rpc_url or (self.base_url if is_base_free else None)
 
     def urls(self) -> dict[KeyPath, str]:
         return super().urls() | {("url",): self.whole_url}
