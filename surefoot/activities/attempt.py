@@ -31,6 +31,7 @@ from surefoot.store.attempts import AttemptRow
 log = get_logger(__name__)
 T = TypeVar("T")
 Prepare: TypeAlias = Callable[[Work[Any]], Operation]
+_REQUEST_CHARACTERS = 4_000
 _LATE_START_SECONDS = 1  # an attempt that was due just within `max_elapsed` starts a little after it
 
 
@@ -218,6 +219,9 @@ class Attempt:
     def _record(self, connection: Connection, **outcome: Any) -> None:
         if operation := self._operation:
             request = values.excerpt(self.work.mask.apply(operation.describe()))
+            if request and (contents := operation.contents()):
+                contents = values.excerpt(self.work.mask.apply(contents), _REQUEST_CHARACTERS)
+                request += "\n" + contents.replace("\0", "\ufffd")  # PostgreSQL's text cannot hold a NUL
             outcome |= {"status_code": operation.status_code, "request": request}
         attempts.end(connection, self.work.place, self.work.call.page, self._number, **outcome)
 

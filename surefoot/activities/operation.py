@@ -52,6 +52,10 @@ class Operation:
         """For the log, such as the method and URL."""
         return None
 
+    def contents(self) -> str:
+        """What else the request held, such as its headers and body. Only the console shows it."""
+        return ""
+
     def gate(self, default: ConnectionSettings | None = None) -> Gate | None:
         """Of its connection. Without one, `default` gives the settings of a gate for its origin."""
         return None

@@ -68,19 +68,20 @@ def read_document(file: Path) -> Document:
     return decode_document(content, str(file))
 
 
-def decode_document(content: bytes, file: str) -> Document:
+def decode_document(content: bytes, file: str, seen: list[events.Event] | None = None) -> Document:
     if len(content) > limits.FILE_BYTES:
         raise _refusal(file, 1, f"the file is larger than the limit of {limits.FILE_BYTES // limits.MB} MB")
     try:
-        return parse_document(content.decode("utf-8-sig"), file)
+        return parse_document(content.decode("utf-8-sig"), file, seen)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise _refusal(file, line, "the file is not UTF-8. Save it as UTF-8") from None
 
 
-def parse_document(text: str, file: str) -> Document:
+def parse_document(text: str, file: str, seen: list[events.Event] | None = None) -> Document:
+    """`seen` collects the parser's events, for a caller that needs their marks too."""
     try:
-        return replace(_Builder(iter(YAML().parse(text)), file).build(), text=text)
+        return replace(_Builder(_events_of(text, seen), file).build(), text=text)
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise _refusal(file, line, f"the character U+{error.character:04X} cannot be in a UTF-8 YAML file") from None
@@ -99,6 +100,13 @@ def parse_document(text: str, file: str) -> Document:
         raise _refusal(file, line, cause) from None
     except (AssertionError, OverflowError, ValueError) as error:  # a bad %YAML directive or \U escape
         raise _refusal(file, 1, f"this is not valid YAML: {error}") from None
+
+
+def _events_of(text: str, seen: list[events.Event] | None) -> Iterator[events.Event]:
+    for event in YAML().parse(text):
+        if seen is not None:
+            seen.append(event)
+        yield event
 
 
 def _refusal(file: str, line: int, message: str) -> FlowError:

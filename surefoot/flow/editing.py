@@ -5,16 +5,17 @@ entry is, and only that stretch is replaced. The result counts only if it reads 
 """
 
 import contextlib
+import functools
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import events
 
 from surefoot.exceptions import BadInputError, FlowError
 from surefoot.flow.automation.printing import spell_yaml
-from surefoot.flow.document import parse_document
+from surefoot.flow.document import Document, decode_document, parse_document
 from surefoot.flow.values import Json, KeyPath, dump, dump_text, spell_path
 
 _ABSENT = object()
@@ -31,6 +32,20 @@ class _Span:
     column: int
     is_inline: bool = False
     entries: "dict[str | int, _Span]" = field(default_factory=dict)
+
+
+def read(text: str) -> Document:
+    """Other callers get the same one, so it must not be changed."""
+    return _parsed(text)[0]
+
+
+@functools.lru_cache(maxsize=8)
+def _parsed(text: str) -> tuple[Document, _Span]:
+    """Parsing is most of an edit's cost, and the text that one edit makes is the one that the next begins with."""
+    seen: list[events.Event] = []
+    document, stream = decode_document(text.encode(), "flow", seen), iter(seen)
+    root = next((event for event in stream if isinstance(event, events.NodeEvent)), None)
+    return document, _read(text, root, stream, None) if root else _Span(0, 0, 0, 0)
 
 
 def _spelled(value: Json) -> str:
@@ -60,7 +75,7 @@ def snippets(text: str, path: KeyPath, mapping: dict[str, Json]) -> dict[str, st
 
 def put(text: str, path: KeyPath, value: Json, *, written: str | None = None, after: str | None = None) -> str:
     """`written` is the value as its author spelled it. A new key goes `after` another, else last."""
-    meant = _with(parse_document(text, "flow").data, path, value, after)
+    meant = _with(read(text).data, path, value, after)
     mapping, depth = _deepest(text, path)
     key, new = str(path[depth]), value_at(meant, path[: depth + 1])
     if new is not value:
@@ -72,7 +87,7 @@ def put(text: str, path: KeyPath, value: Json, *, written: str | None = None, af
 
 def remove(text: str, path: KeyPath) -> str:
     """The comments just above the entry go with it."""
-    data = parse_document(text, "flow").data
+    data = read(text).data
     if value_at(data, path, _ABSENT) is _ABSENT:
         return text
     meant = _with(data, path, _ABSENT, None)
@@ -128,8 +143,7 @@ def _line_end(text: str, position: int) -> int:
 
 def _deepest(text: str, path: KeyPath) -> tuple[_Span, int]:
     """The innermost mapping on the way to `path` that is written out, and how many keys lead to it."""
-    stream = iter(YAML().parse(text))
-    span = _read(text, next(event for event in stream if isinstance(event, events.NodeEvent)), stream, None)
+    span = _parsed(text)[1]
     for depth, key in enumerate(path[:-1]):
         if key not in span.entries or not span.entries[key].entries:
             return span, depth
@@ -156,14 +170,15 @@ def _read(text: str, event: events.Event, stream: Iterator[events.Event], key: e
     return span
 
 
-def _reads_as(text: str, meant: Json) -> bool:
+def _reads_as(text: str, meant: Json, *, is_whole: bool = False) -> bool:
     with contextlib.suppress(FlowError):
-        return dump(parse_document(text, "flow").data, sort_keys=True) == dump(meant, sort_keys=True)
+        document = read(text) if is_whole else parse_document(text, "flow")
+        return dump(document.data, sort_keys=True) == dump(meant, sort_keys=True)
     return False
 
 
 def _first_that_reads_as(texts: Iterable[str], meant: Json, path: KeyPath) -> str:
-    if found := next((text for text in texts if _reads_as(text, meant)), None):
+    if found := next((text for text in texts if _reads_as(text, meant, is_whole=True)), None):
         return found
     raise BadInputError(
         f"`{spell_path(path)}` cannot be changed by itself, as when an anchor or `<<` shares it. Change it in the YAML"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -13,7 +14,6 @@ from sqlalchemy import Connection
 from surefoot.exceptions import BadInputError, FlowError, Problem
 from surefoot.flow import editing, forms, values
 from surefoot.flow.automation.printing import spell_yaml
-from surefoot.flow.document import decode_document, parse_document
 from surefoot.flow.loading import load_flow
 from surefoot.flow.outline import Entry, has_outline, outline
 from surefoot.flow.review import describe, find_risks
@@ -80,12 +80,17 @@ class Editor:
         return forms.step_types(_schema_of(self._context.catalog))
 
     async def change(self, text: str, change: Change) -> str:
-        return await asyncio.to_thread(_change, text, change, self._context.catalog)
+        return await asyncio.to_thread(_change, _plain(text), change, self._context.catalog)
 
     async def review(self, text: str, step: str | None = None) -> Draft:
         """What is wrong or risky in it, and the form of one step."""
         shared = await self._context.database.read(connections.get_all)
-        return await asyncio.to_thread(_review, text, step, self._context.catalog, shared)
+        return await asyncio.to_thread(_review, _plain(text), step, self._context.catalog, shared)
+
+
+def _plain(text: str) -> str:
+    """With line breaks as a browser's text box gives them back, and no byte order mark."""
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 def _source(connection: Connection, name: str) -> FlowText:
@@ -95,7 +100,7 @@ def _source(connection: Connection, name: str) -> FlowText:
     with contextlib.suppress(ValueError):
         text = None if values.parse(text or "") else text
     return FlowText(
-        text=text.replace("\r\n", "\n") if text else spell_yaml(definition),
+        text=_plain(text) if text else spell_yaml(definition),
         version=deployment.version if deployment else None,
         is_original=bool(text),
         deployed_by=deployment.deployed_by if deployment else None,
@@ -104,7 +109,7 @@ def _source(connection: Connection, name: str) -> FlowText:
 
 
 def _change(text: str, change: Change, catalog: Catalog) -> str:
-    if not has_outline(data := parse_document(text, "flow").data):
+    if not has_outline(data := editing.read(text).data):
         raise BadInputError("The steps cannot be read. Fix the YAML first")
     entries, schema = {entry.id: entry for entry in outline(data)}, _schema_of(catalog)
     if isinstance(change, AddStep):
@@ -126,7 +131,7 @@ def _change(text: str, change: Change, catalog: Catalog) -> str:
 def _review(text: str, step: str | None, catalog: Catalog, shared: dict[str, Json]) -> Draft:
     draft = Draft(text)
     try:
-        document = decode_document(text.encode(), "flow")
+        document = editing.read(text)
         if has_outline(document.data):
             draft.data = document.data
             draft.step = next((entry for entry in outline(draft.data) if entry.id == step), None)

@@ -12,6 +12,7 @@ from surefoot.flow import values
 from surefoot.flow.outline import outline
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.values import Json
+from surefoot.starter import run_log
 from surefoot.starter.admission import awaiting_decision
 from surefoot.starter.context import Context
 from surefoot.starter.queued import Filters, filter_of
@@ -74,6 +75,15 @@ class Overview:
     async def run(self, run_id: str) -> RunDetails:
         return await self._database.read(_run, run_id)
 
+    async def log(
+        self, run_id: str, limit: int, cursor: str | None = None, *, only_failures: bool = False
+    ) -> tuple[list[run_log.Entry], str | None]:
+        """One page of it, and the cursor of the next."""
+        return await self._database.read(run_log.page, run_id, limit, cursor, only_failures)
+
+    async def definition_of(self, run_id: str) -> Json:
+        return await self._database.read(_definition, run_id)
+
     async def given_to(self, run_id: str) -> dict[str, Json]:
         """A run's `input` and `trigger`."""
         read = self._database.read
@@ -93,6 +103,10 @@ def _flows(connection: Connection) -> dict[str, FlowDetails]:
             summarise(connection, last[0]) if last else None, definition.get("inputs") or {}
         )
     return found
+
+
+def _definition(connection: Connection, run_id: str) -> Json:
+    return flows.get_definition(connection, runs.require(connection, run_id).definition)
 
 
 def _run(connection: Connection, run_id: str) -> RunDetails:

@@ -40,7 +40,3 @@ def of_page(connection: Connection, place: Place, page: int) -> Sequence[Attempt
 
 def last(connection: Connection, place: Place) -> AttemptRow | None:
     return connection.execute(_LAST, at(place)).first()
-
-
-def of_run(connection: Connection, run_id: str) -> Sequence[AttemptRow]:
-    return connection.execute(select(attempts).where(attempts.c.run_id == run_id).order_by(attempts.c.started_at)).all()

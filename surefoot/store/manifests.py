@@ -268,7 +268,3 @@ def add_events(connection: Connection, manifest: Manifest, entries: Sequence[Jso
         connection.execute(
             events.insert(), [{"manifest": manifest.id, "at": time.time(), "entry": entry} for entry in entries]
         )
-
-
-def events_of(connection: Connection, manifest: Manifest) -> Sequence[Row[float, Json]]:
-    return connection.execute(select(events.c.at, events.c.entry).where(events.c.manifest == manifest.id)).all()

@@ -135,3 +135,18 @@ async def test_a_flow_from_json_or_an_automation_is_edited_as_yaml(page, client,
         before["steps"]["export_1"]["disabled"] = True
         assert (await client.flows.stored("test")).data == before
         assert "\n    disabled: true\n" in await text_of(client)
+
+
+async def test_changes_are_undone_one_at_a_time(page, deploy):
+    await deploy(FLOW)
+    await page.goto("/flows/test")
+    await choose(page, "stars", "Remove")
+    await choose(page, "done", "Deactivate")
+    await expect(page.get_by_text("Deactivated")).to_be_visible()
+    await page.keyboard.press("Control+z")
+    await expect(page.get_by_text("Deactivated")).to_be_hidden()
+    await expect(link(page, "stars")).to_be_hidden()
+    await button(page, "Undo").click()
+    await expect(link(page, "stars")).to_be_visible()
+    await expect(page.get_by_text("Not saved")).to_be_hidden()
+    await expect(button(page, "Undo")).to_be_disabled()

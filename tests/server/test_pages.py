@@ -142,3 +142,28 @@ async def test_runs_are_counted_and_filtered_in_the_browsers_zone(web, sign_in, 
         since = f"?since={now + hour:%Y-%m-%dT%H:%M}"
         assert (await web.get(f"/runs{since}")).text.count('<tr id="run-') == runs
         assert (await web.get(f"/errors{since}")).text.count('<tr id="error-') == errors
+
+
+@pytest.mark.both_engines
+async def test_a_steps_panel_shows_its_request_without_credentials(web, sign_in, client, run, api):
+    await client.secrets.set("KEY", "hunter2-secret")
+    report = await run(
+        r"""
+        steps:
+          pay:
+            {type: http, method: POST, url: API/pay, headers: {X-Key: in-clear, Accept: text/csv},
+             json: {note: <b>for-managers, key: "{{ secrets.KEY }}"}}
+          raw: {type: http, method: POST, url: API/raw, body: "a\0b{{ range(3000) | join }}"}
+        """
+    )
+    assert [entry.get("request") for entry in await client.logs(report.run_id)][:1] == [f"POST {api.url}/pay"]
+    for role, sees_body in (("monitor", False), ("manage", True)):
+        await sign_in(role)
+        text = (await web.get(f"/runs/{report.run_id}?step=pay")).text
+        assert ("accept: text/csv" in text, "x-key: ***" in text, "&lt;b&gt;for-managers" in text) == (
+            True,
+            True,
+            sees_body,
+        )
+        assert not re.search("hunter2|in-clear", text)
+    assert re.search("a\ufffdb0123[0-9]+…", (await web.get(f"/runs/{report.run_id}?step=raw")).text)

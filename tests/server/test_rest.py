@@ -1,7 +1,11 @@
+import json
+import math
 import re
 
 import pytest
 
+from surefoot.flow import values
+from tests.support.exports import by_id, export, orders
 from tests.support.flows import flow_text
 
 pytestmark = pytest.mark.both_engines
@@ -74,3 +78,24 @@ async def test_no_credential_can_be_read_back(web, as_role, settings):
 async def test_metrics_count_runs(web, run):
     await run(FLOW)
     assert 'surefoot_runs{flow="test",status="completed"} 1.0' in (await web.get("/metrics")).text
+
+
+async def test_a_logs_pages_add_up_to_the_whole_log(web, as_role, client, run, load, api):
+    web.headers.update(await as_role("monitor"))
+    await load(orders(*"abcdefgh"))
+    api.script("/orders", by_id(b=409, c=400, d=503, g=409))
+    report = await run(export("failure_updates: [{status: 409, update: {status: later}}],", "retry: FAST,"))
+    await client.errors.retry(await client.errors.ids())
+    whole, address = await client.logs(report.run_id), f"/api/runs/{report.run_id}/logs"
+    assert {entry["event"] for entry in whole} == {"attempt", "record", "rule", "summary"}
+    assert "errand" in whole[-1]
+    for limit in (1, 3, len(whole)):
+        pages = [(await web.get(address, params={"limit": limit})).json()]
+        while pages[-1]["next"]:
+            pages.append((await web.get(address, params={"limit": limit, "cursor": pages[-1]["next"]})).json())
+        assert [entry for page in pages for entry in page["items"]] == json.loads(values.dump(whole))
+        assert len(pages) == math.ceil(len(whole) / limit)
+    failures, cursor = await client.overview.log(report.run_id, 2, only_failures=True)
+    failures += (await client.overview.log(report.run_id, 100, cursor, only_failures=True))[0]
+    assert failures == [entry for entry in whole if not entry["ok"]]
+    assert (await web.get(address, params={"cursor": "7"})).status_code == 400

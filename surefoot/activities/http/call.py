@@ -20,6 +20,9 @@ class HttpCall(Operation):
         name = work.step.connection_name()
         self._connection = work.loaded.flow.connections[name] if name else None
 
+    def contents(self) -> str:
+        return self._outgoing.contents()
+
     def gate(self, default: Connection | None = None) -> Gate | None:
         if (settings := self._connection or default) is None:
             return None

@@ -16,6 +16,7 @@ from surefoot.activities.work import Work
 from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.fields import is_one_expression
+from surefoot.flow.masking import MASK
 from surefoot.flow.steps.connection import Auth, Connection, OAuth2, is_absolute
 from surefoot.flow.steps.http import HEADER_NAME, READ_METHODS, Request
 from surefoot.flow.values import Json
@@ -23,6 +24,8 @@ from surefoot.flow.values import Json
 DEFAULT_HEADERS = {"user-agent": "surefoot", "accept": "application/json, */*;q=0.8", "accept-encoding": "gzip"}
 # Any other header may be a credential under a name of the API's own, so it stays with its origin.
 _HARMLESS_HEADERS = ("accept", "accept-encoding", "accept-language", "content-type", "range", "user-agent")
+_SHOWN_HEADERS = (*_HARMLESS_HEADERS, "idempotency-key")
+_DESCRIBED_BYTES = 65_536  # far more than is kept once it is masked, so that no secret is cut in half
 
 
 class Header(NamedTuple):
@@ -51,6 +54,14 @@ class Outgoing:
 
     def describe(self) -> str:
         return f"{self.method} {self.url.copy_with(userinfo=b'')}"
+
+    def contents(self) -> str:
+        """The headers, without any value that could be a credential, and the start of the body."""
+        lines = [
+            f"{name}: {value if name in _SHOWN_HEADERS else MASK}" for name, value in self.to_wire().headers.items()
+        ]
+        lines += [f"authorization: {MASK}"] if self.needs_token else []
+        return "\n".join([*lines, "", (self.content or b"")[:_DESCRIBED_BYTES].decode(errors="replace")])
 
     def to_wire(self) -> Wire:
         origin = origin_of(self.url)

@@ -67,6 +67,6 @@ async def error_queue(
 async def _is_of_loop(client: Client, error: QueuedError) -> bool:
     """If so, a write that arrived is not the end of it: the rest of its iteration is still to run."""
     with contextlib.suppress(NotFoundError):
-        definition = (await client.overview.run(error.run_id)).definition
+        definition = await client.overview.definition_of(error.run_id)
         return any(entry.id == error.step and entry.type == "loop" for entry in outline(definition))
     return False

@@ -2,15 +2,15 @@
 
 import asyncio
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 
 from surefoot.server.console.graph import draw
 from surefoot.server.console.pages import PAGE_SIZE, page, render, zone_of
 from surefoot.server.console.spelling import with_zone
-from surefoot.server.rest.routing import page_of
+from surefoot.server.rest.routing import Page, page_of
 from surefoot.server.web import TheClient
 from surefoot.starter.reports import RunReport
 
@@ -49,7 +49,7 @@ async def run_detail(
     view: Literal["graph", "timeline", "logs", "data"] = "graph",
     step: str | None = None,
     only: Literal["failures"] | None = None,
-    cursor: Annotated[int, Query(ge=0)] = 0,
+    cursor: str | None = None,
 ) -> Response:
     run, details = await client.get(run_id, outputs=False), await client.overview.run(run_id)
     step = step or (run.error or {}).get("step")  # a failed run opens on its cause
@@ -60,8 +60,7 @@ async def run_detail(
     elif view == "timeline":
         names["spans"] = _spans(run)
     elif view == "logs":
-        entries = [entry for entry in await client.logs(run_id) if not (only and entry["ok"])]
-        names["log"] = page_of(entries[cursor:], _LOG_LINES, lambda _: str(cursor + _LOG_LINES))
+        names["log"] = Page(*await client.overview.log(run_id, _LOG_LINES, cursor, only_failures=bool(only)))
     else:
         names["given"] = await client.overview.given_to(run_id)
     workflows = await client.temporal_ui()

@@ -1,5 +1,6 @@
 """How values read on a page."""
 
+import contextlib
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, tzinfo
@@ -92,6 +93,13 @@ def _coloured(token: re.Match[str]) -> Markup:
     return Markup('<span class="{}">{}</span>').format(kind, token[0]) if kind else escape(token[0])
 
 
+def _as_data(text: str) -> Json:
+    """A body that is whole JSON reads better indented."""
+    with contextlib.suppress(ValueError):
+        return values.parse(text) if text[0] in "[{" else text
+    return text
+
+
 def _brief(value: Json, characters: int = 120) -> str:
     return "" if value is None else values.as_text(values.excerpt(value, characters))
 
@@ -118,6 +126,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "trigger": spell_trigger,
     "prose": _prose,
     "pretty": _pretty,
+    "as_data": _as_data,
     "brief": _brief,
     "gist": _gist,
     "json": values.dump_text,

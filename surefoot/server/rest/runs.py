@@ -52,8 +52,7 @@ async def get_run(client: TheClient, run_id: str) -> RunReport:
 @route("GET", "/runs/{run_id}/logs", Right.LOOK)
 async def get_logs(client: TheClient, run_id: str, limit: Limit = 1_000, cursor: Cursor = None) -> Page[dict[str, Any]]:
     """Oldest first."""
-    start = int(cursor) if cursor and cursor.isdecimal() and len(cursor) < 12 else 0
-    return page_of((await client.logs(run_id))[start:], limit, lambda _: str(start + limit))
+    return Page(*await client.overview.log(run_id, limit, cursor))
 
 
 @route("POST", "/runs/{run_id}/cancel", Right.MANAGE, status=202)

@@ -76,7 +76,7 @@ attempts = Table(
     Column("next_wait_ms", BigInteger),  # null when no attempt is to follow
     Column("status_code", Integer),
     Column("error", Json),
-    Column("request", Text),
+    Column("request", Text),  # a line for the log. Headers, an empty line and the start of the body may follow
     Column("body", Json),  # the start of an error reply
 )
 

@@ -9,6 +9,7 @@ let draft = box().value;
 let saved = draft;
 let over = Number(box().dataset.over);
 let pause, place;
+const earlier = []; // the draft before each change that can be undone
 
 function load(change) {
   const query = withQuery({ flow }).search;
@@ -18,7 +19,9 @@ function load(change) {
 function change(wanted) {
   return inTurn(async () => {
     const html = await load(wanted);
-    draft = $("#source", parse(html)).value;
+    const changed = $("#source", parse(html)).value;
+    if (changed !== draft) earlier.push(draft);
+    draft = changed;
     show(html);
   });
 }
@@ -59,6 +62,12 @@ Object.assign(actions, {
   set: setField,
   remove: (button) => change({ type: "remove", step: stepOf(button) }),
 
+  undo: () =>
+    inTurn(async () => {
+      draft = earlier.pop() ?? draft;
+      show(await load());
+    }),
+
   menu(button) {
     const menu = document.getElementById(button.dataset.menu);
     const { left, bottom } = button.getBoundingClientRect();
@@ -80,7 +89,6 @@ Object.assign(actions, {
     await go(withQuery({ step: chosen.name }));
     $(".panel [data-field]")?.focus();
   },
-
 
   async run(form) {
     const request = runRequest(form);
@@ -120,6 +128,7 @@ document.addEventListener("change", async ({ target }) => {
 document.addEventListener("input", ({ target }) => {
   if (target !== box()) return;
   draft = target.value;
+  earlier.length = 0; // the text box has its own undo, and ours would drop what was typed
   drawGutter();
   clearTimeout(pause);
   // So that the view does not jump back to the graph as soon as the text can be drawn.
@@ -128,14 +137,17 @@ document.addEventListener("input", ({ target }) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+  const isUndo = event.key === "z" && !event.shiftKey && !event.target.matches("input, textarea");
+  const button = event.key === "s" ? $("#save") : isUndo && $("#undo");
+  if (!button || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
-  $("#save").focus();
-  $("#save").click();
+  button.focus();
+  button.click();
 });
 
 document.addEventListener("drawn", () => {
   if (box().value !== draft) box().value = draft;
+  $("#undo")?.toggleAttribute("disabled", !earlier.length);
   drawGutter();
 });
 document.addEventListener("scroll", () => ($(".gutter").scrollTop = box().scrollTop), true);

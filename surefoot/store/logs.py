@@ -1,0 +1,52 @@
+"""The rows that a run's log is made of, a stretch at a time. Each query's order is total, so that pages fit together."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, select
+
+from surefoot.flow.queueing import Fate
+from surefoot.store.places import Place
+from surefoot.store.tables import attempts, events, manifests, parcels, steps
+
+LogRow = Row[*tuple[Any, ...]]
+
+
+class Window(NamedTuple):
+    since: float = 0
+    limit: int | None = None
+    only_failures: bool = False
+
+
+def attempts_of(connection: Connection, run_id: str, window: Window) -> Sequence[LogRow]:
+    query = select(attempts).where(attempts.c.run_id == run_id)
+    if window.only_failures:
+        query = query.where(attempts.c.error.is_not(None))
+    return _within(connection, query, window, attempts.c.started_at, *attempts.primary_key)
+
+
+def events_of(connection: Connection, run_id: str, window: Window) -> Sequence[LogRow]:
+    query = select(manifests.c.step, events.c.entry)
+    query = query.where(manifests.c.run_id == run_id, events.c.manifest == manifests.c.id)
+    return _within(connection, query, window, events.c.at, events.c.manifest, events.c.entry)
+
+
+def records_of(connection: Connection, run_id: str, window: Window) -> Sequence[LogRow]:
+    left_out = (Fate.UNSENT, Fate.DEFERRED, *([Fate.SENT] if window.only_failures else []))
+    query = select(manifests.c.step, parcels.c.fate, parcels.c.attempts, parcels.c.log).where(
+        manifests.c.run_id == run_id, parcels.c.manifest == manifests.c.id, parcels.c.fate.not_in(left_out)
+    )
+    return _within(connection, query, window, parcels.c.ended_at, *parcels.primary_key)
+
+
+def ended_manifests(connection: Connection, run_id: str, since: float) -> Sequence[LogRow]:
+    is_its_step = (steps.c[name] == manifests.c[name] for name in Place._fields)
+    query = select(manifests.c.id).where(manifests.c.run_id == run_id, *is_its_step)
+    return _within(connection, query, Window(since), steps.c.ended_at, manifests.c.id)
+
+
+def _within(
+    connection: Connection, query: Select[*tuple[Any, ...]], window: Window, at: ColumnElement[float], *ties: Any
+) -> Sequence[LogRow]:
+    query = query.add_columns(at.label("at")).where(at >= window.since)
+    return connection.execute(query.order_by(at, *ties).limit(window.limit)).all()
