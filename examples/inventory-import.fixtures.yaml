@@ -10,3 +10,5 @@ calls:
     reply:
       body:
         results: [{sku: A-1}, {sku: B-2, error: unknown product}]
+  - step: tell
+    reply: {body: ok}

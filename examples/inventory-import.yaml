@@ -36,6 +36,11 @@ steps:
     success_update: {problem: null, synced_at: "{{ now }}"}
     failure_updates:
       - {path: error, update: {problem: "{{ response.body.error }}"}}
+on_failure:
+  tell:
+    type: slack
+    webhook_url: "{{ secrets.SLACK_URL }}"
+    text: "The shop's stock levels are not up to date: {{ error.message }} {{ run.url }}"
 output:
   imported: "{{ steps.stock.output }}"
   sent: "{{ steps.levels.output.sent }}"

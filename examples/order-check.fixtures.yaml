@@ -5,3 +5,5 @@ calls:
     reply: {body: {id: 7, total: 49.90}}
   - step: confirm
     reply: {status: 201, body: {confirmation: C-1007}}
+  - step: tell
+    reply: {body: ok}

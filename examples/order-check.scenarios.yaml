@@ -10,7 +10,7 @@ scenarios:
       requests: {confirm: 1}
   a long outage fails the run:
     replies: {order: 503}
-    expect: {run: failed, error: STOPPED, requests: {order: 4, confirm: 0}}
+    expect: {run: failed, error: STOPPED, told: [tell], requests: {order: 4, confirm: 0}}
   a lost confirmation goes again under its key:
     replies: {confirm: [drop, fixture]}
     expect: {run: completed, requests: {confirm: 2}, repeat: same_key}

@@ -32,4 +32,9 @@ steps:
             url: /confirmations
             json: {order: "{{ steps.order.output.body.id }}"}
             idempotency_key: true
+on_failure:
+  tell:
+    type: slack
+    webhook_url: "{{ secrets.SLACK_URL }}"
+    text: "Order {{ input.order_id }} may not be confirmed: {{ error.message }} {{ run.url }}"
 output: "{{ steps.route.output.branch }}"

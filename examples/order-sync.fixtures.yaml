@@ -13,3 +13,5 @@ calls:
   - step: push
     url: /orders/*
     reply: 204
+  - step: tell
+    reply: {body: ok}

@@ -36,3 +36,8 @@ steps:
     needs: [push]
     key: revision
     value: "{{ steps.any_news.output.items | map(attribute='revision') | max }}"
+on_failure:
+  tell:
+    type: slack
+    webhook_url: "{{ secrets.SLACK_URL }}"
+    text: "Orders are not reaching the warehouse: {{ error.message }} {{ run.url }}"

@@ -9,3 +9,5 @@ calls:
             message: {content: '{"urgent": true, "summary": "The checkout is down."}'}
   - step: tell
     reply: {body: ok}
+  - step: page
+    reply: {body: {ok: true, result: {message_id: 1}}}

@@ -31,3 +31,9 @@ steps:
             webhook_url: "{{ secrets.SLACK_URL }}"
             text: "Ticket {{ trigger.body.id }}: {{ steps.triage.output.json.summary | default('not rated') }}"
             retry: {statuses: [429]}
+on_failure:   # only Slack can fail this run, so the word goes another way
+  page:
+    type: telegram
+    token: "{{ secrets.TELEGRAM_TOKEN }}"
+    chat_id: "{{ secrets.TELEGRAM_CHAT }}"
+    text: "Ticket {{ trigger.body.id }} may be urgent, and Slack may not have been told: {{ error.message }}"

@@ -65,7 +65,7 @@ def drill(
 
     with stdout_reserved():
         name, faults, played = uvloop.run(work())
-    passed = all(result.passed for result in played) and not (faults and faults.missing)
+    passed = all(result.passed for result in played) and (faults is None or faults.is_sound)
     result: dict[str, Any] = {"flow": name, "passed": passed, "faults": faults, "scenarios": played}
     Output(as_json).result(result, lambda: _draw(name, faults, played))
     return int(not passed)

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Iterable, Iterator
 
 from surefoot.drill.fixtures import parse_or_none, placeholder
 from surefoot.drill.recorder import Tape
@@ -13,12 +14,21 @@ from surefoot.flow.masking import MASK, Mask
 from surefoot.flow.steps.connection import is_absolute
 from surefoot.flow.values import Json
 
-_CREDENTIAL_KEY = re.compile(r"(access|refresh|id)_?token|client_?secret", re.IGNORECASE)
+# A bare `token` or `key` is more often a page's or a record's, which a drill must still tell apart.
+_CREDENTIAL_NAME = re.compile(
+    r"((access|refresh|\bid|auth|session|api|bearer|security|[cx]srf)[_-]?token"
+    r"|(api|app|access|secret|private|subscription)[_-]?key|secret|password|jwt|authorization"
+    r"|^(?!.*(page|next|continuation))(x|private)-.*(token|auth|session))$",
+    re.IGNORECASE,
+)
+_COOKIE = re.compile(r"(?:^|,)\s*([^=;,\s]+)=([^;,]*)")  # of several Set-Cookie lines, joined by commas
+_SESSION_CHARACTERS = 16  # a shorter cookie is a setting, whose words may well be in the data too
+_MOST_SOUGHT = 100  # each is looked for in every text, and some APIs hand out a new one with each reply
 _LOGIN_KEYS = ("headers", "bearer", "password", "client_secret", "refresh_token", "private_key", "passphrase")
 
 
 class Concealer:
-    def __init__(self, loaded: LoadedFlow, tape: Tape) -> None:
+    def __init__(self, loaded: LoadedFlow, tape: Tape, start: Json) -> None:
         self._mask = mask = Mask(tape.secrets)
         addresses = {value.strip().rstrip("/"): name for name, value in tape.secrets.items() if is_absolute(value)}
         self._addresses = dict(sorted(addresses.items(), key=lambda pair: len(pair[0]), reverse=True))
@@ -26,25 +36,24 @@ class Concealer:
             with contextlib.suppress(StepError):
                 for piece in template.pieces({"secrets": tape.secrets}):
                     mask.learn(piece.value if piece.secret else None)
-        for heard in tape.heard:
-            mask.learn(heard.call.headers.get("authorization", "").rpartition(" ")[2])
-            for body in (heard.call.body, parse_or_none(heard.content) or _form(heard.content)):
-                for path, value in values.leaves(body):
-                    if path and _CREDENTIAL_KEY.fullmatch(str(path[-1])):
-                        mask.learn(value)
+        for credential in list(dict.fromkeys(_credentials([start, loaded.borrowed], tape)))[:_MOST_SOUGHT]:
+            mask.learn(credential)
 
     def masked(self, value: Json) -> Json:
-        return self._mask.apply(value)
+        return self._mask.apply(_without_credentials(value))
 
     def reply(self, value: Json) -> Json:
+        return self._with_placeholders(_without_credentials(value))
+
+    def _with_placeholders(self, value: Json) -> Json:
         """A secret address keeps its name, so that a link to it can still be followed."""
         if isinstance(value, dict):
-            return {self.masked(key): self.reply(inner) for key, inner in value.items()}
+            return {self.masked(key): self._with_placeholders(inner) for key, inner in value.items()}
         if isinstance(value, list):
-            return list(map(self.reply, value))
+            return list(map(self._with_placeholders, value))
         for address, name in self._addresses.items() if isinstance(value, str) else ():
             if address in value:
-                return placeholder(name).join(map(self.reply, value.split(address)))
+                return placeholder(name).join(map(self._with_placeholders, value.split(address)))
         return self.masked(value)
 
     def path(self, origin: str, path: str) -> str:
@@ -54,6 +63,46 @@ class Concealer:
 
     def is_secret(self, url: str) -> bool:
         return any(address.partition("?")[0].rstrip("/") == url.rstrip("/") for address in self._addresses)
+
+
+def is_credential(name: str | int) -> bool:
+    """By the name of a field, a query value or a header."""
+    return _CREDENTIAL_NAME.search(str(name)) is not None
+
+
+def _without_credentials(value: Json, name: str = "") -> Json:
+    if isinstance(value, dict):
+        return {key: _without_credentials(inner, key) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_credentials, value))
+    return MASK if value and isinstance(value, str) and is_credential(name) else value
+
+
+def _credentials(start: Json, tape: Tape) -> Iterator[str]:
+    """Those that were sent come first, since they are the ones that a reply may echo under any name."""
+    calls = [heard.call for heard in tape.heard]
+    yield from _named([[call.headers, dict(call.query), call.body] for call in calls])
+    yield from _sessions(call.headers.get("cookie", "").replace(";", ",") for call in calls)
+    yield from _named(start)
+    for heard in tape.heard:
+        yield from _named([heard.headers, parse_or_none(heard.content) or _form(heard.content)])
+        yield from _sessions([heard.headers.get("set-cookie", "")])
+
+
+def _named(data: Json) -> Iterator[str]:
+    for path, value in values.leaves(data):
+        if isinstance(value, str) and is_credential(path[-1]):
+            yield value.rpartition(" ")[2] if str(path[-1]).endswith("authorization") else value
+
+
+def _sessions(headers: Iterable[str]) -> Iterator[str]:
+    return (value for header in headers for _, value in _COOKIE.findall(header) if len(value) >= _SESSION_CHARACTERS)
+
+
+def without_cookies(headers: dict[str, str]) -> dict[str, str]:
+    """Their names stay, since a flow that logs in reads the header."""
+    cookies = ", ".join(f"{name}={MASK}" for name, _ in _COOKIE.findall(headers.get("set-cookie", "")))
+    return headers | {"set-cookie": cookies} if "set-cookie" in headers else headers
 
 
 def _form(content: bytes) -> Json:

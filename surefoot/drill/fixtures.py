@@ -10,8 +10,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, Va
 from surefoot.drill.targets import Target, unknown_target
 from surefoot.flow import limits, values
 from surefoot.flow.document import Document
+from surefoot.flow.errors import suggest
 from surefoot.flow.fields import BodyPath, Count, Identifier, Model, PlainText, refusal, word
-from surefoot.flow.loading import explain, refusal_of
+from surefoot.flow.loading import LoadedFlow, explain, refusal_of
+from surefoot.flow.steps import ExportStep, ImportStep
 from surefoot.flow.steps.connection import Connection, is_absolute
 from surefoot.flow.values import Json, KeyPath
 from surefoot.formats import FormatError
@@ -117,19 +119,43 @@ def _value_key(key: str) -> str:
     return key
 
 
+def _lower_case(headers: dict[str, str]) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items()}
+
+
+class Trigger(Model):
+    """As a flow reads it, to which a delivery's headers and query are text."""
+
+    body: Any = None
+    headers: Annotated[dict[str, PlainText], AfterValidator(_lower_case)] = Field(default_factory=dict)
+    query: dict[str, PlainText | list[PlainText]] = Field(default_factory=dict)
+    fired_at: PlainText = Field("", alias="firedAt")
+
+    @property
+    def stated(self) -> dict[str, Json]:
+        fields = type(self).model_fields
+        return {fields[name].alias or name: getattr(self, name) for name in self.model_fields_set}
+
+
 class Setting(Model):
     """What fixtures state, and a scenario may state otherwise."""
 
     input: dict[str, Any] = Field(default_factory=dict)
-    trigger: dict[str, Any] = Field(default_factory=dict)
+    trigger: Trigger = Trigger()
     values: dict[Annotated[str, AfterValidator(_value_key)], Any] = Field(default_factory=dict)
     collections: dict[Identifier, Annotated[Collection, BeforeValidator(_as_collection)]] = Field(default_factory=dict)
     calls: list[Fixture] = Field(default_factory=list)
 
-    def problems(self, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
+    def problems(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
+        """The names that the flow does not know."""
         for number, call in enumerate(self.calls):
             if call.step not in targets:
                 yield ("calls", number, "step"), unknown_target(call.step, targets)
+        steps = (vertex.step for vertex in loaded.graph.vertices.values())
+        used = [step.collection for step in steps if isinstance(step, ExportStep | ImportStep) and step.collection]
+        for name in self.collections:
+            if name not in used:
+                yield ("collections", name), f"no step uses this collection. {suggest(name, used)}"
 
 
 def _connection(written: Json) -> Json:
@@ -140,6 +166,12 @@ def _connection(written: Json) -> Json:
 class Fixtures(Setting):
     secrets: dict[str, PlainText] = Field(default_factory=dict)
     connections: dict[Identifier, Annotated[Any, AfterValidator(_connection)]] = Field(default_factory=dict)
+
+    def problems(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
+        yield from super().problems(loaded, targets)
+        for name in self.secrets:
+            if name not in (read := loaded.graph.secret_names):
+                yield ("secrets", name), f"no step reads this secret. {suggest(name, sorted(read))}"
 
 
 def validate(model: type[M], document: Document) -> M:

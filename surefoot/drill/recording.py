@@ -7,11 +7,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from surefoot.drill.concealing import Concealer, without_logins
+from surefoot.drill.concealing import Concealer, is_credential, without_cookies, without_logins
 from surefoot.drill.findings import without_moment
 from surefoot.drill.fixtures import Fixtures, parse_or_none, validate
 from surefoot.drill.recorder import Heard, RecordingServices, Tape
 from surefoot.drill.stage import trigger_of
+from surefoot.drill.stand_ins import with_stand_in_wallet
 from surefoot.drill.targets import MESSAGE_TYPES, REQUEST, Target, targets_of
 from surefoot.exceptions import BadInputError, FlowError, Problem, RefusedError
 from surefoot.flow import values
@@ -20,27 +21,30 @@ from surefoot.flow.document import read_document
 from surefoot.flow.expressions import has_expression
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.steps import ExportStep, HttpStep
+from surefoot.flow.steps.solana import TokenSwapStep
 from surefoot.flow.values import Json
 from surefoot.starter.client import Client
 
 _INLINE_BYTES = 20_000  # anything larger gets a file of its own
 _NOT_WORTH_KEEPING = (
-    *("set-cookie", "date", "server", "connection", "keep-alive", "vary"),
+    *("date", "server", "connection", "keep-alive", "vary"),
     *("content-length", "content-encoding", "transfer-encoding"),
 )
 
 
 class Recording:
-    def __init__(self, file: Path, loaded: LoadedFlow, start: dict[str, Json]) -> None:
-        self._file, self._loaded, self._start, self._tape = file, loaded, start, Tape()
+    def __init__(self, file: Path, loaded: LoadedFlow, start: dict[str, Json], earlier: dict[str, Json]) -> None:
+        """`earlier` is what the file holds. What no run of this kind can give was written by its author, and stays."""
+        self._file, self._loaded, self._start, self._earlier, self._tape = file, loaded, start, earlier, Tape()
         self._folder, self._files = file.with_suffix(".files"), dict[str, bytes]()
+        self._swappers: dict[str, str] = {}  # the address of each swap's wallet
 
     @classmethod
     async def begin(cls, client: Client, flow: str, input: Mapping[str, Any], file: Path) -> "Recording":
         """Call it before the run starts. A run's writes are real, so what would spoil the recording is refused now."""
         if file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK):
             raise BadInputError(f"--record: {file} cannot be written")
-        if file.is_file() and not _holds_fixtures(file):
+        if (earlier := _fixtures_in(file) if file.is_file() else {}) is None:
             raise BadInputError(f"--record: {file} is not a fixtures file, and would be overwritten")
         loaded = await client.flows.check(await client.find_flow(flow))
         start = {
@@ -50,16 +54,24 @@ class Recording:
             "connections": without_logins(loaded.borrowed),
             "collections": await _collections(client, loaded),
         }
-        recording = cls(file, loaded, start)
+        recording = cls(file, loaded, start, earlier)
         if not client.host_with(functools.partial(RecordingServices, loaded=loaded, tape=recording._tape)):
             raise RefusedError("--record needs the run's worker in this process. Unset TEMPORAL_ADDRESS or the profile")
         return recording
 
     def write(self, run_id: str) -> None:
         """Raises FlowError if the file is past what a drill reads."""
-        self._hide, self._run_id = Concealer(self._loaded, self._tape), run_id
+        self._hide, self._run_id = Concealer(self._loaded, self._tape, self._start), run_id
+        self._swappers = {
+            one.call.target.step: value
+            for one in self._tape.heard
+            if isinstance(self._loaded.graph.vertices[one.call.target.step].step, TokenSwapStep)
+            for name, value in one.call.query
+            if name == "taker"
+        }
         data = self._hide.masked(self._start) | {"connections": self._start["connections"]}
         data["collections"] = {name: self._collection(name, found) for name, found in data["collections"].items()}
+        data |= {key: self._earlier[key] for key in ("trigger", "secrets") if key in self._earlier}
         heard: dict[Target, list[Heard]] = {}
         for one in self._tape.heard:
             heard.setdefault(one.call.target, []).append(one)
@@ -94,7 +106,9 @@ class Recording:
     def _assumed(self, target: Target) -> Iterator[Json]:
         """A run that goes well tells nobody, and a drill needs answers for those who are told when it does not."""
         vertex = self._loaded.graph.vertices[target.step]
-        if target.role == "token":  # the run had one from before
+        if earlier := [call for call in self._earlier.get("calls", ()) if call.get("step") == str(target)]:
+            yield from earlier
+        elif target.role == "token":  # the run had one from before
             yield {"step": str(target), "reply": {"body": {"access_token": "a-recorded-token"}}}
         elif vertex.step.type in MESSAGE_TYPES or (
             target.role == REQUEST and vertex.section != "steps" and isinstance(vertex.step, HttpStep)
@@ -104,7 +118,7 @@ class Recording:
     def _fixtures(self, heard: list[Heard]) -> Iterator[Json]:
         """Each names no more of its call than tells it from the step's others, since much else changes by the run."""
         queries = [dict(one.call.query) for one in heard]
-        names = {name for query in queries for name in query}
+        names = {name for query in queries for name in query if not is_credential(name)}
         telling = {name for name in names if len({query.get(name) for query in queries}) > 1}
         by_url: dict[tuple[str, str], list[Heard]] = {}
         for one in heard:
@@ -137,7 +151,9 @@ class Recording:
     def _telling_field(self, same: list[Heard]) -> tuple[str, list[str]]:
         """The field of the body that best tells these calls apart, and its value in each."""
         bodies = [dict(values.leaves(one.call.body)) for one in same]
-        shared = (path for path in bodies[0] if path and all(path in body for body in bodies))
+        shared = (
+            path for path in bodies[0] if path and not is_credential(path[-1]) and all(path in body for body in bodies)
+        )
         plain = [path for path in shared if not any(set(str(key)) & set(".[]{}") or key == "" for key in path)][:50]
         told = {values.spell_path(path): [self._steady(body[path]) for body in bodies] for path in plain}
         best = max(told, key=lambda field: len(set(told[field])), default="")
@@ -148,9 +164,13 @@ class Recording:
             return heard.fault
         if heard.call.target.role == "token" and heard.status < 300:
             return {"body": {"access_token": "a-recorded-token"}}
-        headers = {name: value for name, value in heard.headers.items() if name not in _NOT_WORTH_KEEPING}
+        headers = {
+            name: value for name, value in without_cookies(heard.headers).items() if name not in _NOT_WORTH_KEEPING
+        }
         is_json = heard.call.method == "PLUGIN" or "json" in headers.get("content-type", "")
         body = parse_or_none(heard.content) if is_json else None
+        if wallet := self._swappers.get(heard.call.target.step):
+            body = with_stand_in_wallet(body, wallet)
         if body is None or (isinstance(body, str) and heard.call.method != "PLUGIN"):
             # Bytes that are not UTF-8 pass through as they are, and a secret among them is still found.
             body = heard.content.decode(errors="surrogateescape") if heard.content not in (b"", b"null") else None
@@ -170,12 +190,15 @@ class Recording:
         return f"{self._folder.name}/{name}"
 
 
-def _holds_fixtures(file: Path) -> bool:
+def _fixtures_in(file: Path) -> dict[str, Json] | None:
     try:
-        data = read_document(file).data
+        data = read_document(file).data or {}
     except FlowError:
-        return False
-    return data is None or (isinstance(data, dict) and data.keys() <= Fixtures.model_fields.keys())
+        return None
+    if not isinstance(data, dict) or data.keys() - Fixtures.model_fields.keys():
+        return None
+    calls = data.get("calls", [])
+    return data if isinstance(calls, list) and all(isinstance(call, dict) for call in calls) else None
 
 
 async def _collections(client: Client, loaded: LoadedFlow) -> dict[str, dict[str, Json]]:

@@ -86,6 +86,11 @@ class FaultReport(Struct, frozen=True, kw_only=True, rename="camel"):
     def missing(self) -> list[str]:
         return list(dict.fromkeys(call for case in self.cases for call in case.missing))
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether the table can be trusted. A run that fails by itself hides what a fault would do."""
+        return self.baseline.report.status == RunStatus.COMPLETED and not self.missing
+
 
 class ScenarioResult(Struct, frozen=True, kw_only=True, rename="camel"):
     name: str

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from surefoot.drill.fixtures import Replies, Setting
 from surefoot.drill.results import Played, Repeat
+from surefoot.drill.switchboard import Exchange
 from surefoot.drill.targets import Target, unknown_target
 from surefoot.flow import values
 from surefoot.flow.errors import Code, Outcome, suggest
@@ -79,8 +80,8 @@ class Case(Setting):
     pauses: bool = False
     """Should the run fail, it is the failure that pauses the flow."""
 
-    def problems_with(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
-        yield from self.problems(targets)
+    def problems(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
+        yield from super().problems(loaded, targets)
         yield from ((("replies", name), unknown_target(name, targets)) for name in self.replies if name not in targets)
         if self.pauses and not can_pause(loaded):
             yield ("pauses",), "the flow never pauses, since it has no `trigger`, or `pause_after` is 0"
@@ -94,8 +95,8 @@ class Scenario(Case):
     description: PlainText | None = None
     expect: Expectation
 
-    def problems_with(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
-        yield from super().problems_with(loaded, targets)
+    def problems(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
+        yield from super().problems(loaded, targets)
         if not self.expect.model_fields_set:
             yield ("expect",), "must not be empty"
         for name in self.expect.requests.keys() - targets.keys():
@@ -103,6 +104,19 @@ class Scenario(Case):
         for key, names in (("steps", self.expect.steps), ("told", self.expect.told)):
             for name in set(names) - loaded.graph.vertices.keys():
                 yield ("expect", key, name), f"there is no step `{name}`. {suggest(name, loaded.graph.vertices)}"
+
+    def unplayed(self, log: list[Exchange]) -> Iterator[tuple[KeyPath, str]]:
+        """A scenario whose fault never struck proves nothing, unless it says that the call is not to be made."""
+        made = {str(exchange.call.target) for exchange in log}
+        for name in self.replies:
+            if name not in made and self.expect.requests.get(name) != 0:
+                yield (
+                    ("replies", name),
+                    f"the call was never made. If it should not be, expect `requests: {{{name}: 0}}`",
+                )
+        for number, call in enumerate(self.calls):
+            if not any(exchange.fixture is call for exchange in log) and self.expect.requests.get(call.step) != 0:
+                yield ("calls", number), "this fixture answered no call"
 
 
 class Scenarios(Model):

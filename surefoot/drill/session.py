@@ -66,7 +66,7 @@ class Drill:
         self._fixtures = stated.model_copy(update={"input": stated.input | dict(input or {})})
         self._loaded = load_flow(written, self._catalog, stated.connections)
         self._targets = targets_of(self._loaded)
-        _refuse(document, list(stated.problems(self._targets)))
+        _refuse(document, list(stated.problems(self._loaded, self._targets)))
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._closing = contextlib.AsyncExitStack()
         self._stage: Stage | None = None
@@ -99,7 +99,7 @@ class Drill:
         """One run. The arguments are a scenario's keys. Raises BadInputError if a call has no fixture."""
         document = document_of({"replies": replies or {}, **setting})
         case = validate(Case, document)
-        _refuse(document, list(case.problems_with(self._loaded, self._targets)))
+        _refuse(document, list(case.problems(self._loaded, self._targets)))
         return self._require_fixtures(await self._play(case)).played()
 
     async def scenarios(self, source: Source | None = None) -> list[ScenarioResult]:
@@ -111,7 +111,7 @@ class Drill:
         problems = [
             (("scenarios", name, *path), message)
             for name, one in scenarios.items()
-            for path, message in one.problems_with(self._loaded, self._targets)
+            for path, message in one.problems(self._loaded, self._targets)
         ]
         _refuse(document, problems)
         return await _all(self._judge(document, name, scenario) for name, scenario in scenarios.items())
@@ -160,9 +160,11 @@ class Drill:
             return await self._stage.play(case)
 
     async def _judge(self, document: Document, name: str, scenario: Scenario) -> ScenarioResult:
-        played = (await self._play(scenario)).played()
+        findings = await self._play(scenario)
+        played = findings.played()
         found: list[tuple[KeyPath, str]] = [((), f"there is no fixture for {call}") for call in played.missing]
         found += [(("expect", *path), message) for path, message in scenario.expect.unmet(played)]
+        found += scenario.unplayed(findings.log)
         problems = [str(document.problem(("scenarios", name, *path), message)) for path, message in found]
         return ScenarioResult(name=name, passed=not problems, problems=problems, played=played)
 

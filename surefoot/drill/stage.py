@@ -111,7 +111,7 @@ class _Performance:
             run_id, key, key, None, flow.name, state.definition, None, kind, run_id, now, now + REAL_LIMIT_SECONDS
         )
         given = admission.encode_input(loaded, self._fixtures.input | self._case.input)
-        data = values.dump(trigger | self._fixtures.trigger | self._case.trigger)
+        data = values.dump(trigger | self._fixtures.trigger.stated | self._case.trigger.stated)
         runs.create(connection, run, {"input": given, "trigger": data})
         return run
 

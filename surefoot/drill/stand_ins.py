@@ -1,13 +1,17 @@
 """Made-up values for a flow's secrets, each of the shape that its use needs. A drill never reads a real one."""
 
+import base64
 import re
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from surefoot.flow import values
 from surefoot.flow.loading import LoadedFlow, with_connections
+from surefoot.flow.values import Json
 
 _OPENING_SECRET = re.compile(r"""\s*\{\{-?\s*secrets(?:\.|\[['"])(\w+)""")
+_WALLET_SEED = bytes(range(32))
+_WALLET_ADDRESS = Ed25519PrivateKey.from_private_bytes(_WALLET_SEED).public_key().public_bytes_raw()
 
 
 def stand_ins(loaded: LoadedFlow) -> dict[str, str]:
@@ -26,6 +30,20 @@ def _shaped(key: str, label: str) -> str | None:
     if key == "url" or key.endswith("_url"):
         return f"https://{label}.invalid"
     if key == "wallet":
-        seed = values.digest(label).encode()
-        return values.dump_text(list(seed + Ed25519PrivateKey.from_private_bytes(seed).public_key().public_bytes_raw()))
+        return values.dump_text(list(_WALLET_SEED + _WALLET_ADDRESS))
     return {"host": f"{label}.invalid", "port": "54321"}.get(key)
+
+
+def with_stand_in_wallet(reply: Json, address: str) -> Json:
+    """A swap's route and accounts name the real wallet, and the made-up one would refuse them as someone else's."""
+    from solders.pubkey import Pubkey  # an extra, which a run that has swapped has
+
+    match reply:
+        case dict():
+            return {key: with_stand_in_wallet(inner, address) for key, inner in reply.items()}
+        case [str(encoded), "base64"]:  # an account's data
+            data = base64.b64decode(encoded).replace(bytes(Pubkey.from_string(address)), _WALLET_ADDRESS)
+            return [base64.b64encode(data).decode(), "base64"]
+        case list():
+            return [with_stand_in_wallet(inner, address) for inner in reply]
+    return str(Pubkey(_WALLET_ADDRESS)) if reply == address else reply

@@ -24,6 +24,7 @@ class Exchange:
     call: Call
     reply: Reply
     work: Timeline  # the same for all attempts of one step, or of one request of an export
+    fixture: Fixture | None  # that gave the reply
 
 
 class Switchboard:
@@ -43,7 +44,7 @@ class Switchboard:
 
     def answer(self, call: Call) -> Reply:
         """Raises StepError if there is none."""
-        name = str(call.target)
+        name, fixture = str(call.target), None
         reply = self._next(name, self._replies[name]) if name in self._replies else None
         if reply is None or reply.fault == "fixture":
             near = sorted(one for mark in _marks_of(call) for one in self._fixtures.get((name, mark), ()))
@@ -52,7 +53,7 @@ class Switchboard:
                 self.missing[missing := f"{name}: {call.method} {call.url}"] = None
                 raise StepError(Code.CONFIG_ERROR, f"The drill has no fixture for {missing}", _HINT)
             reply = self._next(id(fixture), fixture.reply)
-        self.log.append(Exchange(call, reply, self._clock.timeline()))
+        self.log.append(Exchange(call, reply, self._clock.timeline(), fixture))
         return reply
 
     def _next(self, owner: object, replies: Sequence[Reply]) -> Reply:

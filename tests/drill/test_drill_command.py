@@ -145,6 +145,11 @@ async def test_the_exit_status_tells_a_failed_scenario_from_a_missing_fixture(sh
     assert api.log == []
 
 
+async def test_a_flow_that_fails_with_no_fault_does_not_pass(drill):
+    async with drill("steps: {order: {type: http, url: 'API/{{ trigger.body.id }}'}}") as session:
+        assert not (await session.faults()).is_sound
+
+
 @pytest.mark.parametrize(("file", "status"), [("flow.yaml", 2), ("no/such/folder.yaml", 2), ("fine.yaml", 1)])
 async def test_a_run_that_could_not_be_recorded_is_not_made(shared_shell, api, file, status):
     flow = shared_shell.flow("steps: {pay: {type: http, method: POST, url: API/pay}}")

@@ -34,6 +34,9 @@ def files(tmp_path, api, temporal):
         ("collections:\n  orders: [{id: 1}, {id: 1}]", 2, "record 2: the key 1 is repeated"),
         ("collections:\n  orders: [{name: a}]", 2, "the key `id` is missing"),
         ("connections:\n  shop:\n    base: x", 3, "Did you mean `base_url`"),
+        ("collections:\n  orders: [{id: 1}]", 2, "no step uses this collection"),
+        ("secrets:\n  REGION: eu", 2, "no step reads this secret"),
+        ("trigger:\n  bdy: {id: 1}", 2, "Did you mean `body`"),
         ("- step: order", 1, "must be a mapping"),
         ("input: {}\ncalls: [\n", 3, "not valid YAML"),
     ],
@@ -92,3 +95,32 @@ async def test_the_fixture_that_says_most_of_a_call_answers_it(files):
     """
     async with files(fixtures) as drill:
         assert [call.reply for call in (await drill.play()).calls] == [202]
+
+
+async def test_a_scenario_whose_fault_never_strikes_fails(drill):
+    flow = "steps: {order: {type: http, url: API/orders/7}, pay: {type: http, method: POST, url: API/pay}}"
+    scenarios = {
+        "unreached": {"replies": {"order": 404, "pay": 503}, "expect": {"run": "failed"}},
+        "unmatched": {"calls": [{"step": "order", "url": "/order/7", "reply": 503}], "expect": {"run": "completed"}},
+        "meant": {"replies": {"order": 404, "pay": 503}, "expect": {"requests": {"pay": 0}}},
+    }
+    async with drill(flow, ["order", "pay"]) as session:
+        results = await session.scenarios({"scenarios": scenarios})
+
+    assert [[problem.partition(". If")[0] for problem in one.problems] for one in results] == [
+        ["scenarios.unreached.replies.pay: the call was never made"],
+        ["scenarios.unmatched.calls[0]: this fixture answered no call"],
+        [],
+    ]
+
+
+async def test_a_delivery_reads_as_a_real_one_does(drill):
+    flow = """
+        trigger: {webhook: {public: true}}
+        steps: {seen: {type: set, value: "{{ trigger }}"}}
+    """
+    async with drill(flow, trigger={"headers": {"X-Event": "push"}, "query": {"page": 2, "id": [1, 2]}}) as session:
+        played = await session.play(trigger={"body": [1]})
+
+    expected = {"body": [1], "headers": {"x-event": "push"}, "query": {"page": "2", "id": ["1", "2"]}}
+    assert played.report.steps["seen"].output == expected

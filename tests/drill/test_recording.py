@@ -1,0 +1,88 @@
+import pytest
+
+import surefoot
+from surefoot.drill.recording import Recording
+from surefoot.flow.document import read_document
+from tests.connectors.test_token_swaps import SWAP, Market
+from tests.connectors.test_x402 import PRICE, SELLER, USDC, Seller, buy
+from tests.support.api import reply
+from tests.support.flows import flow_text
+
+SESSION, COOKIE, PASSWORD = "session-4be1c07d", "cookie-93d1f0a6b27c55e8", "a-users-own"
+
+
+@pytest.fixture
+def fixtures(tmp_path):
+    return tmp_path / "flow.fixtures.yaml"
+
+
+@pytest.fixture
+def record(tmp_path, settings, api, temporal, fixtures):
+    """Makes a real run, and gives its report and a drill of what it recorded."""
+
+    async def record(text, **input):
+        (flow := tmp_path / "flow.yaml").write_text(flow_text(text, api.url))
+        async with surefoot.Client(settings=settings) as client:
+            recording = await Recording.begin(client, str(flow), input, fixtures)
+            report = await client.run(flow, input)
+        recording.write(report.run_id)
+        assert report.error is None
+        return report, surefoot.Drill(flow, temporal=temporal.client)
+
+    return record
+
+
+async def test_credentials_that_an_api_hands_out_are_not_recorded(record, api, fixtures):
+    flow = """
+        steps:
+          login: {type: http, method: POST, url: API/login}
+          users:
+            type: http
+            url: API/users
+            headers:
+              X-Auth-Token: "{{ steps.login.output.body.token }}"
+              Cookie: "{{ steps.login.output.headers['set-cookie'].split(';')[0] }}"
+            paginate: {items: users, next_token: next_token, param: page_token}
+    """
+    api.script("/login", reply(200, {"token": SESSION}, {"Set-Cookie": f"sid={COOKIE}; Path=/"}))
+    users = [{"id": n, "password": f"{PASSWORD}-{n:03}"} for n in range(150)]
+    pages = [{"users": users, "next_token": "second-page", "seen": COOKIE}, {"users": [], "next_token": "third-page"}]
+    api.script("/users", *pages, {"users": [{"id": "last"}]})
+
+    _, drill = await record(flow)
+    async with drill:
+        played = await drill.play()
+
+    assert [text for text in (SESSION, COOKIE, PASSWORD) if text in fixtures.read_text()] == []
+    assert (played.report.error, played.report.steps["users"].output["items"][-1]) == (None, {"id": "last"})
+
+
+async def test_recording_again_keeps_what_only_the_author_can_write(record, fixtures, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_SECRET_REGION", "north-1")
+    flow = "steps: {pay: {type: http, method: POST, url: API/pay, json: '{{ secrets.REGION }}', verify: {url: API/find, found: true}}}"
+    fixtures.write_text("secrets: {REGION: eu}\ncalls: [{step: pay, reply: 500}, {step: pay/verify, reply: 404}]")
+
+    await record(flow)
+
+    written = read_document(fixtures).data
+    assert written["secrets"] == {"REGION": "eu"}
+    assert [call["reply"] for call in written["calls"]] == [{"status": 200, "body": {}}, 404]
+
+
+async def test_a_swap_and_a_paid_request_are_drilled_without_the_real_wallet(record, api, chain, monkeypatch, fixtures):
+    keypair = chain.wallet()
+    monkeypatch.setenv("SUREFOOT_SECRET_WALLET", str(keypair))
+    market = Market(api, chain, keypair.pubkey())
+    chain.mint(address=USDC), chain.give(keypair.pubkey(), USDC, PRICE), chain.give(SELLER, USDC, 0)
+    Seller(api, chain)
+    flow = f"{SWAP}  {buy().removeprefix('steps: {').removesuffix('}')}"
+
+    real, drill = await record(flow, a=str(market.a), b=str(market.b))
+    sent = len(api.log)
+    async with drill:
+        played, lost = await drill.play(), await drill.play({"swap": "drop", "buy/payment": "drop"})
+
+    assert (played.report.error, played.report.steps["buy"].output["body"]) == (None, {"weather": "fine"})
+    assert played.report.steps["swap"].output["outAmount"] == real.steps["swap"].output["outAmount"]
+    assert (lost.report.error["step"], lost.report.error["outcome"], lost.repeat) == ("buy", "unknown", "no")
+    assert (len(api.log), str(keypair) in fixtures.read_text()) == (sent, False)
