@@ -6,6 +6,8 @@ CONDA := $(call installed,micromamba mamba conda)
 TEMPORAL := $(or $(SUREFOOT_TEMPORAL_BIN),$(call installed,temporal))
 POSTGRES := $(or $(call installed,pg_ctl),$(wildcard /usr/lib/postgresql/*/bin/pg_ctl))
 export PATH := $(BIN):$(PATH)
+# The tests start hundreds of processes, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: postgres install demo test lint bench chaos histories
 

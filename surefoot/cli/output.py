@@ -59,7 +59,7 @@ def _console(*, stderr: bool) -> Console:
     from rich.console import Console
 
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-    if not console.is_terminal and "COLUMNS" not in os.environ:
+    if not console.is_terminal:  # COLUMNS describes the terminal, and must not fold an id in a pipe
         console.width = 200
     return console
 
