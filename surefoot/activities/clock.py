@@ -1,4 +1,4 @@
-"""The waits that a flow asks of its activities. They go through here, so that a drill can count them and not sit them out."""
+"""The waits that a flow asks of its activities, in one place so that a drill can count them and not sit them out."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""The rows that a run's log is made of, a stretch at a time. Each query's order is total, so that pages fit together."""
+"""The rows of a run's log, a stretch at a time. Each query's order is total, so that pages fit together."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
