@@ -117,12 +117,14 @@ class Recording:
 
     def _fixtures(self, heard: list[Heard]) -> Iterator[Json]:
         """Each names no more of its call than tells it from the step's others, since much else changes by the run."""
-        queries = [dict(one.call.query) for one in heard]
-        names = {name for query in queries for name in query if not is_credential(name)}
-        telling = {name for name in names if len({query.get(name) for query in queries}) > 1}
+        queries: dict[tuple[str, str], list[dict[str, str]]] = {}
+        for one in heard:
+            queries.setdefault((one.call.method, one.call.path), []).append(dict(one.call.query))
+        telling = {address: _differing(each) for address, each in queries.items()}
         by_url: dict[tuple[str, str], list[Heard]] = {}
         for one in heard:
-            by_url.setdefault((one.call.method, self._url(one, telling)), []).append(one)
+            url = self._url(one, telling[one.call.method, one.call.path])
+            by_url.setdefault((one.call.method, url), []).append(one)
         for (method, url), same in by_url.items():
             known = {"step": str(heard[0].call.target)} | ({"method": method, "url": url} if url else {})
             answers = [self._reply(one) for one in same]
@@ -188,6 +190,11 @@ class Recording:
     def _spill(self, name: str, content: bytes) -> str:
         self._files[name] = content
         return f"{self._folder.name}/{name}"
+
+
+def _differing(queries: list[dict[str, str]]) -> set[str]:
+    names = {name for query in queries for name in query if not is_credential(name)}
+    return {name for name in names if len({query.get(name) for query in queries}) > 1}
 
 
 def _fixtures_in(file: Path) -> dict[str, Json] | None:

@@ -5,6 +5,7 @@ import copy
 import functools
 import importlib
 import json
+import math
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
 from surefoot.store import migrations
-from surefoot.store.engines import READERS, TRAITS, create_engine_for, is_contention
+from surefoot.store.engines import READERS, TRAITS, create_engine_for, has_left_lock_queue, is_contention
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -85,6 +86,8 @@ class Database:
             await asyncio.sleep(min(0.02 * failures, 0.5))
 
     def _patience_for(self, error: DBAPIError) -> float:
+        if has_left_lock_queue(error):  # the holder is at work, as on a migration, or PostgreSQL will end it
+            return math.inf
         if is_contention(error):
             return max(_CONTENTION_SECONDS, self._outage_seconds)
         return self._outage_seconds if isinstance(error, OperationalError) or error.connection_invalidated else 0

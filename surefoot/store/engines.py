@@ -32,7 +32,7 @@ TRAITS = {
 def create_engine_for(settings: Settings) -> Engine:
     url = _url(settings)
     if url.get_backend_name() in ("postgres", "postgresql"):
-        # Bounds on a server that does not answer, and on a frozen worker's hold on its locks.
+        # Bounds on a server that does not answer.
         defaults = {"connect_timeout": "5", "tcp_user_timeout": "15000", "application_name": "surefoot"}
         url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
         engine = create_engine(url, hide_parameters=True, pool_size=READERS + TRAITS["postgresql"].writers)
@@ -61,8 +61,13 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 
 
 def _prepare_postgresql(connection: DBAPIConnection, _record: object) -> None:
-    connection.cursor().execute("SET idle_in_transaction_session_timeout = '30s'")
+    # A frozen worker's transactions that wait for a lock must give up, or each would get it in turn and sit on it.
+    connection.cursor().execute("SET idle_in_transaction_session_timeout = '30s'; SET lock_timeout = '2s'")
     connection.commit()
+
+
+def has_left_lock_queue(error: DBAPIError) -> bool:
+    return getattr(error.orig, "sqlstate", None) == "55P03"
 
 
 def is_contention(error: DBAPIError) -> bool:

@@ -135,7 +135,7 @@ async def test_the_height_of_one_node_does_not_vouch_for_the_search_of_another(r
 @pytest.mark.parametrize("status", [200, 404])
 async def test_height_and_search_are_enough_from_a_node_that_offers_no_more(run, resume, chain, wallet, status):
     for method in ("getSlot", "getEpochInfo", "getFirstAvailableBlock"):
-        chain.script(method, *[reply(status, rpc_error(-32601, "Method not found"))(None)] * 20)
+        chain.script(method, *[reply(status, rpc_error(-32601, "Method not found"))] * 20)
     chain.script("sendTransaction", DROP, chain.lose)
     unknown = await run(transfer("timeout: 1s"))
     chain.expire()

@@ -85,7 +85,9 @@ async def real_row(client, text, call, fault, usual):
         if step.type == "export"
         else None,
         "run": (report.status, report.error and report.error["errorCode"]),
-        "skipped": [name for name in usual if report.steps[name].status not in ("succeeded", "failed")],
+        "skipped": [
+            name for name in usual if name != call and report.steps[name].status not in ("succeeded", "failed")
+        ],
         "told": ["tell"] * api.hits("/tell"),
         "queued": len(queued),
         "unknown": "unknown" in outcomes,

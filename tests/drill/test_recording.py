@@ -41,7 +41,7 @@ async def test_credentials_that_an_api_hands_out_are_not_recorded(record, api, f
             url: API/users
             headers:
               X-Auth-Token: "{{ steps.login.output.body.token }}"
-              Cookie: "{{ steps.login.output.headers['set-cookie'].split(';')[0] }}"
+              Cookie: "{{ steps.login.output.headers['set-cookie'] | split(';') | first }}"
             paginate: {items: users, next_token: next_token, param: page_token}
     """
     api.script("/login", reply(200, {"token": SESSION}, {"Set-Cookie": f"sid={COOKIE}; Path=/"}))

@@ -84,7 +84,9 @@ async def test_a_logs_pages_add_up_to_the_whole_log(web, as_role, client, run, l
     web.headers.update(await as_role("monitor"))
     await load(orders(*"abcdefgh"))
     api.script("/orders", by_id(b=409, c=400, d=503, g=409))
-    report = await run(export("failure_updates: [{status: 409, update: {status: later}}],", "retry: FAST,"))
+    api.script("/status", 503, 200)
+    flow = export("failure_updates: [{status: 409, update: {status: later}}],", "retry: FAST,")
+    report = await run(flow + "  status: {type: http, url: API/status, retry: FAST}")
     await client.errors.retry(await client.errors.ids())
     whole, address = await client.logs(report.run_id), f"/api/runs/{report.run_id}/logs"
     assert {entry["event"] for entry in whole} == {"attempt", "record", "rule", "summary"}

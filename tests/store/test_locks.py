@@ -1,0 +1,48 @@
+import asyncio
+import threading
+
+from sqlalchemy import text
+
+import surefoot
+from surefoot.store.database import Database, lock_name
+from tests.support.waiting import until
+
+WAITING = text("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()")
+
+
+async def test_a_process_that_froze_while_it_waited_for_a_lock_does_not_get_it(postgres, tmp_path):
+    database = await Database.open(surefoot.Settings(home=tmp_path, database_url=postgres.new_database()))
+    is_held, release, thaw, turns = threading.Event(), threading.Event(), threading.Event(), []
+
+    def hold(connection):
+        lock_name(connection, "contested")
+        is_held.set()
+        release.wait()
+
+    def freeze_while_waiting(connection):
+        try:
+            lock_name(connection, "contested")
+        finally:
+            thaw.wait()
+        turns.append("frozen")
+
+    def take(connection):
+        lock_name(connection, "contested")
+        turns.append("awake")
+
+    def waiters_are(count):
+        return lambda: database.read(lambda connection: connection.scalar(WAITING) == count)
+
+    writes = [asyncio.create_task(database.write(hold))]
+    try:
+        await until(is_held.is_set)
+        writes.append(asyncio.create_task(database.write(freeze_while_waiting)))
+        await until(waiters_are(1))
+        await until(waiters_are(0))
+        release.set()
+        await database.write(take)
+    finally:
+        release.set(), thaw.set()
+        await asyncio.gather(*writes)
+        await database.close()
+    assert turns == ["awake", "frozen"]
