@@ -11,6 +11,7 @@ from tests.support.api import reply
 ONE_GET = "inputs: {id: {required: true}}\nsteps: {a: {type: http, url: 'API/{{ input.id }}'}}"
 
 
+@pytest.mark.fresh_interpreter
 async def test_a_run_is_reported_listed_and_shown(shell):
     shell.environment["UNRELATED"] = "caf\udce9"  # not UTF-8
     flow = shell.flow("steps: {a: {type: set, value: '{{ input }}'}}\noutput: '{{ steps.a.output }}'")
@@ -90,6 +91,7 @@ async def test_what_a_plugin_prints_stays_out_of_the_json(shell):
     assert (ended.json["status"], ended.stderr.split()) == ("completed", ["loading", "hello"])
 
 
+@pytest.mark.fresh_interpreter
 async def test_the_demo_shows_each_kind_of_recovery(shell):
     ended = await shell.run("demo", "--json")
     steps = ended.json["steps"]

@@ -33,6 +33,7 @@ async def test_after_kill_9_the_next_command_takes_the_run_up(shell, api, keys, 
     assert status == 0 or report["error"]["errorCode"] == "OUTCOME_UNKNOWN"
 
 
+@pytest.mark.fresh_interpreter
 async def test_ctrl_c_cancels(shell, api):
     api.script("/slow", Gate())
     running = shell.start("run", shell.flow(TWO_STEPS % ""), "--json")
@@ -65,6 +66,7 @@ async def test_without_a_worker_the_run_is_withdrawn(shared_shell):
     assert await shared_shell.json("runs", "list") == []
 
 
+@pytest.mark.fresh_interpreter
 async def test_a_stopping_worker_lets_its_send_finish_and_the_next_goes_on(shared_shell, api):
     api.script("/first", gate := Gate())
     worker = shared_shell.start(program=WORKER)

@@ -164,6 +164,7 @@ def test_a_connection_that_cannot_work_is_refused(connection, cause):
         load_flow(flow_data(flow(connection)))
 
 
+@pytest.mark.fresh_interpreter
 async def test_without_the_extra_only_its_flows_are_refused(shell):
     without = "import sys; sys.modules.update(aioftp=None, asyncssh=None); import surefoot.worker, surefoot.cli as c; c.main()"
     files = shell.flow(flow("{type: sftp, host: example.com}"), "files.yaml")

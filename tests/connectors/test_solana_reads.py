@@ -95,6 +95,7 @@ def test_an_unsafe_step_is_refused_before_it_runs(keys, said):
     assert "a-key-in-clear" not in str(refused.value)
 
 
+@pytest.mark.fresh_interpreter
 async def test_without_the_extra_reads_work_and_signing_is_refused(shell, chain):
     hide = "import sys; sys.modules.update(solders=None, spl=None, x402=None); import surefoot.__main__"
     flow = shell.flow(f"steps: {{a: {{type: solana_transfer, to: a, amount: 1, {WALLET}}}}}", "pay.yaml")

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import subprocess
 from pathlib import Path
 
 import httpx
@@ -11,6 +10,7 @@ import httpx
 import surefoot
 from surefoot.starter.supervisor import free_port
 from tests.support.commands import Shell
+from tests.support.forking import Fork
 from tests.support.servers import PostgresServer, TemporalServer
 from tests.support.waiting import until
 
@@ -31,14 +31,14 @@ class Cluster:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def serve(cls, folder, engine="postgresql", *, workers=2, worker=WORKER, popen=subprocess.Popen):
+    async def serve(cls, folder, engine="postgresql", *, workers=2, worker=WORKER):
         self = cls(worker)
         async with contextlib.AsyncExitStack() as stack:
             enter = stack.enter_async_context
             self.temporal = await enter(TemporalServer.serve(folder))
             self.postgres = await enter(PostgresServer.serve()) if engine == "postgresql" else None
             database_url = self.postgres and self.postgres.new_database()
-            self.shell = Shell(folder, popen=popen)
+            self.shell = Shell(folder, popen=Fork)
             stack.push_async_callback(self.shell.close)
             self.shell.environment |= {
                 "TEMPORAL_ADDRESS": self.temporal.address,

@@ -1,4 +1,4 @@
-"""Starts a Python program by forking a process that has done Surefoot's imports, which take most of a worker's start."""
+"""Starts a Python program by forking a process that has done Surefoot's imports, which take most of a start."""
 
 import multiprocessing
 import os
@@ -17,7 +17,8 @@ class Fork:
     """As much of `subprocess.Popen` as a `Shell` uses."""
 
     def __init__(self, command, cwd, env, stdin, stdout, stderr):
-        self._process = _CONTEXT.Process(target=_become, args=(command[1:], cwd, env, stdout.name, stderr.name))
+        files = (stdin.name, stdout.name, stderr.name)
+        self._process = _CONTEXT.Process(target=_become, args=(command[1:], cwd, env, *files))
         self._process.start()
 
     def poll(self):
@@ -35,10 +36,12 @@ class Fork:
         self.send_signal(signal.SIGKILL)
 
 
-def _become(words, folder, environment, *outputs):
+def _become(words, folder, environment, given, *outputs):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    os.dup2(os.open(given, os.O_RDONLY), 0)
+    sys.stdin = os.fdopen(0, closefd=False)
     for descriptor, path in enumerate(outputs, 1):
         os.dup2(os.open(path, os.O_WRONLY), descriptor)
     run, sys.argv = (runpy.run_module, words[1:]) if words[0] == "-m" else (runpy.run_path, words)
