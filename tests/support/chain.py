@@ -3,6 +3,7 @@
 import base64
 import re
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 from solders.account import Account
 from solders.address_lookup_table_account import ID as LOOKUP_PROGRAM
@@ -165,7 +166,7 @@ class Chain:
 
     def simulate_transaction(self, encoded, options):
         self.svm.with_sigverify(options["sigVerify"])
-        result = self.svm.simulate_transaction(_decode(encoded))
+        result = _apart(self.svm.simulate_transaction, _decode(encoded))
         self.svm.with_sigverify(True)
         if isinstance(result, FailedTransactionMetadata):
             return self._at({"err": _cause(result), "logs": result.meta().logs(), "accounts": None})
@@ -176,7 +177,7 @@ class Chain:
     def preflight(self, encoded):
         if str(_decode(encoded).signatures[0]) in self.landed:
             raise RpcError(-32002, "Transaction simulation failed", {"err": "AlreadyProcessed", "logs": []})
-        if isinstance(result := self.svm.simulate_transaction(_decode(encoded)), FailedTransactionMetadata):
+        if isinstance(result := _apart(self.svm.simulate_transaction, _decode(encoded)), FailedTransactionMetadata):
             raise RpcError(
                 -32002, "Transaction simulation failed", {"err": _cause(result), "logs": result.meta().logs()}
             )
@@ -195,7 +196,7 @@ class Chain:
         memos = [
             bytes(one.data).decode() for one in message.instructions if keys[one.program_id_index] == MEMO_PROGRAM_ID
         ]
-        before, result = self._balances("pre", keys), self.svm.send_transaction(transaction)
+        before, result = self._balances("pre", keys), _apart(self.svm.send_transaction, transaction)
         meta = before | self._balances("post", keys)
         meta["fee"] = sum(meta["preBalances"]) - sum(meta["postBalances"])
         meta["err"] = _cause(result) if isinstance(result, FailedTransactionMetadata) else None
@@ -237,6 +238,12 @@ class Chain:
             for signature, one in reversed(self.landed.items())
             if Pubkey.from_string(address) in one["keys"]
         ]
+
+
+def _apart(execute, transaction):
+    """After LiteSVM has run a program, SQLite holds `10.0 > 9` to be false on that thread and any that it starts."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(execute, transaction).result()
 
 
 def _decode(encoded):
