@@ -74,8 +74,8 @@ class Gate:
 
     @property
     def closed_until(self) -> float:
-        """By a back-off, or by its `rate`."""
-        return max(self.wait_until, self._next_start)
+        """By a back-off, or by its `rate` once the request that was let in has had its turn."""
+        return max(self.wait_until, 0 if self.slot.inside else self._next_start)
 
     def succeeded(self, began: float) -> None:
         self.is_brisk = time.time() - began < _BRISK_SECONDS and not self._is_recovering and self.settings.rate is None

@@ -4,6 +4,7 @@ from itertools import pairwise
 import pytest
 
 import surefoot
+from surefoot.activities.export import dispatcher
 from tests.support.api import Gate, reply
 from tests.support.exports import counts, export, orders, queued, sent, stored
 from tests.support.flows import flow_data
@@ -91,6 +92,8 @@ async def test_a_lookups_429_backs_the_connection_off_too(run, load, api):
     assert len(api.log) <= 2
 
 
-async def test_what_a_rate_leaves_no_time_for_is_deferred(run, load):
+@pytest.mark.parametrize("look_seconds", [0.2, 0], ids=["as shipped", "looking during the claim"])
+async def test_what_a_rate_leaves_no_time_for_is_deferred(run, load, monkeypatch, look_seconds):
+    monkeypatch.setattr(dispatcher, "_LOOK_SECONDS", look_seconds)
     await load(orders("a", "b", "c"))
     assert counts(await run(export(connection="rate: 1/h,"))) == {"sent": 1, "deferred": 2}
