@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from surefoot.store.database import Database
 from tests.support.cluster import Cluster
 from tests.support.exports import counts, export, orders, sent, stored
 from tests.support.flows import flow_data
@@ -71,8 +72,10 @@ async def test_kill_9(cluster, api, request_keys):
 async def test_workers_frozen_and_thawed_while_another_takes_over(cluster, api):
     await start(cluster, api, request=VERIFY)
     await midway(api)
-    for worker in cluster.workers:
-        worker.signal(signal.SIGSTOP)
+    # A worker that froze with SQLite's one write lock would keep it, so here the test has it.
+    database = await Database.open(cluster.settings)
+    await database.write(lambda _: [worker.signal(signal.SIGSTOP) for worker in cluster.workers])
+    await database.close()
     api.flowing.set()
     cluster.start_worker()
     await until(lambda: len(sent(api)) > 150)

@@ -1,3 +1,4 @@
+import gc
 import io
 import random
 import tracemalloc
@@ -116,11 +117,13 @@ def test_a_damaged_workbook_raises_nothing_but_a_format_error():
 def test_memory_does_not_grow_with_the_rows():
     def peak(rows):
         stream = from_xml('<row ht="20" customHeight="1"><c><v>1</v></c></row>' * rows)
+        gc.disable()  # a finished parser is in a cycle, and the moment of its collection would move the peak
         tracemalloc.start()
         try:
             assert sum(1 for _ in read_records(stream, Format.XLSX)) == rows
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
+            gc.enable()
 
     assert peak(24_000) < 1.5 * peak(8_000)
