@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable
 from datetime import timedelta
 
 from temporalio.client import Client
-from temporalio.worker import Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from surefoot.activities import build_activities
@@ -60,6 +60,8 @@ async def run_worker(
         interceptors=[FailureInterceptor(), *services.interceptors],
         workflow_runner=WORKFLOW_RUNNER,
         max_concurrent_activities=1_000,
+        # Each open poll of a frozen or cut-off worker swallows an attempt, which then has to time out.
+        activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
         # A dead worker's runs wait this long for it before another may take them.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
         # Cancellation reaches an activity only in the answer to a heartbeat.
