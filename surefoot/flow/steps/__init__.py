@@ -4,9 +4,10 @@ from surefoot.flow.steps import services, solana
 from surefoot.flow.steps.base import AnyStep, Catalog, EffectStep, Step, Steps
 from surefoot.flow.steps.control import LoopStep, PathStep, StopStep, WaitStep
 from surefoot.flow.steps.data import FilterStep, GetValueStep, SetStep, SetValueStep
+from surefoot.flow.steps.export import ExportStep
 from surefoot.flow.steps.files import DownloadStep, UploadStep
 from surefoot.flow.steps.http import HttpStep
-from surefoot.flow.steps.records import ExportStep, ImportStep
+from surefoot.flow.steps.importing import ImportStep
 
 BUILT_IN: Catalog = {
     "http": HttpStep,

@@ -10,7 +10,7 @@ from surefoot.activities.steps.http.operation import HttpOperation
 from surefoot.activities.steps.plugins import PluginCall
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.queueing import Source
-from surefoot.flow.steps.records import Lookup
+from surefoot.flow.steps.export import Lookup
 from surefoot.flow.values import Json
 from surefoot.plugins import PluginStep
 from surefoot.store.exports.manifests import ManifestEntry

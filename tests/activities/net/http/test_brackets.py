@@ -8,7 +8,7 @@ from surefoot.activities.steps.export.shape import shape_of
 from surefoot.flow.checks import find_risks
 from surefoot.flow.errors import StepError
 from surefoot.flow.loading import load_flow
-from surefoot.flow.steps.records import ExportRequest
+from surefoot.flow.steps.export import ExportRequest
 from surefoot.flow.values import parse
 from tests.support.flows import flow_data
 

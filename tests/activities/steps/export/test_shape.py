@@ -5,9 +5,9 @@ from pydantic import Field
 
 from surefoot.activities.steps.export.shape import shape_of
 from surefoot.flow.fields import Model
+from surefoot.flow.steps.export import ExportRequest
 from surefoot.flow.steps.files import ExportUpload
 from surefoot.flow.steps.http import IdempotencyKey
-from surefoot.flow.steps.records import ExportRequest
 
 REQUEST = {"url": "http://vendor.test/orders", "idempotency_key": {}}
 UPLOAD = {"connection": "files", "path": "orders.csv"}

@@ -1,4 +1,4 @@
-"""The `export` and `import` steps."""
+"""The `export` step."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -10,10 +10,9 @@ from surefoot.flow import limits
 from surefoot.flow.errors import suggest
 from surefoot.flow.failure_rules import FailureRule
 from surefoot.flow.fields import BodyPath, Count, Fields, Identifier, Items, Model, PlainText, Text, parsed_by, refusal
-from surefoot.flow.plan import Effect
 from surefoot.flow.search import parse_search
 from surefoot.flow.steps.base import EffectStep, Expressions, QueueingStep, Step
-from surefoot.flow.steps.files import ExportUpload, FileFormat, Quoting
+from surefoot.flow.steps.files import ExportUpload
 from surefoot.flow.steps.http import HttpStep
 from surefoot.flow.steps.methods import Method
 from surefoot.flow.values import KeyPath
@@ -130,40 +129,3 @@ class ExportStep(QueueingStep):
         yield Expressions(("success_update",), self.success_update, adds=(*one, "response"))
         for number, rule in enumerate(self.failure_updates):
             yield Expressions(("failure_updates", number, "update"), rule.update, adds=(*one, "response"))
-
-
-class ImportStep(EffectStep):
-    """Merges records into a collection, all or nothing."""
-
-    usual_effect = Effect.READ
-    moves_files = True
-
-    type: Literal["import"] = "import"
-    collection: Identifier
-    key: PlainText = "id"
-    items: Items | None = None
-    file: Text | None = None
-    """A file under SUREFOOT_FILES_DIR, or on the `connection`'s server."""
-    content: Text | None = None
-    """A file or its text, such as a reply's body. Text is read as CSV unless `format` says otherwise."""
-    format: FileFormat | None = None
-    """The default follows from the file's name."""
-    quote: Quoting | None = None
-    """In CSV and TSV, `none` reads quotes as data, and `double` trusts that they enclose cells."""
-    connection: Identifier | None = None
-    field_map: dict[str, PlainText] = Field(default_factory=dict)
-    """Maps each field of the collection to a field of the source. If it is set, no other fields are imported."""
-
-    @model_validator(mode="after")
-    def _require_one_source(self) -> Self:
-        if sum(source is not None for source in (self.items, self.file, self.content)) != 1:
-            raise ValueError("an import takes exactly one of `items`, `file` and `content`")
-        if self.connection and self.file is None:
-            raise refusal("`connection` goes with `file`", "connection")
-        if self.quote and (self.items is not None or self.format not in (None, "csv", "tsv")):
-            raise refusal("`quote` goes with CSV or TSV", "quote")
-        return self
-
-    def expressions(self) -> Iterable[Expressions]:
-        yield Expressions(("file",), self.file, is_sent=self.connection is not None)
-        yield from (Expressions((key,), getattr(self, key)) for key in ("items", "content"))

@@ -1,4 +1,4 @@
-"""The `import` step."""
+"""Imports a list, or one file."""
 
 import asyncio
 import io
