@@ -18,13 +18,20 @@ from surefoot.exceptions import BadInputError
 from surefoot.flow.fields import Structure, expressions_in, refusal
 from surefoot.flow.loading import explain
 from surefoot.flow.plan import Effect
-from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep
+from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, Step
 from surefoot.flow.steps.base import Expressions
 from surefoot.flow.values import Json
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PluginSource: TypeAlias = str | os.PathLike[str] | Callable[..., Any]
 _MARK = "__surefoot_step__"
+# Plugins could never have these names, so the lists do not grow. A plugin keeps any name that Surefoot takes later.
+_RESERVED_TYPES = {
+    *("http", "export", "import", "download", "upload", "set", "filter", "get_value", "set_value", "path", "loop"),
+    *("wait", "stop", "llm", "slack", "discord", "telegram", "token_price", "token_feed", "solana_balance"),
+    *("solana_transfer", "token_swap", "x402"),
+}
+_RESERVED_KEYS = {"type", "description", "needs", "on_error", "disabled", "effect", "retry"}
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,12 @@ class PluginStep(EffectStep):
     def expressions(self) -> Iterable[Expressions]:
         return [Expressions((key,), value, is_sent=True) for key, value in self.arguments.items()]
 
+    def overrides(self) -> Iterable[tuple[str, str]]:
+        if self.type in BUILT_IN:
+            yield "type", f"this is the plugin `{self.type}`. Rename it to use Surefoot's step type of that name"
+        for key in self.arguments.keys() & EffectStep.model_fields.keys():
+            yield key, f"`{key}` goes to the plugin `{self.type}`. Rename its parameter to use the step's own `{key}`"
+
 
 @overload
 def step(function: Function, /) -> Function: ...
@@ -84,17 +97,17 @@ def step(function: Callable[..., Any] | None = None, /, *, effect: str = "write"
 
 def load_catalog(sources: Iterable[PluginSource]) -> Catalog:
     """The built-in step types, and those of some plugin files or decorated functions."""
-    catalog = dict(BUILT_IN)
+    plugins: dict[str, type[Step]] = {}
     functions = chain.from_iterable([source] if callable(source) else _import(Path(source)) for source in sources)
     for function in dict.fromkeys(functions):
         name = function.__name__.lower()
-        if name in catalog:
+        if name in plugins or name in _RESERVED_TYPES:
             raise _refusal(function, f"there is already a step type `{name}`")
         try:
-            catalog[name] = _step_model(name, function)
+            plugins[name] = _step_model(name, function)
         except (NameError, PydanticUserError) as error:
             raise _refusal(function, f"its annotations cannot be read: {str(error).splitlines()[0]}") from None
-    return catalog
+    return {**BUILT_IN, **plugins}
 
 
 def _import(file: Path) -> list[Callable[..., Any]]:
@@ -122,10 +135,12 @@ def _step_model(name: str, function: Callable[..., Any]) -> type[PluginStep]:
     typed: dict[str, Any] = {}
     written: dict[str, Any] = {"type": (Literal[name], name)}
     for key, parameter in inspect.signature(function).parameters.items():
-        if key in EffectStep.model_fields:
+        if key in _RESERVED_KEYS:
             raise _refusal(function, f"every step has the key `{key}`, so a parameter cannot have that name")
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise _refusal(function, f"the parameter `{key}` cannot be given by name")
+        if field := EffectStep.model_fields.get(key):
+            written[key] = (ClassVar[Any], field.get_default(call_default_factory=True))  # so it is no longer a key
         is_required = parameter.default is parameter.empty
         # Prefixed, so that a parameter such as `json` or `copy` does not hide a method of the model.
         typed[f"key_{key}"] = (hints.get(key, Any), Field(... if is_required else parameter.default, alias=key))

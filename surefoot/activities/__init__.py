@@ -61,7 +61,7 @@ def build_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]:
         export_activity(services, EFFECT_STEPS),
         inline_reads_activity(services, http.prepare),
         runs.end_run_activity(services),
-        *(local_step_activity(name, run, services) for name, run in LOCAL_STEPS.items()),
+        *(local_step_activity(name, run, services) for name, run in LOCAL_STEPS.items() if name not in plugin_steps),
         *(database_activity(name.value, run, services) for name, run in _BOOKKEEPING.items()),
         *triggers.dispatch_activities(services),
     ]

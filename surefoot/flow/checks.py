@@ -47,6 +47,7 @@ def find_risks(loaded: LoadedFlow) -> list[Problem]:
         found += ((("trigger", key), risk) for key, risk in loaded.flow.trigger.risks())
     for vertex in loaded.graph.vertices.values():
         found += _unknown_fields(vertex.references)
+        found += (((*vertex.path, key), message) for key, message in sorted(vertex.step.overrides()))
         found += _runs_after_skipped_step(vertex, loaded)
         found += _waits_past_timeout(vertex, loaded.flow.timeout)
         for path, call in vertex.step.calls().items():

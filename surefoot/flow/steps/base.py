@@ -83,6 +83,10 @@ class Step(Model):
             key = type(self).model_fields[name].alias or name
             yield Expressions((key,), getattr(self, name), is_sent=name in self.sent_keys)
 
+    def overrides(self) -> Iterable[tuple[str, str]]:
+        """Each key that a plugin has taken from Surefoot, with a message that says so."""
+        return ()
+
     def inner_steps(self) -> Iterable[InnerSteps]:
         return ()
 

@@ -3,6 +3,8 @@ import asyncio
 import pytest
 
 import surefoot
+from surefoot.flow.checks import find_risks
+from surefoot.flow.loading import check_flow
 from surefoot.plugins import load_catalog
 
 
@@ -87,3 +89,14 @@ def test_a_bad_plugin_file_is_refused_with_its_line(tmp_path, source, said):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(surefoot.BadInputError, match=said):
         load_catalog([tmp_path / "mine.py"])
+
+
+def test_a_plugin_keeps_a_parameter_that_is_now_a_key_of_every_step():
+    @surefoot.step
+    def mine(renamed_from: int): ...
+
+    flow = {"name": "a", "steps": {"a": {"type": "mine", "renamed_from": 7}}}
+    loaded = check_flow(flow, load_catalog([mine]))
+    assert loaded.flow.steps["a"].arguments == {"renamed_from": 7}
+    assert loaded.flow.steps["a"].renamed_from is None
+    assert "`renamed_from` goes to the plugin `mine`" in str(*find_risks(loaded))
