@@ -12,6 +12,7 @@ from surefoot.client.arguments import read_choice
 from surefoot.exceptions import BadInputError
 from surefoot.flow import values
 from surefoot.flow.search import parse_search
+from surefoot.flow.tables import ReadOptions
 from surefoot.flow.values import Json
 from surefoot.formats import FormatError, Quote, format_of, read_records
 from surefoot.store import records
@@ -37,12 +38,12 @@ class Records:
 
         In CSV and TSV, `quote="none"` reads quotes as data, and `"double"` trusts that they enclose cells.
         """
-        quoting = None if quote is None else Quote(read_choice("choice for `quote`", quote, Quote))
+        options = ReadOptions.model_validate({"quote": quote and read_choice("choice for `quote`", quote, Quote)})
         if not re.fullmatch(r"\w[\w-]{0,63}", collection):
             raise BadInputError(f"`{collection}` cannot name a collection. Use up to 64 letters, digits, _ and -")
         try:
             if isinstance(source, str | os.PathLike):
-                return await self._database.write(_load_file, collection, Path(source), key, quoting)
+                return await self._database.write(_load_file, collection, Path(source), key, options)
             items = values.from_python([dict(item) for item in source])
             rows = [(f"item {n}", one) for n, one in enumerate(items, 1)]
             return await self._database.write(import_records, collection, key, rows)
@@ -75,11 +76,11 @@ class Records:
         return await self._database.read(records.count_by_collection)
 
 
-def _load_file(connection: Connection, collection: str, file: Path, key: str, quote: Quote | None) -> dict[str, int]:
+def _load_file(connection: Connection, collection: str, file: Path, key: str, options: ReadOptions) -> dict[str, int]:
     try:
         with file.open("rb") as stream:
             names = records.field_names(connection, collection)
-            rows = read_records(stream, format_of(file.name), key, names, quote=quote)
+            rows = read_records(stream, format_of(file.name), key, names, options=options)
             return import_records(connection, collection, key, rows)
     except OSError as error:
         raise BadInputError(f"{file}: cannot be read: {error.strerror or error}") from None

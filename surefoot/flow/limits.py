@@ -18,6 +18,7 @@ LOOP_CONCURRENCY = 100
 BATCH_RECORDS = 250_000  # per request or file; claiming more at once would delay heartbeats
 SEARCH_TERMS = 200
 KEY_CHARACTERS = 500
+FOOTER_ROWS = 1_000
 ERRORS_WITH_DATA = 20_000  # for each step
 PAGES = 100_000
 REDIRECTS = 10

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import BinaryIO
 
+from surefoot.flow.tables import ReadOptions
 from surefoot.formats.delimited import read_delimited
 from surefoot.formats.json_files import read_json, read_json_lines
 from surefoot.formats.kinds import Format, Quote, refuse_misnamed
@@ -16,7 +17,7 @@ def read_records(
     names: Collection[str] = (),
     *,
     required: Collection[str] = (),
-    quote: Quote | None = None,
+    options: ReadOptions | None = None,
 ) -> Iterator[PlacedRecord]:
     """Yields each record with its place, such as `row 7`. The stream is read from its start, and left open.
 
@@ -24,6 +25,8 @@ def read_records(
     table that lacks a `required` column is refused. Without `quote`, quotes enclose cells, and a file whose quotes
     could also be data is refused. A FormatError may be raised after some records have been yielded.
     """
+    options = options or ReadOptions()
+    quote = Quote(options.quote) if options.quote else None
     wanted = Columns(key, names, required)
     refuse_misnamed(stream, format)
     match format:

@@ -3,12 +3,14 @@ import time
 
 import pytest
 
+from surefoot.flow.tables import ReadOptions
 from surefoot.formats import Format, FormatError, Quote, read_records, write_records
 
 
 def read(text, quote=None):
     return [
-        list(record.values()) for _, record in read_records(io.BytesIO(text.encode()), Format.CSV, "id", quote=quote)
+        list(record.values())
+        for _, record in read_records(io.BytesIO(text.encode()), Format.CSV, "id", options=ReadOptions(quote=quote))
     ]
 
 

@@ -7,9 +7,9 @@ from pydantic import Field, model_validator
 from surefoot.flow.fields import AnyCase, Identifier, Items, PlainText, PositiveDuration, Text, refusal
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps.base import EffectStep
+from surefoot.flow.tables import ReadOptions, refuse_misfit
 
 FileFormat: TypeAlias = AnyCase[Literal["csv", "tsv", "xlsx", "json", "jsonl"]]
-Quoting: TypeAlias = AnyCase[Literal["double", "none"]]
 
 
 class _Transfer(EffectStep):
@@ -21,7 +21,7 @@ class _Transfer(EffectStep):
     """The time limit for the whole transfer."""
 
 
-class DownloadStep(_Transfer):
+class DownloadStep(ReadOptions, _Transfer):
     """Reads a file from an FTP, FTPS or SFTP server. The output is its text, or its records if `format` is set."""
 
     usual_effect = Effect.READ
@@ -30,13 +30,11 @@ class DownloadStep(_Transfer):
     type: Literal["download"] = "download"
     format: AnyCase[Literal["csv", "tsv", "xlsx", "json", "jsonl", "file"]] | None = None
     """`file` gives a file value as `content`, whatever is in it."""
-    quote: Quoting | None = None
-    """In CSV and TSV, `none` reads quotes as data, and `double` trusts that they enclose cells."""
 
     @model_validator(mode="after")
-    def _require_delimited_text(self) -> Self:
-        if self.quote and self.format not in ("csv", "tsv"):
-            raise refusal("`quote` goes with `format: csv` or `format: tsv`", "quote")
+    def _require_options_that_fit(self) -> Self:
+        refuse_misfit([name for name in self.stated_options() if self.format or name != "encoding"], self.format)
+        self.check_types()
         return self
 
 

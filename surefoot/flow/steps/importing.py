@@ -8,10 +8,11 @@ from pydantic import Field, model_validator
 from surefoot.flow.fields import Identifier, Items, PlainText, Text, refusal
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps.base import EffectStep, Expressions
-from surefoot.flow.steps.files import FileFormat, Quoting
+from surefoot.flow.steps.files import FileFormat
+from surefoot.flow.tables import ReadOptions, refuse_misfit
 
 
-class ImportStep(EffectStep):
+class ImportStep(ReadOptions, EffectStep):
     """Merges records into a collection, all or nothing."""
 
     usual_effect = Effect.READ
@@ -27,8 +28,6 @@ class ImportStep(EffectStep):
     """A file or its text, such as a reply's body. Text is read as CSV unless `format` says otherwise."""
     format: FileFormat | None = None
     """The default follows from the file's name."""
-    quote: Quoting | None = None
-    """In CSV and TSV, `none` reads quotes as data, and `double` trusts that they enclose cells."""
     connection: Identifier | None = None
     field_map: dict[str, PlainText] = Field(default_factory=dict)
     """Maps each field of the collection to a field of the source. If it is set, no other fields are imported."""
@@ -39,8 +38,15 @@ class ImportStep(EffectStep):
             raise ValueError("an import takes exactly one of `items`, `file` and `content`")
         if self.connection and self.file is None:
             raise refusal("`connection` goes with `file`", "connection")
-        if self.quote and (self.items is not None or self.format not in (None, "csv", "tsv")):
-            raise refusal("`quote` goes with CSV or TSV", "quote")
+        return self
+
+    @model_validator(mode="after")
+    def _require_options_that_fit(self) -> Self:
+        if (stated := self.stated_options()) and self.file is None and self.content is None:
+            raise refusal(f"`{stated[0]}` goes with `file` or `content`", stated[0])
+        if self.format:
+            refuse_misfit(stated, self.format)
+        self.check_types(self.field_map)
         return self
 
     def expressions(self) -> Iterable[Expressions]:

@@ -21,7 +21,7 @@ from surefoot.flow.files import File
 from surefoot.flow.steps.connection import Connection
 from surefoot.flow.steps.files import DownloadStep, UploadStep
 from surefoot.flow.values import Json, digest
-from surefoot.formats import Format, FormatError, Quote, TooLargeError, format_of, read_records, write_records
+from surefoot.formats import Format, FormatError, TooLargeError, format_of, read_records, write_records
 from surefoot.formats.kinds import type_by_name
 
 _MEDIA_TYPES = {
@@ -78,7 +78,7 @@ class DownloadOperation(_Transfer):
                     "it is not UTF-8 text. Add `format: file`, or for a workbook `format: xlsx`"
                 ) from None
         items, size = [], 0
-        for _, record in read_records(copy, Format(step.format), quote=Quote(step.quote) if step.quote else None):
+        for _, record in read_records(copy, Format(step.format), options=step.read_options()):
             items.append(record)
             require_storable(size := size + len(values.dump(record)))  # a small file can unpack to a great deal
         return {"items": items}

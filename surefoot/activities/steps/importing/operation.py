@@ -22,7 +22,7 @@ from surefoot.flow.expressions import field_text
 from surefoot.flow.steps import ImportStep
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json, as_text
-from surefoot.formats import Format, FormatError, Quote, format_of, read_records
+from surefoot.formats import Format, FormatError, format_of, read_records
 from surefoot.formats.kinds import MEDIA_TYPES
 from surefoot.protocol import StepResult
 from surefoot.store import records
@@ -96,8 +96,8 @@ class ImportOperation(Operation):
         file.seek(0)
         key = step.field_map.get(step.key, step.key) if kind in _TABLES or not step.field_map else None
         names = () if step.field_map else records.field_names(connection, step.collection)
-        quote = Quote(step.quote) if step.quote else None
-        return read_records(file, kind, key, names, required=step.field_map.values(), quote=quote)
+        options = step.read_options(step.field_map)
+        return read_records(file, kind, key, names, required=step.field_map.values(), options=options)
 
     def _format_by_name(self) -> Format:
         """A reply's name, such as `export.php`, often tells nothing, and then its type may."""
