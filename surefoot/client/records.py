@@ -1,12 +1,11 @@
 """Collections of records."""
 
+import asyncio
 import os
 import re
 from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
 from typing import Any
-
-from sqlalchemy import Connection
 
 from surefoot.client.arguments import read_choice
 from surefoot.exceptions import BadInputError
@@ -17,7 +16,7 @@ from surefoot.flow.values import Json
 from surefoot.formats import FormatError, Quote, format_of, read_records
 from surefoot.store import records
 from surefoot.store.database import Database
-from surefoot.store.importing import import_records
+from surefoot.store.importing import Import
 
 _BATCH_SIZE = 1_000
 
@@ -42,13 +41,25 @@ class Records:
         if not re.fullmatch(r"\w[\w-]{0,63}", collection):
             raise BadInputError(f"`{collection}` cannot name a collection. Use up to 64 letters, digits, _ and -")
         try:
+            job = Import(self._database, collection, key)
             if isinstance(source, str | os.PathLike):
-                return await self._database.write(_load_file, collection, Path(source), key, options)
-            items = values.from_python([dict(item) for item in source])
-            rows = [(f"item {n}", one) for n, one in enumerate(items, 1)]
-            return await self._database.write(import_records, collection, key, rows)
+                await self._load_file(job, Path(source), options)
+            else:
+                items = [dict(item) for item in source]  # here, as a source such as a cursor may be tied to its thread
+                await job.load((f"item {n}", values.from_python(item)) for n, item in enumerate(items, 1))
+            return await self._database.write(job.finish)
         except ValueError as error:
             raise BadInputError(f"{error}. Nothing was imported") from None
+
+    async def _load_file(self, job: Import, file: Path, options: ReadOptions) -> None:
+        names = await self._database.read(records.field_names, job.collection)
+        try:
+            with await asyncio.to_thread(file.open, "rb") as stream:
+                await job.load(read_records(stream, format_of(file.name), job.key, names, options=options))
+        except OSError as error:
+            raise BadInputError(f"{file}: cannot be read: {error.strerror or error}") from None
+        except FormatError as error:
+            raise FormatError(f"{file}: {error}") from None
 
     async def page(
         self, collection: str, search: str = "", *, limit: int = 100, after: str | None = None, masked: bool = False
@@ -74,15 +85,3 @@ class Records:
     async def collections(self) -> dict[str, int]:
         """The number of records in each collection."""
         return await self._database.read(records.count_by_collection)
-
-
-def _load_file(connection: Connection, collection: str, file: Path, key: str, options: ReadOptions) -> dict[str, int]:
-    try:
-        with file.open("rb") as stream:
-            names = records.field_names(connection, collection)
-            rows = read_records(stream, format_of(file.name), key, names, options=options)
-            return import_records(connection, collection, key, rows)
-    except OSError as error:
-        raise BadInputError(f"{file}: cannot be read: {error.strerror or error}") from None
-    except FormatError as error:
-        raise FormatError(f"{file}: {error}") from None

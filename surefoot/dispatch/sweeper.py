@@ -14,7 +14,7 @@ from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.logs import get_logger
 from surefoot.protocol import OVERDUE_SECONDS
 from surefoot.settings import Settings
-from surefoot.store import endings, errors, files, held_deliveries, retention, runs
+from surefoot.store import endings, errors, files, held_deliveries, records, retention, runs, staging
 from surefoot.store.database import Database
 from surefoot.store.exports import backlog, url_versions
 from surefoot.store.runs import Run
@@ -44,6 +44,21 @@ async def sweep(temporal: Client, database: Database, task_queue: str, settings:
     while time.monotonic() < stop_at and (unused := await database.read(files.unused)):
         while time.monotonic() < stop_at and await database.write(files.delete_some, unused):
             pass
+    await sweep_imports(database, ended_before)
+
+
+async def sweep_imports(database: Database, ended_before: float) -> None:
+    """Goes on with merges that a crash has cut short, and deletes staged rows that will never be committed."""
+    stop_at = time.monotonic() + _SECONDS_PER_CALL
+
+    async def merge(collection: str) -> None:
+        while time.monotonic() < stop_at and await database.write_in_background(records.merge_staged, collection):
+            pass
+
+    await database.write(staging.discard_abandoned, ended_before)
+    await _for_each(await database.read(staging.collections_merging), merge)
+    while time.monotonic() < stop_at and await database.write_in_background(staging.delete_some):
+        pass
 
 
 async def after_run(temporal: Client, database: Database, run: Run) -> None:

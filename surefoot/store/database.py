@@ -20,7 +20,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
 from surefoot.store import migrations
-from surefoot.store.engines import READERS, TRAITS, create_engine_for, is_contention, is_lock_timeout
+from surefoot.store.engines import READERS, TRAITS, begin_transaction, create_engine_for, is_contention, is_lock_timeout
 from surefoot.store.keyring import Keyring
 from surefoot.store.sealing import sealing_with
 from surefoot.store.tables.of_credentials import encryption_keys, secrets
@@ -33,6 +33,13 @@ _STORED_SECRETS = select(secrets.c.ciphertext)
 _LOCK_NAME = text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
 
 
+class UnfinishedWorkError(Exception):
+    """Rolls a transaction back. It runs again once `write_all` has done this work."""
+
+    def __init__(self, work: Callable[[Connection], bool]) -> None:
+        self.work = work
+
+
 class Database:
     """Runs each transaction on a thread. A transaction is a plain function that takes a connection."""
 
@@ -41,6 +48,7 @@ class Database:
         self._engine, self._traits = engine, TRAITS[engine.dialect.name]
         self._writers = ThreadPoolExecutor(self._traits.writers, "surefoot-write")
         self._readers = ThreadPoolExecutor(READERS, "surefoot-read")
+        self._background = ThreadPoolExecutor(math.ceil(self._traits.writers / 2), "surefoot-background")
         self._outage_seconds = 0
 
     @classmethod
@@ -62,7 +70,7 @@ class Database:
         return database
 
     async def close(self) -> None:
-        for pool in (self._writers, self._readers):
+        for pool in (self._background, self._writers, self._readers):
             await asyncio.to_thread(pool.shutdown)
         self._engine.dispose()
 
@@ -76,6 +84,19 @@ class Database:
     async def write(self, work: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Commits before it returns. `work` runs again after a conflict or a lost connection."""
         return await self._submit(self._writers, self._traits.begin_write, _bind(work, *args, **kwargs))
+
+    async def write_in_background(
+        self, work: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `write`, for one of many short transactions. Other writers, in any process, get a turn between two."""
+        return await self._submit(self._background, self._traits.begin_write, _bind(work, *args, **kwargs))
+
+    async def write_all(
+        self, work: Callable[Concatenate[Connection, P], bool], /, *args: P.args, **kwargs: P.kwargs
+    ) -> None:
+        """Writes in the background until `work` returns False."""
+        while await self.write_in_background(work, *args, **kwargs):
+            pass
 
     def read_blocking(self, work: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Reads on the calling thread, for an expression, which cannot wait. It does not wait out an outage."""
@@ -95,9 +116,13 @@ class Database:
         self, pool: ThreadPoolExecutor, begin: str | None, work: Callable[[Connection], T], *, is_showing: bool = False
     ) -> T:
         began, failures = time.monotonic(), 0
+        transact = self._transact_in_turn if pool is self._background else self._transact
         while True:
             try:
-                return await asyncio.get_running_loop().run_in_executor(pool, self._transact, begin, work, is_showing)
+                return await asyncio.get_running_loop().run_in_executor(pool, transact, begin, work, is_showing)
+            except UnfinishedWorkError as unfinished:
+                await self.write_all(unfinished.work)
+                began = time.monotonic()
             except DataError as error:  # such as a NUL in a name
                 raise BadInputError(f"The database cannot hold this: {error.orig}") from None
             except DBAPIError as error:
@@ -114,11 +139,17 @@ class Database:
             return max(_CONTENTION_SECONDS, self._outage_seconds)
         return self._outage_seconds if isinstance(error, OperationalError) or error.connection_invalidated else 0
 
+    def _transact_in_turn(self, begin: str | None, work: Callable[[Connection], T], is_showing: bool) -> T:
+        """However many wait in the background, they take one place in the queue of SQLite's one writer."""
+        result = self._writers.submit(self._transact, begin, work, is_showing).result()
+        time.sleep(self._traits.background_pause)
+        return result
+
     def _transact(self, begin: str | None, work: Callable[[Connection], T], is_showing: bool) -> T:
         keyring = self.keyring
         with self._engine.begin() as connection, sealing_with(keyring, is_showing=is_showing) as sealer:
             if begin:
-                connection.exec_driver_sql(begin)
+                begin_transaction(connection, begin)
             if self._is_migrated and (is_showing or keyring.is_stale):
                 keyring.refresh(connection.scalars(_STORED_SECRETS).all())
             result = work(connection)

@@ -1,9 +1,10 @@
 """What differs between SQLite and PostgreSQL."""
 
 import sqlite3
+import time
 from dataclasses import dataclass
 
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -11,6 +12,8 @@ from surefoot.exceptions import BadInputError
 from surefoot.settings import Settings
 
 READERS = 4
+_BUSY_SECONDS = 5
+_POLL_SECONDS = 0.002
 _EXAMPLES = "postgresql://user:password@host/surefoot or sqlite:////data/surefoot.db"
 
 
@@ -19,11 +22,12 @@ class Traits:
     writers: int
     begin_read: str
     begin_write: str | None
+    background_pause: float = 0  # long enough for a writer in another process to find the lock free
 
 
 TRAITS = {
     # SQLite has one writer at a time, and a queue is fairer and faster than its busy loop.
-    "sqlite": Traits(1, "BEGIN", "BEGIN IMMEDIATE"),
+    "sqlite": Traits(1, "BEGIN", "BEGIN IMMEDIATE", 3 * _POLL_SECONDS),
     # Writers are READ COMMITTED, and take turns by locking the run or the flow that they change.
     "postgresql": Traits(6, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY", None),
 }
@@ -66,11 +70,34 @@ def _prepare_postgresql(connection: DBAPIConnection, _record: object) -> None:
     connection.commit()
 
 
+def begin_transaction(connection: Connection, statement: str) -> None:
+    """SQLite's own wait for the write lock looks only every 100 ms, and would miss the gaps between transactions."""
+    if statement != TRAITS["sqlite"].begin_write:
+        connection.exec_driver_sql(statement)
+        return
+    driver, until = connection.connection.cursor(), time.monotonic() + _BUSY_SECONDS
+    driver.execute("PRAGMA busy_timeout=0")
+    try:
+        while True:
+            try:
+                driver.execute(statement)
+                return
+            except sqlite3.Error as error:
+                if not _is_busy(error) or time.monotonic() > until:
+                    raise DBAPIError.instance(statement, None, error, sqlite3.Error) from None
+            time.sleep(_POLL_SECONDS)
+    finally:
+        driver.execute(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
+
+
+def _is_busy(error: BaseException | None) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
 def is_lock_timeout(error: DBAPIError) -> bool:
     return getattr(error.orig, "sqlstate", None) == "55P03"
 
 
 def is_contention(error: DBAPIError) -> bool:
     """Whether the transaction conflicted with another: SQLite is busy, or PostgreSQL broke a deadlock."""
-    is_busy = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-    return is_busy or getattr(error.orig, "sqlstate", None) in ("40001", "40P01")
+    return _is_busy(error.orig) or getattr(error.orig, "sqlstate", None) in ("40001", "40P01")

@@ -1,11 +1,15 @@
-"""Imports records into a collection. The caller's transaction makes it all or nothing."""
+"""Imports records into a collection, all or nothing, without holding up other work."""
 
+import asyncio
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+import secrets
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import islice
 
 from sqlalchemy import Connection
 
+from surefoot.exceptions import UnavailableError
 from surefoot.flow import limits, values
 from surefoot.flow.errors import suggest
 from surefoot.flow.expressions import dig
@@ -13,30 +17,125 @@ from surefoot.flow.fields import split_body_path
 from surefoot.flow.values import Json, KeyPath
 from surefoot.formats import FormatError
 from surefoot.formats.errors import listed
-from surefoot.store import records
+from surefoot.store import records, sealing, staging
+from surefoot.store.database import Database
 
-_BATCH_SIZE = 500
+BATCH_RECORDS = 1_000
+_BATCH_BYTES = limits.MB
 _SUGGESTION_SAMPLE = 1_000  # the most records and field names that are searched for a suggestion
 
 
-def import_records(
-    connection: Connection, collection: str, key: str, rows: Iterable[tuple[str, Json]]
-) -> dict[str, int]:
-    """Each row comes with its place in the file. Raises FormatError."""
-    records.lock(connection, collection)
-    places: dict[str, str] = {}
-    waiting: dict[str, Json] = {}
-    created = 0
-    for place, record in rows:
-        own_key = key_of(place, record, key)
-        if own_key in places:
-            raise FormatError(f"{place}: the key `{key}` is repeated. {own_key} is also in {places[own_key]}")
-        places[own_key], waiting[own_key] = place, record
-        if len(waiting) == _BATCH_SIZE:
-            created += records.merge(connection, collection, waiting)
-            waiting = {}
-    created += records.merge(connection, collection, waiting)
-    return {"created": created, "updated": len(places) - created}
+@dataclass
+class _Batch:
+    places: dict[str, str] = field(default_factory=dict)
+    records: dict[str, Json] = field(default_factory=dict)
+    is_last: bool = False
+
+
+async def _nothing() -> None:
+    pass
+
+
+@dataclass
+class Import:
+    """Call `load`, and then `finish` in a transaction. Rows that fit one batch are merged by `finish` alone.
+
+    More are staged, committed by one mark, and merged, in many short transactions. After the mark, whoever needs the
+    collection first finishes the merge (see `records.lock`), so nobody sees half of it.
+    """
+
+    database: Database
+    collection: str
+    key: str
+    work: str | None = None
+    """The same in each repeat of a step. See `find_committed`."""
+    secrets: Collection[str] = ()
+    on_keys: Callable[[Connection, Collection[str]], None] = lambda _connection, _keys: None
+    """Gets the keys of each batch, in the transaction that stores it."""
+    before_commit: Callable[[], Awaitable[None]] = _nothing
+    """Runs when all rows are read, and may refuse the import. A single batch has not been to `on_keys` by then."""
+    on_commit: Callable[[Connection], Json] = lambda _connection: None
+    """Runs first in the transaction that commits the import, and may refuse it. What it returns is kept as `note`."""
+    note: Json = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self._id = secrets.token_hex(8)
+        self._only_batch: _Batch | None = None
+        self._merged: staging.Merged | None = None
+
+    def find_committed(self, connection: Connection) -> bool:
+        """Whether an earlier attempt has committed this work. If so, call `merge` in place of `load`."""
+        found = self.work and staging.committed_for(connection, self.work)
+        self._id = found or self._id
+        return bool(found)
+
+    async def load(self, rows: Iterable[tuple[str, Json]]) -> None:
+        """Each row comes with its place in the file, and is read on a thread. Raises FormatError."""
+        batch = await asyncio.to_thread(self._read, rest := iter(rows))
+        if batch.is_last:
+            self._only_batch = batch
+            await self.before_commit()
+            return
+        await self.database.write(staging.create, self._id, self.collection, self.work)
+        try:
+            n = 0
+            while batch.records:
+                await self.database.write_in_background(self._stage, n, batch)
+                batch, n = await asyncio.to_thread(self._read, rest), n + 1
+            await self.before_commit()
+            await self.database.write(self._commit)
+        except Exception:
+            with contextlib.suppress(UnavailableError):  # the sweeper will do it
+                await self.database.write(staging.discard, self._id)
+                await self.database.write_all(staging.delete_some)
+            raise
+        await self.merge()
+
+    async def merge(self) -> None:
+        await self.database.write_all(records.merge_staged, self.collection)
+        self._merged = await self.database.read(staging.merged, self._id)
+        self.note = self._merged and self._merged.note
+        await self.database.write_all(staging.delete_some_keys, self._id)
+
+    def finish(self, connection: Connection) -> dict[str, int]:
+        """Returns `created` and `updated`."""
+        if batch := self._only_batch:
+            self.on_keys(connection, batch.places)
+            self.note = self.on_commit(connection)
+            records.lock(connection, self.collection)
+            created = records.merge(connection, self.collection, batch.records)
+            return {"created": created, "updated": len(batch.records) - created}
+        assert self._merged
+        staging.forget(connection, self._id)
+        return {"created": self._merged.created, "updated": self._merged.updated}
+
+    def _read(self, rows: Iterator[tuple[str, Json]]) -> _Batch:
+        batch, size = _Batch(), 0
+        for place, record in rows:
+            if (key := key_of(place, record, self.key)) in batch.places:
+                raise self._repeated(key, place, batch.places[key])
+            batch.places[key], batch.records[key] = place, record
+            if len(batch.places) == BATCH_RECORDS or (size := size + len(values.dump(record))) > _BATCH_BYTES:
+                return batch
+        batch.is_last = True
+        return batch
+
+    def _stage(self, connection: Connection, n: int, batch: _Batch) -> None:
+        sealing.watch_for(self.secrets)
+        self.on_keys(connection, batch.places)
+        if repeat := staging.add(connection, self._id, n, batch.places, values.dump(batch.records)):
+            key, earlier = repeat
+            raise self._repeated(key, batch.places[key], earlier)
+
+    def _commit(self, connection: Connection) -> None:
+        if not staging.is_committed(connection, self._id):  # the connection may have been lost after the commit
+            sealing.watch_for(self.secrets)
+            note = self.on_commit(connection)
+            records.lock(connection, self.collection)
+            staging.commit(connection, self._id, note)
+
+    def _repeated(self, key: str, place: str, earlier: str) -> FormatError:
+        return FormatError(f"{place}: the key `{self.key}` is repeated. {key} is also in {earlier}")
 
 
 def key_of(place: str, record: Json, key: str) -> str:

@@ -10,8 +10,8 @@ from surefoot.flow import values
 from surefoot.flow.record_edits import Edit, apply_edits, differences, standing_edits
 from surefoot.flow.search import Search
 from surefoot.flow.values import Json
-from surefoot.store import sealing, search
-from surefoot.store.database import IsAmongKeys, lock_name, upsert, with_keys
+from surefoot.store import sealing, search, staging
+from surefoot.store.database import IsAmongKeys, UnfinishedWorkError, lock_name, upsert, with_keys
 from surefoot.store.tables.of_records import records
 
 
@@ -76,6 +76,19 @@ class Matcher:
 def lock(connection: Connection, collection: str) -> None:
     """Must be held to change a collection, since a change reads and then writes."""
     lock_name(connection, f"records/{collection}")
+    require_merged(connection, collection)
+
+
+def require_merged(connection: Connection, collection: str) -> None:
+    """If a large import is half merged, the transaction is rolled back, and runs again once the merge is finished."""
+    if staging.is_merging(connection, collection):
+        raise UnfinishedWorkError(lambda later: merge_staged(later, collection))
+
+
+def merge_staged(connection: Connection, collection: str) -> bool:
+    """Merges one batch of a large import. Returns False if there was none."""
+    lock_name(connection, f"records/{collection}")
+    return staging.merge_next(connection, collection, merge)
 
 
 def save(connection: Connection, collection: str, changed: Mapping[str, Record]) -> None:
@@ -105,6 +118,7 @@ def merge(connection: Connection, collection: str, fields: Mapping[str, dict[str
 
 def page(connection: Connection, collection: str, wanted: Search, after: str | None, limit: int) -> dict[str, Json]:
     """The matching records, in key order."""
+    require_merged(connection, collection)
     matcher, found = Matcher(connection, collection, wanted), dict[str, Json]()
     query = select(records.c.key, records.c.data, _IS_SEALED).where(records.c.collection == collection)
     query = query.where(matcher.may_match).order_by(records.c.key).limit(at_once := max(limit, _SAMPLE))
@@ -124,5 +138,7 @@ def field_names(connection: Connection, collection: str) -> set[str]:
 
 
 def count_by_collection(connection: Connection) -> dict[str, int]:
+    for collection in staging.collections_merging(connection):
+        require_merged(connection, collection)
     query = select(records.c.collection, func.count()).group_by(records.c.collection)
     return dict(sorted((name, count) for name, count in connection.execute(query)))

@@ -7,7 +7,7 @@ Some stored names differ from those in code. `Column("errand", Text, key="follow
 in SQL text, and `follow_up` in code. Likewise the table `parcels` is `manifest_entries`, and `throttles` is `limiters`.
 """
 
-from surefoot.store.tables import of_credentials, of_files, of_flows, of_records, of_runs  # each adds to `metadata`
+from surefoot.store.tables import of_credentials, of_files, of_flows, of_records, of_runs, of_staging
 from surefoot.store.tables.columns import metadata
 
-__all__ = ["metadata", "of_credentials", "of_files", "of_flows", "of_records", "of_runs"]
+__all__ = ["metadata", "of_credentials", "of_files", "of_flows", "of_records", "of_runs", "of_staging"]

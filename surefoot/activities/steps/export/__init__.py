@@ -61,6 +61,7 @@ def _begin(
             items = [] if step.collection else context.evaluate_list("items", step.items)
         manifest = listing.create_manifest(context, step.collection, items)
         if step.collection:
+            records.lock(connection, step.collection)
             manifests.add_matching(connection, manifest, records.Matcher(connection, step.collection, search))
         manifests.add(connection, manifest, listing.entries_of(context, items))
         listing.carry_over(context, manifest)

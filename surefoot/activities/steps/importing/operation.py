@@ -1,6 +1,7 @@
 """Imports a list, or one file."""
 
 import asyncio
+import contextlib
 import io
 import tempfile
 import time
@@ -15,25 +16,27 @@ from surefoot.activities.connectors.files.steps import format_errors_of
 from surefoot.activities.net.http.escaping import media_type_of
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.runtime.context import StepContext
+from surefoot.activities.runtime.failures import stop_error
 from surefoot.activities.runtime.operation import Operation
 from surefoot.flow import limits
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import field_text
+from surefoot.flow.plan import StepStatus
 from surefoot.flow.steps import ImportStep
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
-from surefoot.flow.values import Json, as_text
+from surefoot.flow.values import Json, as_text, digest, dump
 from surefoot.formats import Format, FormatError, format_of, read_records
 from surefoot.formats.kinds import MEDIA_TYPES
-from surefoot.protocol import StepResult
-from surefoot.store import records
-from surefoot.store.importing import import_records, map_fields
+from surefoot.protocol import StepResult, StopReason
+from surefoot.store import records, runs, steps
+from surefoot.store.importing import Import, map_fields
 
 _FORMATS_BY_TYPE = {media_type: kind for kind, media_type in MEDIA_TYPES.items()}
 _TABLES = (Format.CSV, Format.TSV, Format.XLSX)
 
 
 class ImportOperation(Operation):
-    """The records are merged in the transaction that ends the step, so a repeat cannot undo a later change."""
+    """A repeat cannot undo a later change: the import commits with the step's end, or by a mark that it finds."""
 
     def __init__(self, context: StepContext[ImportStep]) -> None:
         super().__init__(context)
@@ -47,6 +50,15 @@ class ImportOperation(Operation):
             self._name, self._content = self._stored.name, None
         context.files.refuse_keeping([self._items, self._content], "a record")
         self._remote = RemoteFile(context, step.connection, step.file) if step.connection and step.file else None
+        self._row = steps.get(context.connection, context.place)
+        work = digest(context.key, step.collection, dump([self._name, self._content, self._items]))
+        self._import = Import(context.database, step.collection, step.key, work, context.mask.secrets)
+        self._import.on_commit = self._on_commit
+        self._is_committed = self._import.find_committed(context.connection)
+
+    def slot(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Only the download takes one."""
+        return contextlib.nullcontext()
 
     def limiter(self, default: ConnectionSettings | None = None) -> Limiter | None:
         return self._remote.limiter() if self._remote else None
@@ -54,7 +66,27 @@ class ImportOperation(Operation):
     def describe(self) -> str | None:
         return f"DOWNLOAD {self._remote}" if self._remote else None
 
-    async def send(self, deadline: float) -> BinaryIO | None:
+    async def send(self, deadline: float) -> None:
+        if self._is_committed:
+            await self._import.merge()
+            return
+        step, file = self._step, await self._fetch(deadline)
+        reads_names = step.items is None and not step.field_map
+        names = await self._context.database.read(records.field_names, step.collection) if reads_names else set()
+        source = self._name or ("content" if step.content else "items")
+        with format_errors_of(source, "Nothing was imported. Fix the data."):
+            rows = self._rows(file, names)
+            await self._import.load(map_fields(rows, step.field_map, step.key) if step.field_map else rows)
+
+    def _on_commit(self, connection: Connection) -> Json:
+        """What is stored here is stored if and only if the import is. The result is kept as the import's `note`."""
+        runs.lock(connection, self._context.run.id)
+        row, own = steps.get(connection, self._context.place), self._row
+        if not (row and own and (row.status, row.attempts) == (StepStatus.RUNNING, own.attempts)):
+            raise stop_error(StopReason.INTERRUPTED, "The step has ended, or another attempt has taken it over")
+        return None
+
+    async def _fetch(self, deadline: float) -> BinaryIO | None:
         if self._name is None:
             return None
         if self._stored:
@@ -62,7 +94,8 @@ class ImportOperation(Operation):
             await self._context.files.copy(self._stored, copy)
             return copy
         if self._remote:
-            return await self._remote.fetch(self.closing, limits.TRANSFER_BYTES, deadline)
+            async with super().slot():
+                return await self._remote.fetch(self.closing, limits.TRANSFER_BYTES, deadline)
         return self.closing.enter_context(await asyncio.to_thread(self._open, self._name))
 
     def _open(self, name: str) -> BinaryIO:
@@ -75,16 +108,10 @@ class ImportOperation(Operation):
         except (OSError, ValueError) as error:
             raise StepError(Code.CONFIG_ERROR, f"{name} cannot be read: {getattr(error, 'strerror', error)}") from None
 
-    def save(self, connection: Connection, output: BinaryIO | None, in_attempt: int) -> tuple[StepResult, bytes]:
-        step = self._step
-        source = self._name or ("content" if step.content else "items")
-        with format_errors_of(source, "Nothing was imported. Fix the data."):
-            rows = self._rows(connection, output)
-            mapped = map_fields(rows, step.field_map, step.key) if step.field_map else rows
-            counts = import_records(connection, step.collection, step.key, mapped)
-        return super().save(connection, counts, in_attempt)
+    def save(self, connection: Connection, output: None, in_attempt: int) -> tuple[StepResult, bytes]:
+        return super().save(connection, self._import.finish(connection), in_attempt)
 
-    def _rows(self, connection: Connection, file: BinaryIO | None) -> Iterator[tuple[str, Json]]:
+    def _rows(self, file: BinaryIO | None, names: set[str]) -> Iterator[tuple[str, Json]]:
         step = self._step
         if self._content is not None:
             file = io.BytesIO(as_text(self._content).encode())
@@ -95,7 +122,6 @@ class ImportOperation(Operation):
             kind = Format(step.format) if step.format else self._format_by_name()
         file.seek(0)
         key = step.field_map.get(step.key, step.key) if kind in _TABLES or not step.field_map else None
-        names = () if step.field_map else records.field_names(connection, step.collection)
         options = step.read_options(step.field_map)
         return read_records(file, kind, key, names, required=step.field_map.values(), options=options)
 
