@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection, Mapping
+from pathlib import PurePosixPath
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field
 
 from surefoot.flow import limits
-from surefoot.flow.errors import suggest
+from surefoot.flow.errors import join_words, suggest
 from surefoot.flow.fields import AnyCase, Count, Model, PlainText, is_text_encoding, refusal, require
 
 DELIMITED = ("csv", "tsv")
@@ -29,18 +30,20 @@ def _column_type(text: str) -> str:
             raise ValueError(f'`{text}` is not a type. {advice} For a date, give its format, such as "%d.%m.%Y"')
         return text.lower()
     used = directives_in(text)
-    if unknown := min(used - set("YymbBdjaAHIpMSfz%"), default=None):
+    if unknown := min(used - set("YymbBdaAHIpMSfz%"), default=None):
         advice = (
             "Use %z, for an offset such as +01:00" if unknown == "Z" else "Use %Y %y %m %b %B %d %H %I %p %M %S %f %z"
         )
         raise ValueError(f"`%{unknown}` cannot be in a date's format. {advice}")
-    parts = [used & set(part) for part in ("Yy", "mbBj", "dj", "HI")]
+    parts = [used & set(part) for part in ("Yy", "mbB", "d", "HI")]
     if any(parts[:3]) and not all(parts[:3]):
         raise ValueError(f"`{text}` needs a year (%Y), a month (%m) and a day (%d), or the rest would be a guess")
     if ("I" in used) != ("p" in used):
         raise ValueError(f"`{text}` needs both %I and %p for a 12-hour clock, or else %H")
     if not parts[3] and (used & set("MSfz") or not parts[0]):
         raise ValueError(f"`{text}` needs an hour (%H)" + ("" if parts[0] else ", or a year, a month and a day"))
+    if "z" in used and not parts[0]:
+        raise ValueError(f"`{text}` has an offset, so it needs a date")
     if ("S" in used and "M" not in used) or ("f" in used and "S" not in used):
         raise ValueError(f"`{text}` leaves out a part of the time. Minutes are %M, and seconds are %S")
     named = [one for one in _DIRECTIVE.findall(text) if one != "%"]
@@ -80,11 +83,17 @@ def find_misfit(options: Collection[str], format: str | None) -> tuple[str, str]
     """The first of these options that means nothing in a format, and a message that says so."""
     for option in options:
         if format not in (formats := _FORMATS_OF_OPTION[option]):
-            *others, last = (_FORMAT_NAMES[one] for one in formats)
-            fitting = f"{', '.join(others)} or {last}" if others else last
+            names = [_FORMAT_NAMES[one] for one in formats]
+            fitting = join_words(names, "or") if names[1:] else names[0]
             here = f", and this is {_FORMAT_NAMES[format]}" if format in _FORMAT_NAMES else ". Set `format` to that"
             return option, f"`{option}` goes with {fitting}{here}"
     return None
+
+
+def format_by_suffix(name: str) -> str | None:
+    """The format that a name in a flow shows before it is evaluated."""
+    suffix = PurePosixPath(name).suffix[1:].lower()
+    return suffix if suffix in _FORMAT_NAMES else None
 
 
 def refuse_misfit(options: Collection[str], format: str | None) -> None:
@@ -134,3 +143,17 @@ class ReadOptions(Model):
                 raise refusal(f"{cause}. Use a name that `field_map` has on one side only", "types", name)
             if columns.count(column) > 1:
                 raise refusal(f"the column `{column}` is given a type twice", "types", name)
+
+
+class WriteOptions(Model):
+    """How a file is written."""
+
+    encoding: Encoding | None = None
+    """The text's encoding, such as cp1252. The default is UTF-8. A character that it cannot hold fails the step."""
+    delimiter: Delimiter | None = None
+    """The character between cells. The default is a comma in CSV, and a tab in TSV."""
+    escape_formulas: bool = True
+    """Puts an apostrophe before text that a spreadsheet would run as a formula. Turn it off for a program's sake."""
+
+    def stated_options(self) -> list[str]:
+        return [name for name, field in WriteOptions.model_fields.items() if getattr(self, name) != field.default]

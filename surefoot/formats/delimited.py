@@ -7,8 +7,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+from surefoot.flow.tables import ReadOptions
 from surefoot.formats import limits
-from surefoot.formats.errors import FormatError, record_too_large
+from surefoot.formats.errors import FormatError, record_too_large, setting
 from surefoot.formats.kinds import Quote
 from surefoot.formats.quoting import find_ambiguous_cell, quotes_every_text
 from surefoot.formats.table import Columns, PlacedRecord, Row, find_header, table_records
@@ -18,7 +19,7 @@ _SEPARATORS = ",;\t"
 _DECLARATION = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _UNCLOSED = "a quote opens a cell and is never closed"
 _STRAY_QUOTE = 'text follows the quote that ends a cell. Close each quoted cell, and write a quote inside it as ""'
-_IF_DATA = "If quotes are data in this file, as inch marks are, set `quote: none` (--quote none)"
+_IF_DATA = f"If quotes are data in this file, as inch marks are, set {setting('quote', 'none')}"
 
 
 @dataclass(frozen=True)
@@ -41,26 +42,35 @@ class _SeparatorScore:
 
 
 def read_delimited(
-    stream: BinaryIO, usual_separator: str, wanted: Columns, quote: Quote | None
+    stream: BinaryIO, usual_separator: str, wanted: Columns, options: ReadOptions
 ) -> Iterator[PlacedRecord]:
     # This limit is global to the process, so never lower it.
     csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
-    dialect = _dialect(stream, usual_separator, wanted.key, quote)
-    header = _header(stream, dialect, wanted.key) if quote is None else None
+    dialect = _dialect(stream, usual_separator, wanted.key, options)
+    header = _header(stream, dialect, wanted.key) if options.quote is None else None
     with closing(_rows(stream, dialect, check_quotes_from=header)) as rows:
-        yield from table_records(rows, wanted, padded=True)
+        yield from table_records(rows, wanted, options, is_text=True)
 
 
-def _dialect(stream: BinaryIO, usual: str, key: str | None, quote: Quote | None) -> _Dialect:
+def _dialect(stream: BinaryIO, usual: str, key: str | None, options: ReadOptions) -> _Dialect:
+    quote = Quote(options.quote) if options.quote else None
     with open_lines(stream) as lines:
         if declaration := _DECLARATION.fullmatch(next(lines, "")[:100]):
-            return _Dialect(declaration[1], quote, declared=True)
+            if options.delimiter not in (None, declared := declaration[1]):
+                cause = f"line 1 declares the delimiter {declared!r}, not {options.delimiter!r}"
+                raise FormatError(f"{cause}. Set {setting('delimiter', declared)}, or leave it out")
+            return _Dialect(declared, quote, declared=True)
+    separator = options.delimiter or _best_separator(stream, usual, key, quote)
+    return _Dialect(separator, quote, spaced=_is_spaced(_header(stream, _Dialect(separator, quote), key)))
+
+
+def _best_separator(stream: BinaryIO, usual: str, key: str | None, quote: Quote | None) -> str:
     scores = {one: _score(stream, _Dialect(one, quote, spaced=True), key) for one in dict.fromkeys(usual + _SEPARATORS)}
     best, second, *_ = sorted(scores, key=scores.__getitem__, reverse=True)
     if scores[best] == scores[second] and scores[best].splits_header and best != "\t":
         cause = f"both {best!r} and {second!r} could separate the header's columns"
-        raise FormatError(f"{cause}. Put the names in quotes, or add a first line such as sep=;")
-    return _Dialect(best, quote, spaced=_is_spaced(_header(stream, _Dialect(best, quote), key)))
+        raise FormatError(f"{cause}. State which, as in {setting('delimiter', best)}")
+    return best
 
 
 def _score(stream: BinaryIO, dialect: _Dialect, key: str | None) -> _SeparatorScore:
@@ -144,4 +154,4 @@ def _require_plain_quoting(cells: list[str], written: list[str], first: int, wid
         return
     closes, parts = ("later in the line", "cells") if first == last else (f"in line {last}", "rows")
     cause = f"a quote opens a cell that closes {closes}, but what is between could be several {parts}"
-    raise FormatError(f"line {first}: {cause}. {_IF_DATA}. If it is one cell, set `quote: double`")
+    raise FormatError(f"line {first}: {cause}. {_IF_DATA}. If it is one cell, set {setting('quote', 'double')}")

@@ -1,11 +1,23 @@
 """The errors for a file of records that is refused. The caller adds the file's name."""
 
+import re
 from collections.abc import Sequence
 
 from surefoot.flow.limits import MB
+from surefoot.flow.values import dump_text
 from surefoot.formats import limits
 
-NOT_UTF8 = "the file is not UTF-8. Save it as UTF-8"
+
+def setting(key: str, value: str | None = None) -> str:
+    """An option as a flow spells it, and as the command does."""
+    flag = f"--{key.replace('_', '-')}"
+    if value is None:
+        return f"`{key}` ({flag})"
+    spelt = value if re.fullmatch(r"\w[\w-]*", value) else dump_text(value)
+    return f"`{key}: {spelt}` ({flag} {spelt})"
+
+
+NOT_UTF8 = f"the file is not UTF-8. Save it as UTF-8, or state its encoding, such as {setting('encoding', 'cp1252')}"
 
 
 class FormatError(ValueError):

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import BinaryIO
 
 from surefoot.flow.files import UNKNOWN_TYPE
-from surefoot.formats.errors import NOT_UTF8, FormatError
+from surefoot.formats.errors import FormatError
 
 
 class Format(StrEnum):
@@ -63,5 +63,3 @@ def refuse_misnamed(stream: BinaryIO, format: Format) -> None:
             raise FormatError("it is not an xlsx workbook. If it is text, give it the name of its format, such as .csv")
     elif start.startswith(_ZIP_START):
         raise FormatError("it is an xlsx workbook or a zip archive, not text. Rename it to .xlsx, or unpack it")
-    elif b"\0" in start:  # NUL is valid UTF-8, so decoding alone would let UTF-16 through
-        raise FormatError(NOT_UTF8)

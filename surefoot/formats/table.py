@@ -1,5 +1,6 @@
 """Finds the header among the rows of a sheet or of delimited text, and makes records of the rows below it."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -7,10 +8,13 @@ from difflib import get_close_matches
 from itertools import islice, zip_longest
 from typing import NamedTuple, TypeAlias
 
-from surefoot.flow.errors import suggest
+from surefoot.flow.errors import format_count, suggest
+from surefoot.flow.tables import ReadOptions
 from surefoot.flow.values import Json, as_text
 from surefoot.formats import limits
-from surefoot.formats.errors import FormatError, TooLargeError, listed
+from surefoot.formats.cell_types import Converter, converters_of
+from surefoot.formats.errors import FormatError, TooLargeError, listed, setting
+from surefoot.formats.footers import footer_advice, without_footer
 
 PlacedRecord: TypeAlias = tuple[str, dict[str, Json]]
 
@@ -76,32 +80,73 @@ def missing_header(search: HeaderSearch, key: str) -> FormatError:
     return FormatError(f"there is no column `{key}`. {columns}")
 
 
-def table_records(rows: Iterator[Row], wanted: Columns, *, padded: bool) -> Iterator[PlacedRecord]:
-    """`rows` must have no empty rows. `padded` means that the format normally writes trailing empty cells."""
-    key = wanted.key
-    search = find_header(rows, key)
-    if search.header is None:
-        if key is not None:
-            raise missing_header(search, key)
+def _delimiter_advice(names: list[str], key: str) -> str:
+    """With the wrong delimiter, the whole header is one name that has the key in it."""
+    sign, name = r"[^\w\s\"]|\t", f'"?{re.escape(key)}"?'
+    found = re.search(rf"^{name} ?({sign})|({sign}) ?{name} ?(?:\2|$)", " ".join(names), re.IGNORECASE)
+    if not found or len(names) > 2:
+        return ""
+    return f". If that is several columns, set {setting('delimiter', found[1] or found[2])}"
+
+
+def table_records(
+    rows: Iterator[Row], wanted: Columns, options: ReadOptions, *, is_text: bool
+) -> Iterator[PlacedRecord]:
+    """`rows` must have no empty rows. In text, unlike in a sheet, a row normally has its trailing empty cells."""
+    key, skipped = wanted.key, options.skip_footer or 0
+    if (header := _require_header(find_header(rows, key), key, is_text=is_text)) is None:
         return
-    if key is not None and _is_data_below(search.header, search.widest_above):
-        doubt = f"If {search.header.place} is the header, remove the rows above it"
-        raise FormatError(f"{missing_header(search, key)}. {doubt}")
-    written = search.header.names()
-    columns = _respell(_columns(search.header, key), {*wanted.known, *wanted.required})
-    if lacking := [name for name in dict.fromkeys(wanted.required) if name not in columns]:
-        advice = suggest(lacking[0], filter(None, columns))
-        raise FormatError(f"{search.header.place}: the header has no column {listed(lacking)}. {advice}")
+    written, columns = header.names(), _columns(header, wanted)
+    converters = _converters(header, columns, options)
+    rows = without_footer(rows, skipped) if skipped else rows
     last: PlacedRecord | None = None
     for row in rows:
         if key is not None and len(written) > 1 and _repeats_header(row, written):
             continue
-        if padded and len(row.cells) == 1 < len(columns):
-            cause = f"it has 1 cell, and the header has {len(columns)}"
-            raise FormatError(f"{row.place}: {cause}. Remove it if it is a note, or check its separators")
-        yield (last := (row.place, _record(row, columns)))
+        try:
+            record = _record(row, columns, is_text=is_text)
+            if key is not None and _is_blank(record[key]):
+                raise FormatError(f"{row.place}: the key `{key}` is missing")
+            _convert(row, record, converters)
+        except FormatError as error:
+            raise type(error)(f"{error}{footer_advice(rows, skipped)}") from None
+        yield (last := (row.place, record))
     if key is not None and last is not None:
-        _refuse_totals(*last, key)
+        _refuse_totals(*last, key, skipped)
+
+
+def _require_header(search: HeaderSearch, key: str | None, *, is_text: bool) -> Row | None:
+    if key is None:
+        return search.header
+    if search.header is None:
+        advice = _delimiter_advice(search.widest_above.names(), key) if is_text else ""
+        raise FormatError(f"{missing_header(search, key)}{advice}")
+    if _is_data_below(search.header, search.widest_above):
+        doubt = f"If {search.header.place} is the header, remove the rows above it"
+        raise FormatError(f"{missing_header(search, key)}. {doubt}")
+    return search.header
+
+
+def _converters(header: Row, columns: list[str | None], options: ReadOptions) -> dict[str, Converter]:
+    """By the name that each column has in the records."""
+    converters, names = {}, [name for name in columns if name]
+    for name, convert in converters_of(options).items():
+        found = [name] if name in names else [column for column in names if same_name(column, name)]
+        if not found:
+            cause = f"the header has no column {listed([name])}, which {setting('types')} names"
+            raise FormatError(f"{header.place}: {cause}. {suggest(name, names)}")
+        if len(found) > 1 or found[0] in converters:
+            raise FormatError(f"{header.place}: spell {listed(found)} in {setting('types')} once, as the header does")
+        converters[found[0]] = convert
+    return converters
+
+
+def _convert(row: Row, record: dict[str, Json], converters: dict[str, Converter]) -> None:
+    for name, convert in converters.items():
+        try:
+            record[name] = convert(record[name])
+        except FormatError as error:
+            raise FormatError(f"{row.place}, column {listed([name])}: {error}") from None
 
 
 def _respell(columns: list[str], names: Collection[str]) -> list[str]:
@@ -110,10 +155,11 @@ def _respell(columns: list[str], names: Collection[str]) -> list[str]:
     return [one if one in names else known.pop(one.casefold(), one) for one in columns]
 
 
-def _refuse_totals(place: str, record: dict[str, Json], key: str) -> None:
+def _refuse_totals(place: str, record: dict[str, Json], key: str, skipped: int) -> None:
     label = as_text(record[key]).strip(" :")
-    if label.lower() in _TOTAL_LABELS and any(map(_is_blank, record.values())):
-        raise FormatError(f"{place}: `{label}` looks like a row of totals. Remove it, or move it up if it is a record")
+    if label.lower() in _TOTAL_LABELS and any(cell is None or _is_blank(cell) for cell in record.values()):
+        advice = f"Set {setting('skip_footer', str(skipped + 1))}, or move it up if it is a record"
+        raise FormatError(f"{place}: `{label}` looks like a row of totals. {advice}")
 
 
 def _is_data_below(row: Row, above: Row) -> bool:
@@ -122,13 +168,23 @@ def _is_data_below(row: Row, above: Row) -> bool:
     return _filled(above) >= max(_filled(row), title_width + 1)
 
 
-def _columns(header: Row, key: str | None) -> list[str]:
-    names = header.names()
+def _columns(header: Row, wanted: Columns) -> list[str | None]:
+    """The name of each column in the records. None stands for a column that is left out."""
+    names, key = header.names(), wanted.key
     if key is not None and key not in names:
         names = [key if same_name(name, key) else name for name in names]
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise FormatError(f"{header.place}: the header repeats {listed(repeated)}. Give each column its own name")
-    return names
+    repeated = {name: None for name, count in Counter(names).items() if name and count > 1}
+    columns = _respell(names, {*wanted.known, *wanted.required})
+    used = [old for old, new in zip(names, columns, strict=True) if new == key or new in wanted.required]
+    if refused := [name for name in repeated if name in used or not wanted.required]:
+        advice = "" if key is None or key in refused else ", or import with a `field_map` that does not use it"
+        raise FormatError(
+            f"{header.place}: the header repeats {listed(refused)}. Give each column its own name{advice}"
+        )
+    if lacking := [name for name in dict.fromkeys(wanted.required) if name not in columns]:
+        advice = suggest(lacking[0], filter(None, columns))
+        raise FormatError(f"{header.place}: the header has no column {listed(lacking)}. {advice}")
+    return [None if old in repeated else new for old, new in zip(names, columns, strict=True)]
 
 
 def _repeats_header(row: Row, names: list[str]) -> bool:
@@ -137,14 +193,16 @@ def _repeats_header(row: Row, names: list[str]) -> bool:
     return [as_text(cell).strip() for cell in last] == names[-1:] and row.names() == names
 
 
-def _record(row: Row, columns: list[str]) -> dict[str, Json]:
-    if not all(map(_is_blank, row.cells[len(columns) :])):
-        raise FormatError(f"{row.place}: it has {len(row.names())} cells, and the header has {len(columns)}")
+def _record(row: Row, columns: list[str | None], *, is_text: bool) -> dict[str, Json]:
+    if (is_text and len(row.cells) == 1 < len(columns)) or not all(map(_is_blank, row.cells[len(columns) :])):
+        cause = f"it has {format_count(len(row.names()), 'cell')}, and the header has {len(columns)}"
+        advice = f". Check its separators against {setting('delimiter')}" if is_text else ""
+        raise FormatError(f"{row.place}: {cause}{advice}")
     record = {}
     for number, (name, cell) in enumerate(zip_longest(columns, row.cells[: len(columns)], fillvalue=""), 1):
         if name:
             record[name] = cell
-        elif not _is_blank(cell):
+        elif name is not None and not _is_blank(cell):
             raise FormatError(f"{row.place}: column {number} has a value, but no name in the header")
     return record
 

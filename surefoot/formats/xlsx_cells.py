@@ -15,9 +15,11 @@ from openpyxl.styles.numbers import is_date_format, is_timedelta_format
 from openpyxl.utils.datetime import from_excel
 
 from surefoot.flow.values import Json, whole_characters
+from surefoot.formats.cell_types import DateCell
 from surefoot.formats.errors import FormatError
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.]+Z?)?")
 _LEADING_ZEROS = re.compile(r"0{2,}")
 
 
@@ -63,6 +65,8 @@ class CellReader:
                 return self.texts[int(stored)]
             case "b":
                 return stored in ("1", "true")
+            case "d" if _ISO_DATE.fullmatch(stored):
+                return DateCell(stored)
             case "n":
                 return self._number(stored, self.number_formats.get(int(cell.get("s") or 0), ""))
         return _unescape(stored)
@@ -72,7 +76,7 @@ class CellReader:
         if not math.isfinite(number):
             raise FormatError("its number is not finite")
         if _shows_time(number_format):
-            return self._moment(number, number_format)
+            return DateCell(self._moment(number, number_format))
         if not number.is_integer():
             return number
         whole = int(stored) if stored.removeprefix("-").isdigit() else int(Decimal(repr(number)))

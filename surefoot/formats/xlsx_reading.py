@@ -15,10 +15,11 @@ from openpyxl.utils.cell import column_index_from_string, get_column_letter
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from surefoot.flow.limits import MB
+from surefoot.flow.tables import ReadOptions
 from surefoot.flow.values import Json
 from surefoot.formats import limits
-from surefoot.formats.errors import FormatError, TooLargeError, listed, record_too_large
-from surefoot.formats.table import Columns, PlacedRecord, Row, find_header, missing_header, table_records
+from surefoot.formats.errors import FormatError, TooLargeError, listed, record_too_large, setting
+from surefoot.formats.table import Columns, PlacedRecord, Row, find_header, missing_header, same_name, table_records
 from surefoot.formats.xlsx_archive import elements, open_archive
 from surefoot.formats.xlsx_cells import CellReader, SharedTexts
 from surefoot.formats.xlsx_merges import fill_merges, read_merges
@@ -29,15 +30,15 @@ _FORMAT_CHARACTERS = 255  # Excel's own limit
 _BUILT_IN_FORMATS = dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd") | dict(BUILTIN_FORMATS)
 
 
-def read_xlsx(stream: BinaryIO, wanted: Columns) -> Iterator[PlacedRecord]:
+def read_xlsx(stream: BinaryIO, wanted: Columns, options: ReadOptions) -> Iterator[PlacedRecord]:
     try:
         with open_archive(stream) as archive, SpooledTemporaryFile(8 * MB) as text_file:
             workbook = _Workbook(archive, text_file)
-            if found := _sheet_of_records(workbook, wanted.key):
+            if found := _sheet_of_records(workbook, wanted.key, options.sheet):
                 sheet, header = found
                 merges = read_merges(archive, workbook.sheets[sheet])
                 with closing(workbook.rows(sheet)) as rows:
-                    yield from table_records(fill_merges(rows, merges, header.number), wanted, padded=False)
+                    yield from table_records(fill_merges(rows, merges, header.number), wanted, options, is_text=False)
     except FormatError:
         raise
     except _CORRUPT_FILE_ERRORS as error:
@@ -119,21 +120,32 @@ class _Workbook:
         return entries
 
 
-def _sheet_of_records(workbook: _Workbook, key: str | None) -> tuple[str, Row] | None:
+def _sheets_to_search(workbook: _Workbook, stated: str | None) -> list[str]:
+    if stated is None:
+        return [sheet for sheet in workbook.sheets if sheet not in workbook.hidden]
+    if stated in workbook.sheets:
+        return [stated]
+    if alike := [sheet for sheet in workbook.sheets if same_name(sheet, stated)]:
+        return alike
+    cause = f"there is no sheet {listed([stated])}, which {setting('sheet')} names"
+    raise FormatError(f"{cause}. The sheets are {listed([*workbook.sheets])}")
+
+
+def _sheet_of_records(workbook: _Workbook, key: str | None, stated: str | None) -> tuple[str, Row] | None:
     """Returns the sheet's name and its header row."""
     searches = {}
-    for sheet in workbook.sheets:
-        if sheet not in workbook.hidden:
-            with closing(workbook.rows(sheet)) as rows:
-                searches[sheet] = find_header(rows, key)
+    for sheet in _sheets_to_search(workbook, stated):
+        with closing(workbook.rows(sheet)) as rows:
+            searches[sheet] = find_header(rows, key)
     headers = {sheet: search.header for sheet, search in searches.items() if search.header}
     if len(headers) > 1:
-        raise FormatError(
-            f"each of the sheets {listed([*headers])} could be the records. Save one as a file of its own"
-        )
+        advice = f"State which, as in {setting('sheet', next(iter(headers)))}"
+        raise FormatError(f"each of the sheets {listed([*headers])} could be the records. {advice}")
     if headers:
         return headers.popitem()
-    unread = f". Hidden sheets are not read: {listed(workbook.hidden)}" if workbook.hidden else ""
+    unread = ""
+    if workbook.hidden and stated is None:
+        unread = f". Hidden sheets are not read: {listed(workbook.hidden)}. To read one, name it in {setting('sheet')}"
     widest = max(searches.values(), key=lambda search: len(search.widest_above.cells), default=None)
     if key is not None and widest and (widest.widest_above.cells or not unread):
         raise FormatError(f"{missing_header(widest, key)}{unread}")
