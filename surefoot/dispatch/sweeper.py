@@ -16,7 +16,7 @@ from surefoot.protocol import OVERDUE_SECONDS
 from surefoot.settings import Settings
 from surefoot.store import endings, errors, files, held_deliveries, records, retention, runs, staging
 from surefoot.store.database import Database
-from surefoot.store.exports import backlog, url_versions
+from surefoot.store.exports import backlog, url_versions, watermarks
 from surefoot.store.runs import Run
 
 log = get_logger(__name__)
@@ -37,6 +37,7 @@ async def sweep(temporal: Client, database: Database, task_queue: str, settings:
     for flow, step in await database.read(errors.steps_with_surplus):
         await database.write(errors.expire_surplus, settings, flow, step)
     await database.write(url_versions.delete_old)
+    await database.write(watermarks.void_unused, time.time() - settings.retention)
     stop_at, ended_before = time.monotonic() + _SECONDS_PER_CALL, time.time() - settings.retention
     while time.monotonic() < stop_at and await database.write(retention.delete_some_runs, ended_before):
         pass

@@ -10,8 +10,8 @@ from surefoot.flow import values
 from surefoot.flow.record_edits import Edit, apply_edits, differences, standing_edits
 from surefoot.flow.search import Search
 from surefoot.flow.values import Json
-from surefoot.store import sealing, search, staging
-from surefoot.store.database import IsAmongKeys, UnfinishedWorkError, lock_name, upsert, with_keys
+from surefoot.store import changes, sealing, search, staging
+from surefoot.store.database import IsAmongKeys, UnfinishedWorkError, upsert, with_keys
 from surefoot.store.tables.of_records import records
 
 
@@ -29,6 +29,9 @@ class Record(NamedTuple):
         """Applies a person's edits. With `keep_newer`, a field that has changed since it was edited is left alone."""
         return self.changed_to(apply_edits(self.data, standing_edits(edits, self.data) if keep_newer else edits))
 
+    def holds(self, data: dict[str, Json]) -> bool:
+        return bool(self.version) and values.dump(self.data) == values.dump(data)
+
     def imported_since(self, version: int) -> list[str]:
         return [name for name, changed_at in self.imported.items() if changed_at > version]
 
@@ -37,6 +40,7 @@ _SAMPLE = 100
 _IS_AMONG = (records.c.collection == bindparam("collection")) & IsAmongKeys(records.c.key)
 _IS_SEALED = records.c.terms == search.SEALED_TERMS
 _SOME = select(records.c.key, records.c.version, records.c.data, records.c.imported).where(_IS_AMONG)
+_DELETE = records.delete().where(_IS_AMONG).returning(records.c.key)
 
 
 def get_many(connection: Connection, collection: str, keys: Iterable[str]) -> dict[str, Record]:
@@ -74,8 +78,7 @@ class Matcher:
 
 
 def lock(connection: Connection, collection: str) -> None:
-    """Must be held to change a collection, since a change reads and then writes."""
-    lock_name(connection, f"records/{collection}")
+    changes.lock(connection, collection)
     require_merged(connection, collection)
 
 
@@ -87,12 +90,15 @@ def require_merged(connection: Connection, collection: str) -> None:
 
 def merge_staged(connection: Connection, collection: str) -> bool:
     """Merges one batch of a large import. Returns False if there was none."""
-    lock_name(connection, f"records/{collection}")
+    changes.lock(connection, collection)
     return staging.merge_next(connection, collection, merge)
 
 
 def save(connection: Connection, collection: str, changed: Mapping[str, Record]) -> None:
     """Each record carries the version that it replaces, or 0 if it is new."""
+    if not changed:
+        return
+    number = changes.take_number(connection, collection)
     rows = (
         {
             "collection": collection,
@@ -100,6 +106,7 @@ def save(connection: Connection, collection: str, changed: Mapping[str, Record])
             "version": version + 1,
             "terms": search.SEALED_TERMS if sealing.holds_secret(stored) else search.terms_of(data),
             "imported": imported or None,
+            "change": number,
             "data": stored,
         }
         for key, (version, data, imported) in changed.items()
@@ -109,11 +116,20 @@ def save(connection: Connection, collection: str, changed: Mapping[str, Record])
 
 
 def merge(connection: Connection, collection: str, fields: Mapping[str, dict[str, Json]]) -> int:
-    """Returns how many records are new."""
+    """Returns how many records are new. One that stays the same is not written, and does not count as a change."""
     existing = get_many(connection, collection, fields)
     before = {key: existing.get(key) or Record(0, {}) for key in fields}
-    save(connection, collection, {key: old.changed_to(old.data | fields[key]) for key, old in before.items()})
+    merged = ((key, old, old.data | fields[key]) for key, old in before.items())
+    save(connection, collection, {key: old.changed_to(new) for key, old, new in merged if not old.holds(new)})
     return len(fields) - len(existing)
+
+
+def delete(connection: Connection, collection: str, keys: Iterable[str]) -> int:
+    """Returns how many there were. The exports that follow the collection are told."""
+    lock(connection, collection)
+    deleted = [row.key for row in with_keys(connection, _DELETE, keys, collection=collection)]
+    changes.recheck(connection, collection, deleted)
+    return len(deleted)
 
 
 def page(connection: Connection, collection: str, wanted: Search, after: str | None, limit: int) -> dict[str, Json]:

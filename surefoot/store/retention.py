@@ -15,6 +15,7 @@ from surefoot.store.tables.of_runs import (
     steps,
     warnings,
 )
+from surefoot.store.tables.of_sync import listings
 
 _RUNS_AT_ONCE = 50
 
@@ -44,7 +45,7 @@ def delete_some_runs(connection: Connection, ended_before: float) -> bool:
         return False
     lineages = select(runs.c.lineage).where(runs.c.id.in_(expired))
     expired = list(connection.scalars(select(runs.c.id).where(runs.c.lineage.in_(lineages)).with_for_update()))
-    for table in (manifest_entries, events):
+    for table in (manifest_entries, events, listings):
         own = select(manifests.c.id).where(manifests.c.run_id.in_(expired))
         connection.execute(table.delete().where(table.c.manifest.in_(own)))
     for table in (manifests, steps, attempts, iterations, pages, ledger, run_values, warnings):

@@ -88,7 +88,7 @@ class ManifestEntry:
     def trace(self, value: Json) -> None:
         text = None if value in (None, "") else values.as_text(value)
         self.identity = self.subject if text is None else digest(text)
-        self.trace_key = text and text[:500].replace("\0", "")
+        self.trace_key = text and shown_trace_key(text)
 
 
 _MANIFESTS = select(*(manifests.c[field.name] for field in fields(Manifest)))
@@ -107,6 +107,10 @@ _IS_WRITTEN = _entry.status.in_([RecordStatus.SENT, RecordStatus.HANDLED]) | _IS
 _UPDATE = manifest_entries.update().where(_IS_OF, _entry.n == bindparam("at"))
 _RETRY_DATA = select(errors.c.id, errors.c.identity, errors.c.trace_key, errors.c.edits, errors.c.data)
 _RETRY_DATA = _RETRY_DATA.where(IsAmongKeys(errors.c.id))
+
+
+def shown_trace_key(text: str) -> str:
+    return text[:500].replace("\0", "")
 
 
 def record_key(subject: str) -> str:

@@ -24,7 +24,16 @@ records = Table(
     Column("version", BigInteger, nullable=False),
     Column("terms", Text, nullable=False),  # see `search.terms_of`
     Column("imported", Json),  # the version at which an import or a person's fix last changed each field
+    Column("change", BigInteger, nullable=False, server_default="0"),  # see `changes`
     Column("data", KeptData, nullable=False),
+    Index("records_by_change", "collection", "change", "key"),
+)
+
+collections = Table(
+    "collections",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("last_change", BigInteger, nullable=False),
 )
 
 manifests = Table(
