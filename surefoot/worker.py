@@ -10,6 +10,7 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from surefoot.activities import build_activities
+from surefoot.activities.runtime.dry_run import DryRunInterceptor
 from surefoot.activities.runtime.ended_runs import EndedRuns
 from surefoot.activities.runtime.failures import FailureInterceptor
 from surefoot.activities.runtime.services import MakeServices, Services
@@ -57,7 +58,7 @@ async def run_worker(
         task_queue=task_queue,
         workflows=WORKFLOWS,
         activities=build_activities(services),
-        interceptors=[FailureInterceptor(), *services.interceptors],
+        interceptors=[FailureInterceptor(), DryRunInterceptor(services), *services.interceptors],
         workflow_runner=WORKFLOW_RUNNER,
         max_concurrent_activities=1_000,
         # Few pollers, since each open poll of a frozen worker takes an attempt, which then has to time out.

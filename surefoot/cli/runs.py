@@ -28,6 +28,7 @@ async def run(
         str | None, typer.Option(metavar="ID", help="An id that exists is joined, not run again.")
     ] = None,
     record: Annotated[Path | None, typer.Option(metavar="FILE", help="Write fixtures for `drill`.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Make the reads, and only show the writes.")] = False,
     strict: Strict = False,
     plugins: Plugins = None,
 ) -> int:
@@ -37,12 +38,15 @@ async def run(
     given = parse_input(input_json, pairs)
     if record and run_id:
         raise BadInputError("Choose either --record or --run-id, since a run that is joined cannot be recorded")
+    if record and dry_run:
+        raise BadInputError("Choose either --record or --dry-run, since a dry run has no replies to its writes")
     async with open_client(plugins) as client:
         if record:
             from surefoot.drill.recording import Recording
 
             recording = await Recording.begin(client, flow, given, record)
-        report = await follow(client, await client.start(flow, given, run_id=run_id, on_risk=output.warn))
+        started = await client.start(flow, given, run_id=run_id, dry_run=dry_run, on_risk=output.warn)
+        report = await follow(client, started)
         if record:
             try:
                 recording.write(report.run_id)

@@ -9,10 +9,10 @@ from rich.tree import Tree
 
 from surefoot.cli.output import line, printable, table
 from surefoot.client.reports import RunReport, RunSummary, StepReport
-from surefoot.flow.errors import Failure, format_count
+from surefoot.flow.errors import LEFT_UNDONE, Failure, format_count
 from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.times import format_duration, format_elapsed, format_time
-from surefoot.flow.values import as_text, dump_text
+from surefoot.flow.values import as_text, dump_excerpt, dump_text
 
 _STATUS_STYLES = {
     "running": ("…", "cyan"),
@@ -24,12 +24,15 @@ _STATUS_STYLES = {
     "not_run": ("·", "dim"),
 }
 _SHOWN_CHARACTERS = 2_000
+_SHOWN_BODY_CHARACTERS = 500
 
 
 def run_tree(report: RunReport) -> RenderableType:
     mark, colour = _STATUS_STYLES[report.status]
     title = Text.assemble((f"{mark} ", colour), (report.flow, "bold"), "  ", (_status(report), colour))
     title.append(f"  {format_elapsed(report.started_at, report.ended_at)}  run {report.run_id}", "dim")
+    if report.dry_run:
+        title.append("  dry run: nothing was sent or changed", "bold yellow")
     tree = Tree(title, guide_style="dim")
     nodes: dict[tuple[str | None, str | None], Tree] = {(None, None): tree}
     for name, step in report.steps.items():
@@ -37,12 +40,13 @@ def run_tree(report: RunReport) -> RenderableType:
             nodes[step.parent, step.group] = nodes[step.parent, None].add(Text(f"{step.group}:", "dim"))
         # An error from inside a path or a loop is shown where it happened.
         failure = Failure.from_json(step.error) if step.error else None
-        details = _failure_lines(failure) if failure and failure.step in (None, name) else []
+        details = _failure_lines(failure) if failure and failure.step in (None, name) and not _undone(step) else []
         nodes[name, None] = nodes[step.parent, step.group].add(Group(step_line(name, step), *details))
     failure = Failure.from_json(report.error) if report.error else None
     ending = _failure_lines(failure) if failure and not failure.step else []
     if any("[" in name for name in report.unknown_writes) and report.ended_at:  # the tree shows one iteration only
         ending.append(line(f"Writes of unknown outcome: {', '.join(report.unknown_writes)}", "red"))
+    ending += _dry_run_lines(report) if report.dry_run and report.ended_at else []
     for one in report.warnings:
         ending.append(line(f"warning: {one.step or 'output'}: {one.code}: {one.message}", "yellow"))
     if report.output is not None:
@@ -50,6 +54,27 @@ def run_tree(report: RunReport) -> RenderableType:
         cut = "… (--json prints it all)" if len(output) > _SHOWN_CHARACTERS else ""
         ending.append(line(f"output: {output[:_SHOWN_CHARACTERS]}{cut}"))
     return Group(tree, *ending)
+
+
+def _dry_run_lines(report: RunReport) -> list[Text]:
+    lines = [] if report.would_send else [line("Nothing would be sent.", "bold")]
+    for step, count in report.would_send_counts.items():
+        requests = [one for one in report.would_send if one.step == step]
+        first = f", of which these are the first {len(requests)}" * (len(requests) < count)
+        lines.append(line(f"{step} would send {format_count(count, 'request')}{first}:", "bold"))
+        for one in requests:
+            body = "" if one.body is None else dump_excerpt(one.body, _SHOWN_BODY_CHARACTERS)
+            lines.append(line(f"  {one.method} {one.url or ''}").append(line(f"  {body}", "dim")))
+    for record in report.would_fail:
+        cause = _headline(Failure.from_json(record.error)) if record.error else ""
+        lines.append(line(f"would fail: {record.step}: {record.trace_key or 'a record'}: {cause}", "red"))
+    return lines + [line(f"not tried: {one.step}: {one.reason}", "yellow") for one in report.not_tried]
+
+
+def _undone(step: StepReport) -> str | None:
+    """What a dry run says of a step that it has left out."""
+    code = Failure.from_json(step.error).code if step.error else None
+    return code.lower() if code in LEFT_UNDONE else None
 
 
 def _status(run: RunSummary) -> str:
@@ -70,13 +95,15 @@ def step_line(name: str, step: StepReport) -> Text:
         step.type == "loop" and step.output.get("failed") and f"{step.output['failed']} in the error queue",
         "reused" if step.reused else step.attempts and format_elapsed(step.started_at, step.ended_at),
     ]
-    text = Text.assemble((f"{mark} ", colour), name, "  ", (step.status.replace("_", " "), colour))
+    text = Text.assemble((f"{mark} ", colour), name, "  ", ((_undone(step) or step.status).replace("_", " "), colour))
     return text.append("  " + printable(", ".join(map(str, filter(None, remarks)))), "dim")
 
 
 def _export_progress(step: StepReport) -> str:
     if "total" not in step.output or step.started_at is None:
         return ""
+    if "wouldSend" in step.output:
+        return _counts(step.output)
     seconds = max(((step.ended_at or datetime.now(UTC)) - step.started_at).total_seconds(), 0.001)
     rate = (step.output["sent"] + step.output["handled"] + step.output["failed"]) / seconds
     return _counts(step.output) + ("" if step.reused else f", {rate:,.0f}/s")
@@ -84,7 +111,8 @@ def _export_progress(step: StepReport) -> str:
 
 def _counts(counts: dict[str, Any]) -> str:
     by_status = (f"{counts[status]:,} {status}" for status in RecordStatus if counts[status])
-    return ", ".join([format_count(counts["total"], "record"), *by_status])
+    planned = (f"would {name[5:].lower()} {counts[name]:,}" for name in counts if name[:5] == "would" and counts[name])
+    return ", ".join([format_count(counts["total"], "record"), *planned, *by_status])
 
 
 def _failure_lines(failure: Failure) -> list[Text]:

@@ -80,10 +80,15 @@ class Client:
         await self._context.close()
 
     async def run(
-        self, flow: FlowSource, input: Mapping[str, Any] | None = None, *, run_id: str | None = None
+        self,
+        flow: FlowSource,
+        input: Mapping[str, Any] | None = None,
+        *,
+        run_id: str | None = None,
+        dry_run: bool = False,
     ) -> RunReport:
         """Starts a run and waits for it. If no worker takes it, nothing is left queued."""
-        return await self.wait(await self.start(flow, input, run_id=run_id), withdraw=True)
+        return await self.wait(await self.start(flow, input, run_id=run_id, dry_run=dry_run), withdraw=True)
 
     async def start(
         self,
@@ -91,17 +96,19 @@ class Client:
         input: Mapping[str, Any] | None = None,
         *,
         run_id: str | None = None,
+        dry_run: bool = False,
         on_risk: Callable[[Problem], None] | None = None,
     ) -> str:
         """Starts a file, a dict, a model, or a stored flow by name, and returns the run's id.
 
-        An id that exists starts nothing. `on_risk` is told what `check` would warn of.
+        An id that exists starts nothing. `on_risk` is told what `check` would warn of. A dry run makes the reads
+        and no write, and reports what it would send.
         """
         new_id = admission.new_run_id(run_id)
-        if run_id is not None and await self._database.read(runs.get, run_id) is not None:
+        if run_id is not None and await self._database.read(admission.is_taken, run_id, is_dry=dry_run):
             return run_id
         flow = await self.find_flow(flow)
-        new = await self._prepare(new_id, flow, {} if input is None else input, on_risk)
+        new = await self._prepare(new_id, flow, {} if input is None else input, on_risk, is_dry=dry_run)
         if run := await self._database.write(admission.admit, new):
             await self._context.engine.launch(run)
         return new.id
@@ -225,6 +232,7 @@ class Client:
         on_risk: Callable[[Problem], None] | None = None,
         *,
         resumes: bool = False,
+        is_dry: bool = False,
     ) -> NewRun:
         loaded = await self._context.load(given, is_new=not (resumes or isinstance(given, StoredFlow)))
         if on_risk:
@@ -233,9 +241,9 @@ class Client:
         data = admission.encode_input(loaded, input)
         engine = self._context.engine
         await engine.prepare(run_id)
-        if runs.own_queue(run_id) == (task_queue := engine.queue_for(run_id)):
+        if runs.own_queue(run_id) == (task_queue := engine.queue_for(run_id)) and not is_dry:
             await engine.give_up_abandoned(loaded.flow.name)
-        return NewRun(run_id, loaded, data, task_queue, is_stored=isinstance(given, StoredFlow))
+        return NewRun(run_id, loaded, data, task_queue, is_stored=isinstance(given, StoredFlow), is_dry=is_dry)
 
     async def _prepare_successor(self, previous: Run, input: Mapping[str, Any]) -> NewRun:
         """Prepares a resume with the deployed version of the flow, else with its file."""

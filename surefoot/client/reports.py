@@ -11,7 +11,7 @@ from surefoot.flow.errors import ErrorJson
 from surefoot.flow.outline import Entry
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.values import Json
-from surefoot.store import flows, ledger, runs, steps, warnings
+from surefoot.store import dry_runs, flows, ledger, runs, steps, warnings
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
@@ -46,6 +46,24 @@ class RunWarning(Struct, frozen=True):
     message: str
 
 
+class PlannedRequest(Struct, frozen=True):
+    step: str
+    method: str
+    url: str | None
+    body: Json
+
+
+class NotTried(Struct, frozen=True):
+    step: str
+    reason: str
+
+
+class FailedRecord(Struct, frozen=True, rename="camel"):
+    step: str
+    trace_key: str | None
+    error: ErrorJson | None
+
+
 class RunSummary(Struct, frozen=True, kw_only=True, rename="camel"):
     run_id: str
     flow: str
@@ -61,12 +79,21 @@ class RunSummary(Struct, frozen=True, kw_only=True, rename="camel"):
     warning_count: int = 0
     held: bool = False
     """Whether it is a delivery that waits for its flow to be enabled, or for its turn after that."""
+    dry_run: bool = False
 
 
 class RunReport(RunSummary, frozen=True, kw_only=True, rename="camel"):
     steps: dict[str, StepReport]
     unknown_writes: list[str] = []
     """The places of the first hundred writes of unknown outcome, such as `each[3]/pay`."""
+    would_send: list[PlannedRequest] = []
+    """The first 20 writes of each step of a dry run."""
+    would_send_counts: dict[str, int] = {}
+    """How many requests each step of a dry run would send in all."""
+    would_fail: list[FailedRecord] = []
+    """The first 20 records of each step that a dry run could not get ready to send."""
+    not_tried: list[NotTried] = []
+    """What a dry run has left out, because it needs a write's reply."""
 
 
 def summarise(connection: Connection, run: Run) -> RunSummary:
@@ -85,6 +112,7 @@ def summarise(connection: Connection, run: Run) -> RunSummary:
         warnings=found,
         warning_count=len(found),
         held=run.is_held,
+        dry_run=run.is_dry,
     )
 
 
@@ -107,7 +135,19 @@ def report(connection: Connection, run_id: str, *, with_outputs: bool) -> RunRep
     entries = definition.steps.values()
     reports = {entry.id: _report_step(connection, entry, rows.get(entry.id), with_outputs) for entry in entries}
     unknown = [place.name for place in ledger.unknown_in_run(connection, run.id, _MAX_UNKNOWN_WRITES)]
-    return RunReport(**structs.asdict(summarise(connection, run)), steps=reports, unknown_writes=unknown)
+    whole = RunReport(**structs.asdict(summarise(connection, run)), steps=reports, unknown_writes=unknown)
+    return _with_findings(whole, dry_runs.of_run(connection, run.id)) if run.is_dry else whole
+
+
+def _with_findings(report: RunReport, by_step: dict[str, dry_runs.Findings]) -> RunReport:
+    found = [(step, by_step[step]) for step in report.steps if step in by_step]
+    return structs.replace(
+        report,
+        would_send=[PlannedRequest(step, **request) for step, own in found for request in own.requests],
+        would_send_counts={step: own.count for step, own in found if own.count},
+        would_fail=[FailedRecord(step, one["traceKey"], one["error"]) for step, own in found for one in own.failures],
+        not_tried=[NotTried(step, reason) for step, own in found for reason in own.not_tried],
+    )
 
 
 def _report_step(connection: Connection, entry: Entry, row: StepRow | None, with_output: bool) -> StepReport:

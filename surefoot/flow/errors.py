@@ -33,7 +33,11 @@ class Code(StrEnum):
     RUN_TIMEOUT = "RUN_TIMEOUT"
     RUN_LOST = "RUN_LOST"
     INTERNAL_ERROR = "INTERNAL_ERROR"
+    NOT_SENT = "NOT_SENT"
+    NOT_TRIED = "NOT_TRIED"
 
+
+LEFT_UNDONE = (Code.NOT_SENT, Code.NOT_TRIED)  # by a dry run. The step has not failed
 
 HINTS = {
     Code.HTTP_ERROR: "Read the reply with `surefoot runs logs`, and fix the request.",
@@ -57,6 +61,8 @@ HINTS = {
     Code.RUN_TIMEOUT: "Raise the flow's `timeout`, or go on from here with `surefoot runs resume`.",
     Code.RUN_LOST: "Check that a worker is running, then go on from here with `surefoot runs resume`.",
     Code.INTERNAL_ERROR: "Check the database and the worker's log, then resume the run.",
+    Code.NOT_SENT: "The report's `wouldSend` has the request.",
+    Code.NOT_TRIED: "To try it with made-up replies, use `surefoot drill`.",
 }
 
 

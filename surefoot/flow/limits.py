@@ -48,3 +48,5 @@ EXPRESSION_ITEMS = 5_000_000
 EXPRESSION_CHARACTERS = 128 * MB
 EXPRESSION_FILE_BYTES = 32 * MB  # of a file whose bytes a filter reads
 NUMBER_BITS = 4_096
+DRY_RUN_SHOWN = 20  # the requests of each step that a dry run lists, and its failed records
+DRY_RUN_BODY_CHARACTERS = 50_000

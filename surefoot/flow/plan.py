@@ -28,6 +28,7 @@ class TriggerKind(StrEnum):
     MANUAL = "manual"
     SCHEDULE = "schedule"
     WEBHOOK = "webhook"
+    DRY_RUN = "dry_run"
 
 
 class Effect(StrEnum):

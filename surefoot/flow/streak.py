@@ -12,6 +12,8 @@ class StreakChange(StrEnum):
 
 
 def streak_change(status: RunStatus, trigger: str) -> StreakChange:
+    if trigger == TriggerKind.DRY_RUN:
+        return StreakChange.KEEP
     if status is RunStatus.COMPLETED:
         return StreakChange.RESET
     is_unattended_failure = status is RunStatus.FAILED and trigger != TriggerKind.MANUAL

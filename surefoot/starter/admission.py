@@ -36,6 +36,7 @@ class NewRun:
     input: bytes
     task_queue: str
     is_stored: bool  # the flow was given by name, and not as a file or a value
+    is_dry: bool = False
 
 
 def new_run_id(wanted: str | None = None) -> str:
@@ -58,12 +59,19 @@ def encode_input(loaded: LoadedFlow, given: Mapping[str, Any]) -> bytes:
     return data
 
 
+def is_taken(connection: Connection, run_id: str, *, is_dry: bool) -> bool:
+    """Whoever asks for a real run must not be handed the report of a dry one, nor the other way round."""
+    if (run := runs.get(connection, run_id)) and run.is_dry != is_dry:
+        raise RefusedError(f"The id {run_id} is that of a {'dry' if run.is_dry else 'real'} run. Choose another")
+    return run is not None
+
+
 def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Run | None:
     """Returns None when the id is taken."""
-    if runs.get(connection, new.id):
+    if is_taken(connection, new.id, is_dry=new.is_dry):
         return None
     flow, document = new.loaded.flow, new.loaded.document
-    if not new.is_stored:
+    if not (new.is_stored or new.is_dry):
         flows.save_newest(connection, flow.name, document.data)
     state = flows.get(connection, flow.name)
     key, now = uuid.uuid4().hex, time.time()
@@ -75,13 +83,14 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
         flow=flow.name,
         definition=flows.save_definition(connection, with_connections(document.data, new.loaded.shared_connections)),
         file=document.file and str(Path(document.file).absolute()),
-        trigger=TriggerKind.MANUAL,
+        trigger=TriggerKind.DRY_RUN if new.is_dry else TriggerKind.MANUAL,
         task_queue=new.task_queue,
         started_at=now,
         deadline=now + flow.timeout,
         epoch=state.epoch if state else "",
     )
-    renames.carry_state_over(connection, new.loaded.graph, run.definition)
+    if not new.is_dry:
+        renames.carry_state_over(connection, new.loaded.graph, run.definition)
     trigger = runs.get_value(connection, resumes.id, "trigger") if resumes else b"{}"
     return run if runs.create(connection, run, {"input": new.input, "trigger": trigger}) else None
 
@@ -99,6 +108,8 @@ def admit_successor(connection: Connection, new: NewRun, run_id: str, decision: 
 
 def require_resumable(connection: Connection, run_id: str, decision: Decision | None) -> Run:
     run = runs.require(connection, run_id)
+    if run.is_dry:
+        raise RefusedError(f"{run_id} is a dry run, which cannot be resumed. Run the flow again")
     if run.follow_up:
         raise RefusedError(f"{run_id} is a part of the run {run.parent}, and cannot be resumed by itself")
     if run.is_running:

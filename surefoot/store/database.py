@@ -8,8 +8,9 @@ import importlib
 import json
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Engine, Executable, FunctionElement, Table, bindparam, select, text
@@ -19,7 +20,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
-from surefoot.store import migrations
+from surefoot.store import migrations, scratch
 from surefoot.store.engines import READERS, TRAITS, begin_transaction, create_engine_for, is_contention, is_lock_timeout
 from surefoot.store.keyring import Keyring
 from surefoot.store.sealing import sealing_with
@@ -31,6 +32,7 @@ _CONTENTION_SECONDS = 30
 _OUTAGE_SECONDS = 90
 _STORED_SECRETS = select(secrets.c.ciphertext)
 _LOCK_NAME = text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
+scratch_in_use: "ContextVar[Database | None]" = ContextVar("scratch_in_use", default=None)
 
 
 class UnfinishedWorkError(Exception):
@@ -49,7 +51,7 @@ class Database:
         self._writers = ThreadPoolExecutor(self._traits.writers, "surefoot-write")
         self._readers = ThreadPoolExecutor(READERS, "surefoot-read")
         self._background = ThreadPoolExecutor(math.ceil(self._traits.writers / 2), "surefoot-background")
-        self._outage_seconds = 0
+        self._outage_seconds, self._is_scratch = 0, False
 
     @classmethod
     async def open(cls, settings: Settings) -> Self:
@@ -68,6 +70,27 @@ class Database:
         database = copy.copy(self)
         database._outage_seconds = _OUTAGE_SECONDS
         return database
+
+    def with_scratch(self, key: str) -> Self:
+        """A copy whose transactions use a dry run's scratch copy."""
+        database = copy.copy(self)
+        database._engine, database._is_scratch = scratch.engine_for(self._engine, key), True
+        return database
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Makes a scratch copy known to the code that runs meanwhile, in a task or on a transaction's thread."""
+        token = scratch_in_use.set(self if self._is_scratch else scratch_in_use.get())
+        try:
+            yield
+        finally:
+            scratch_in_use.reset(token)
+
+    async def create_scratch(self, key: str, flow: str, collections: Collection[str]) -> None:
+        try:  # on a thread of its own, since it takes a while
+            await asyncio.to_thread(scratch.create, self._engine, key, flow, collections)
+        except DBAPIError as error:
+            raise self._unavailable(error) from None
 
     async def close(self) -> None:
         for pool in (self._background, self._writers, self._readers):
@@ -147,9 +170,10 @@ class Database:
 
     def _transact(self, begin: str | None, work: Callable[[Connection], T], is_showing: bool) -> T:
         keyring = self.keyring
-        with self._engine.begin() as connection, sealing_with(keyring, is_showing=is_showing) as sealer:
+        with self.in_use(), self._engine.begin() as connection, sealing_with(keyring, is_showing=is_showing) as sealer:
             if begin:
                 begin_transaction(connection, begin)
+            scratch.enter(connection)
             if self._is_migrated and (is_showing or keyring.is_stale):
                 keyring.refresh(connection.scalars(_STORED_SECRETS).all())
             result = work(connection)

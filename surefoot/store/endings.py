@@ -43,7 +43,7 @@ def end_lost(connection: Connection, seen: Run, error: Failure) -> bool:
         end(connection, run, RunStatus.CANCELLED, None, StreakChange.KEEP)
         return True
     end(connection, run, RunStatus.FAILED, run.error or error, streak_change(RunStatus.FAILED, run.trigger))
-    if run.error is None and run.follow_up is None and not run.is_local:
+    if run.error is None and run.follow_up is None and not (run.is_local or run.is_dry):
         _leave_follow_up(connection, run, "on_failure", None)
     return True
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, func, select, tuple_
 
 from surefoot.exceptions import NotFoundError
 from surefoot.flow.errors import Failure
-from surefoot.flow.plan import RunStatus
+from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.flow.times import format_time
 from surefoot.settings import Settings
 from surefoot.store.database import IsAmongKeys, insert_new, upsert, with_keys
@@ -60,6 +60,10 @@ class Run:
     def is_first(self) -> bool:
         """False for a run that resumes another, or that sends another's records again."""
         return self.key == self.lineage
+
+    @property
+    def is_dry(self) -> bool:
+        return self.trigger == TriggerKind.DRY_RUN
 
     @property
     def is_local(self) -> bool:
@@ -168,6 +172,7 @@ def running(connection: Connection) -> list[Run]:
 
 def count_by_status(connection: Connection) -> list[tuple[str, str, int]]:
     query = select(runs.c.flow, runs.c.status, func.count()).where(runs.c.follow_up.is_(None))
+    query = query.where(runs.c.trigger != TriggerKind.DRY_RUN)
     rows = connection.execute(query.group_by(runs.c.flow, runs.c.status))
     return [(flow, status, count) for flow, status, count in rows]
 

@@ -4,6 +4,7 @@ import asyncio
 
 from temporalio import workflow
 
+from surefoot.flow.errors import LEFT_UNDONE
 from surefoot.flow.plan import Iteration, Node, StepStatus, cause_of_skip, flatten
 from surefoot.protocol import Bookkeeping, LoopEnd, PagesEnd, RunRef, StepCall, StepEnd, StepResult
 from surefoot.workflows.calls import ChildCall, LocalActivities, call_child, call_step_activity
@@ -52,7 +53,12 @@ class BlockRunner:
         try:
             await self._perform(node, call)
         except EndedError as ended:
-            await self._end(self._apply_on_error(node, call, ended.ending))
+            if (failure := ended.ending.failure) and failure.code in LEFT_UNDONE:
+                await self._end(StepEnd(call, StepStatus.SKIPPED, ended.ending.error))
+                # What follows goes on. A step that reads one of these finds out for itself that it cannot be tried.
+                self.statuses |= {one.id: StepStatus.SUCCEEDED for one in flatten([node])}
+            else:
+                await self._end(self._apply_on_error(node, call, ended.ending))
         else:
             self.statuses[node.id] = StepStatus.SUCCEEDED
 

@@ -12,12 +12,13 @@ from surefoot.activities.runtime.context import encode, find_run, place_of_call,
 from surefoot.activities.runtime.names import NameLoader, evaluate_result
 from surefoot.activities.runtime.services import Services
 from surefoot.flow import values
+from surefoot.flow.errors import LEFT_UNDONE, Code
 from surefoot.flow.expressions import noting_nulls
 from surefoot.flow.plan import Plan, RunStatus, StepStatus, TriggerKind, flatten
 from surefoot.flow.warnings import WarningCode
 from surefoot.logs import get_logger
 from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, RunEnd, RunRef, StepEnd
-from surefoot.store import endings, follow_ups, ledger, runs, steps, warnings
+from surefoot.store import dry_runs, endings, follow_ups, ledger, runs, steps, warnings
 from surefoot.store.exports import manifests, outcomes
 from surefoot.store.places import Scope
 from surefoot.store.runs import Run
@@ -93,6 +94,8 @@ def _end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
             runs.save_value(connection, run.id, "output", encode(evaluate_result(loaded.flow.output, names)))
         warnings.add(connection, Scope(run.id).step(""), [(WarningCode.NULL_IN_TEXT, one) for one in nulls[:1]])
     has_paused = endings.end(connection, run, end.status, end.failure, end.streak)
+    if run.is_dry:
+        dry_runs.keep_failures(connection, run.id)
     error = end.failure and end.failure.to_json()
     log.info("run ended", run=run.id, flow=run.flow, status=end.status.value, error=error, paused_flow=has_paused)
     return has_paused or follow_ups.next_due(connection, run.flow) is not None
@@ -121,5 +124,7 @@ def end_step(connection: Connection, services: Services, end: StepEnd) -> None:
         if end.error_in_output:
             output = (output if isinstance(output, dict) else {}) | {"error": failure.to_json()}
         steps.overrule(connection, place, status=end.status, error=failure, output=values.dump(output))
-        if end.status is StepStatus.SKIPPED or end.error_in_output:
+        if failure.code is Code.NOT_TRIED:
+            dry_runs.add_not_tried(connection, run.id, end.call.step, failure.message)
+        if failure.code not in LEFT_UNDONE and (end.status is StepStatus.SKIPPED or end.error_in_output):
             warnings.add(connection, place, [(WarningCode.STEP_FAILED, f"{failure.code}: {failure.message}")])

@@ -11,6 +11,7 @@ from surefoot.activities.net.http.reply import Reply, read_output
 from surefoot.activities.net.http.request import Header, Outgoing, build_request, header_value, parse_url
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.http_call import HttpCall
+from surefoot.activities.runtime.operation import Preview
 from surefoot.flow import values
 from surefoot.flow.errors import StepError
 from surefoot.flow.expressions import dig
@@ -46,9 +47,15 @@ class ServiceCall(HttpCall):
         self._outgoing = with_json(replace(self._outgoing, url=url), body)
 
     def describe(self) -> str | None:
+        return f"POST {self._origin}" if self._has_tried else None
+
+    def preview(self) -> Preview:
+        return super().preview()._replace(url=self._origin)
+
+    @property
+    def _origin(self) -> str:
         """Leaves out the path, which is often the credential."""
-        url = self._outgoing.url
-        return f"POST {url.scheme}://{url.netloc.decode()}" if self._has_tried else None
+        return f"{self._outgoing.url.scheme}://{self._outgoing.url.netloc.decode()}"
 
     async def send(self, deadline: float) -> Json:
         self._has_tried = True

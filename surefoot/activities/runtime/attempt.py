@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from surefoot.activities.runtime import withholding
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.failures import describe_fault, step_failure, stop_error
 from surefoot.activities.runtime.operation import Operation
@@ -124,6 +125,8 @@ class Attempt:
             with context.noting_nulls():
                 self._operation = prepare(context)
             self._operation.attempts = lambda: self._list(None)
+            if self.write and context.run.is_dry:
+                raise withholding.withhold(context, self._operation)
         except StepError as error:
             return self._fail(connection, error)
         return None

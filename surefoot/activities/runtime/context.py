@@ -14,6 +14,7 @@ from surefoot.activities.net.transport import RawReply, RawRequest
 from surefoot.activities.runtime.failures import step_failure, stop_error, to_failure
 from surefoot.activities.runtime.names import NameLoader, Names
 from surefoot.activities.runtime.services import Services
+from surefoot.activities.runtime.untried import UnknownResults
 from surefoot.exceptions import BadInputError
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, Failure, StepError
@@ -27,7 +28,7 @@ from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json, digest
 from surefoot.flow.warnings import WarningCode
 from surefoot.protocol import RunRef, StepCall, StopReason
-from surefoot.store import iterations, runs, sealing, steps, warnings
+from surefoot.store import iterations, runs, scratch, sealing, steps, warnings
 from surefoot.store.places import Place, place_of, scope_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
@@ -45,6 +46,8 @@ def find_run(connection: Connection, ref: RunRef) -> Run:
     if run is None or run.key != ref.key:
         hint = "Give the workers and the command the same SUREFOOT_HOME or SUREFOOT_DATABASE_URL."
         raise StepError(Code.CONFIG_ERROR, f"The run {ref.id} is not in the worker's database", hint)
+    if run.is_dry != scratch.is_used_by(connection):
+        raise StepError(Code.INTERNAL_ERROR, "A dry run, and no other, must work on a scratch copy")
     return run
 
 
@@ -154,6 +157,8 @@ class StepContext(Generic[S]):
             warnings.copy(self.connection, place_of(earlier), self.place)
 
     def load_names(self) -> None:
+        if self.run.is_dry:
+            UnknownResults(self.connection, self.loader, self.loaded.graph).refuse_reader(self.vertex, self.call.scope)
         references = (reference for reference in self.vertex.references if not reference.part.after_inner_steps)
         self.names = self.loader.load(references, self.call.scope, self.now)
 

@@ -9,7 +9,8 @@ from surefoot.activities.net.http.statuses import reply_error
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.limiting import probe_of
-from surefoot.activities.runtime.operation import Operation
+from surefoot.activities.runtime.operation import Operation, Preview
+from surefoot.flow import values
 from surefoot.flow.errors import StepError
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps import EffectStep
@@ -28,6 +29,14 @@ class HttpCall(Operation):
 
     def contents(self) -> str:
         return self._outgoing.contents()
+
+    def preview(self) -> Preview:
+        outgoing = self._outgoing
+        body: Json = outgoing.content.decode(errors="replace") if outgoing.content else None
+        if outgoing.content and (kind := outgoing.headers.get("content-type")) and "json" in kind.value:
+            with contextlib.suppress(ValueError):
+                body = values.load(outgoing.content)
+        return Preview(outgoing.method, str(outgoing.url.copy_with(userinfo=b"")), body)
 
     def _error_in(self, reply: Reply, output: dict[str, Json], effect: Effect | None = None) -> StepError | None:
         step = self._context.step

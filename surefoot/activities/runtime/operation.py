@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -16,6 +17,14 @@ from surefoot.flow.values import Json
 from surefoot.protocol import StepResult
 from surefoot.store import steps
 from surefoot.store.ledger import LedgerEntry
+
+
+class Preview(NamedTuple):
+    """A write as a dry run shows it. The runtime masks it."""
+
+    method: str
+    url: str | None
+    body: Json
 
 
 class Operation:
@@ -49,6 +58,10 @@ class Operation:
     def contents(self) -> str:
         """What else the request held, such as its headers and body. Only the console shows it."""
         return ""
+
+    def preview(self) -> Preview:
+        method, _, url = (self.describe() or self._context.step.type.upper()).partition(" ")
+        return Preview(method, url or None, self.contents() or None)
 
     def limiter(self, default: ConnectionSettings | None = None) -> Limiter | None:
         """Its connection's limiter. If it has no connection, `default` gives the settings of one for its origin."""

@@ -28,7 +28,7 @@ from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
 from surefoot.store import flows, sealing, secrets
-from surefoot.store.database import Database
+from surefoot.store.database import Database, scratch_in_use
 
 T = TypeVar("T")
 _WORTH_CACHING_BYTES = 4_096
@@ -38,9 +38,9 @@ class Services:
     """Holds everything through which a worker reaches the outside, so that a drill can replace it."""
 
     def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
-        self.settings, self.database, self.catalog = settings, database.waiting_out_outages(), catalog
+        self.settings, self.real_database, self.catalog = settings, database.waiting_out_outages(), catalog
         self.network = Network(settings.allow_hosts)
-        self.tokens = TokenCache(self.database, settings)
+        self.tokens = TokenCache(self.real_database, settings)
         self.quick_reads, self.clock, self.ended_runs = QuickReads(), Clock(), EndedRuns()
         self.interceptors: list[Interceptor] = []
         self._attempts_in_flight: set[asyncio.Future[Any]] = set()
@@ -52,6 +52,11 @@ class Services:
         self._values: TTLCache[Hashable, tuple[Json, int, frozenset[str]]] = TTLCache(
             limits.VALUE_BYTES, 60, getsizeof=lambda entry: entry[1]
         )
+
+    @property
+    def database(self) -> Database:
+        """The scratch copy during a dry run's activity. What outlasts an activity must use `real_database`."""
+        return scratch_in_use.get() or self.real_database
 
     def flow(self, connection: Connection, digest: str) -> LoadedFlow:
         with self._lock:
@@ -88,7 +93,7 @@ class Services:
         waits = settings.recover_after, "recover_after" in settings.model_fields_set, settings.down_after
         key = name, origin, settings.concurrency, settings.rate, settings.auto_recover, *waits
         if (limiter := self._limiters.get(key)) is None:
-            shared = self._shared_limiters.setdefault((name, origin), SharedLimiter(self.database, name, origin))
+            shared = self._shared_limiters.setdefault((name, origin), SharedLimiter(self.real_database, name, origin))
             limiter = self._limiters[key] = Limiter(shared, settings)
         return limiter
 

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from surefoot.activities.runtime.context import StepContext
-from surefoot.activities.runtime.operation import Operation
+from surefoot.activities.runtime.operation import Operation, Preview
 from surefoot.exceptions import TransientError
 from surefoot.flow import values
 from surefoot.flow.errors import Code, Recourse, StepError
@@ -39,6 +39,9 @@ class PluginCall(Operation):
         except ValidationError as error:
             causes = (f"`{values.format_path(path)}` {cause}" for path, cause in map(explain, error.errors()))
             raise StepError(Code.CONFIG_ERROR, "; ".join(causes)) from None
+
+    def preview(self) -> Preview:
+        return Preview("CALL", self._context.step.type, self._given)
 
     async def send(self, deadline: float) -> Json:
         if time.time() > deadline:

@@ -20,6 +20,7 @@ from surefoot.server.web import TheClient
 class NewRun(Body):
     input: dict[str, Any] = Field(default_factory=dict)
     run_id: str | None = None
+    dry_run: bool = False
 
 
 class Resumption(Body):
@@ -30,7 +31,8 @@ class Resumption(Body):
 @route("POST", "/flows/{name}/runs", Right.MANAGE, status=202)
 async def start_run(client: TheClient, name: str, body: NewRun) -> RunReport:
     """Starts the deployed version. If a run with this `runId` exists, nothing is started."""
-    return await client.get(await client.start(await client.flows.stored(name), body.input, run_id=body.run_id))
+    flow = await client.flows.stored(name)
+    return await client.get(await client.start(flow, body.input, run_id=body.run_id, dry_run=body.dry_run))
 
 
 @route("GET", "/runs", Right.VIEW)

@@ -14,7 +14,7 @@ from surefoot.flow.record_edits import apply_edits
 from surefoot.flow.record_updates import RecordUpdater
 from surefoot.flow.values import Json
 from surefoot.flow.warnings import record_warnings
-from surefoot.store import errors, ledger, records, runs, steps, warnings
+from surefoot.store import dry_runs, errors, ledger, records, runs, scratch, steps, warnings
 from surefoot.store.errors import ErrorRow, State
 from surefoot.store.exports import backlog, claims, manifests, url_versions
 from surefoot.store.exports.claims import Claim
@@ -250,7 +250,8 @@ def close(connection: Connection, manifest: Manifest, deferred_until: float | No
     unknown = manifests.count_unknown(connection, manifest) if may_be_in_doubt else 0
     warnings.add(connection, manifest.place, record_warnings(counts, unknown))
     if not manifest.is_loop:
-        steps.update(connection, manifest.place, output=values.dump(counts))
+        shown = dry_runs.counts_to_show(counts) if scratch.is_used_by(connection) else counts
+        steps.update(connection, manifest.place, output=values.dump(shown))
     return counts
 
 

@@ -13,7 +13,7 @@ from surefoot.activities.net.http.escaping import body_text
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.runtime.attempt import Prepare
 from surefoot.activities.runtime.context import StepContext, require_storable
-from surefoot.activities.runtime.operation import Operation
+from surefoot.activities.runtime.operation import Operation, Preview
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.fields import is_one_expression
@@ -106,6 +106,12 @@ class UploadOperation(_Transfer):
             self._format = Format(step.format) if step.format else format_of(self._file.path)
         except FormatError as error:
             raise StepError(Code.CONFIG_ERROR, f"{self._file.path}: {error}", "Or set `format`.") from None
+
+    def preview(self) -> Preview:
+        if self._step.content is None:
+            return super().preview()._replace(body=self._items)
+        body = self._stored.to_json() if self._stored else body_text(self._pieces, self._media_type)
+        return super().preview()._replace(body=body)
 
     async def send(self, deadline: float) -> Json:
         with tempfile.TemporaryFile() as content:

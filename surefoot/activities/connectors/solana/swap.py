@@ -22,6 +22,7 @@ from surefoot.activities.connectors.solana.simulation import SwapLimits, check_s
 from surefoot.activities.connectors.solana.transaction import TransactionOperation
 from surefoot.activities.connectors.solana.wallet import address_of, find_token, require_funds
 from surefoot.activities.runtime.context import StepContext
+from surefoot.activities.runtime.operation import Preview
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.steps.solana import BASIS_POINTS, TokenSwapStep
 from surefoot.flow.values import Json
@@ -40,6 +41,10 @@ class SwapOperation(TransactionOperation):
         jupiter = Jupiter(context)
         super().__init__(context, _node_for(context, jupiter), self._from, self._to, self._amount, self._slippage)
         self._jupiter, jupiter.log = jupiter, self._log
+
+    def preview(self) -> Preview:
+        terms = {"fromMint": str(self._from), "toMint": str(self._to), "amount": self._amount}
+        return Preview("SWAP", f"solana:{self._wallet}", terms | {"slippageBps": self._slippage})
 
     async def compose(self) -> tuple[MessageV0, ValidityWindow, Json]:
         node, wallet = self._node, self._wallet

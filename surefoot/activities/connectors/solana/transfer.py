@@ -12,6 +12,7 @@ from surefoot.activities.connectors.solana.fields import number_of
 from surefoot.activities.connectors.solana.node import Node
 from surefoot.activities.connectors.solana.transaction import TransactionOperation
 from surefoot.activities.runtime.context import StepContext
+from surefoot.activities.runtime.operation import Preview
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.steps.solana import SolanaTransferStep
 from surefoot.flow.values import Json
@@ -23,6 +24,10 @@ class TransferOperation(TransactionOperation):
         self._to, self._amount = wallet.address_of(context, "to"), number_of(context, "amount", 1)
         self._mint = None if step.mint is None else wallet.address_of(context, "mint")
         super().__init__(context, Node(context, step.base_url, step.connection), self._to, self._amount, self._mint)
+
+    def preview(self) -> Preview:
+        terms = {"to": str(self._to), "amount": self._amount, "mint": self._mint and str(self._mint)}
+        return Preview("TRANSFER", f"solana:{self._wallet}", terms)
 
     async def compose(self) -> tuple[MessageV0, ValidityWindow, Json]:
         if self._mint is None:

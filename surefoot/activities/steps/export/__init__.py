@@ -16,6 +16,7 @@ from surefoot.activities.runtime.services import Services
 from surefoot.activities.steps import listing
 from surefoot.activities.steps.export.context import ExportContext
 from surefoot.activities.steps.export.dispatcher import Dispatcher
+from surefoot.activities.steps.export.dry_run import require_harmless_hook
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.search import search_of
@@ -48,6 +49,8 @@ def _begin(
     if row is None and (output := context.earlier_output()) is not None:
         context.reuse(output)
         return None
+    if context.run.is_dry:
+        require_harmless_hook(context)
     manifest = listing.find_manifest(context)
     listing.load_names_as_at_first(context)
     context.load_secrets()

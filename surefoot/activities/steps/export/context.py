@@ -17,6 +17,7 @@ from surefoot.activities.runtime.failures import stop_error
 from surefoot.activities.runtime.operation import Operation
 from surefoot.activities.runtime.overwriting import Overwrites
 from surefoot.activities.steps import listing
+from surefoot.activities.steps.export.dry_run import DryExport
 from surefoot.activities.steps.export.shape import shape_of
 from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
@@ -30,7 +31,7 @@ from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json
 from surefoot.protocol import StopReason
-from surefoot.store import sealing, steps
+from surefoot.store import dry_runs, sealing, steps
 from surefoot.store.exports import claims, manifests, outcomes
 from surefoot.store.exports.claims import ClaimRequest, ClaimResult
 from surefoot.store.exports.manifests import Manifest, ManifestEntry, Purpose
@@ -50,6 +51,7 @@ class _Transaction:
     requests: list[ClaimRequest] = field(default_factory=list)
     rejections: list[Result] = field(default_factory=list)  # of entries that failed before they were sent
     events: list[Json] = field(default_factory=list)
+    withheld: list[Json] = field(default_factory=list)  # the requests of a dry run
 
     def claimed_rejections(self, answers: dict[int, ClaimResult]) -> list[Result]:
         return [one for one in self.rejections if answers.get(one.entry.n) is ClaimResult.TAKEN]
@@ -82,6 +84,7 @@ class ExportContext:
         self._transaction: _Transaction | None = None
         self._committer: asyncio.Task[None] | None = None
         self._progress_at = 0.0
+        self.dry = DryExport(context) if context.run.is_dry else None
 
     def read(self, connection: Connection, numbers: Iterable[int]) -> list[ManifestEntry]:
         return self._with_fixes(connection, manifests.some(connection, self.manifest, numbers))
@@ -128,6 +131,12 @@ class ExportContext:
         transaction.events += events or ()
         self._count_and_check(results)
 
+    def withhold(self, operation: Operation, results: list[Result]) -> None:
+        """Settles a dry run's request in place of sending it."""
+        assert self.dry
+        self._next_transaction().withheld.append(self.dry.show(operation))
+        self.settle(results)
+
     async def drain(self) -> None:
         if self._committer:
             await self._committer
@@ -160,7 +169,8 @@ class ExportContext:
             self._transaction, progress = None, None
             transaction.requests = [] if self.halt else transaction.requests
             if time.monotonic() > self._progress_at:
-                self._progress_at, progress = time.monotonic() + _PROGRESS_SECONDS, values.dump(self.counts)
+                shown = dry_runs.counts_to_show(self.counts) if self.dry else self.counts
+                self._progress_at, progress = time.monotonic() + _PROGRESS_SECONDS, values.dump(shown)
             try:
                 answers, refusal = await self.database.write(self._commit, transaction, progress)
             except Exception as error:  # the claims stay, and the next attempt finds them
@@ -183,6 +193,8 @@ class ExportContext:
         manifests.lock_flow(connection, manifest.flow)
         if transaction.results:
             outcomes.settle(connection, manifest, transaction.results, self._updater)
+        if self.dry and transaction.withheld:
+            self.dry.save(connection, transaction.withheld)
         manifests.add_events(connection, manifest, transaction.events)
         requests = [] if refusal else transaction.requests
         answers = claims.take(connection, manifest, requests, self._matching) if requests else {}

@@ -13,6 +13,7 @@ from surefoot.activities.runtime.retrying import decide_retry
 from surefoot.activities.runtime.verification import earlier_error, needs_verifying, verify_earlier, verify_own
 from surefoot.activities.steps import listing
 from surefoot.activities.steps.export.context import ExportContext
+from surefoot.activities.steps.export.dry_run import DryExport
 from surefoot.activities.steps.export.preparation import PreparationError, prepare_record
 from surefoot.activities.steps.export.results import Answer, error_of, has_rule_for_status, results_of
 from surefoot.flow import values
@@ -192,6 +193,8 @@ class ExportSend:
             return None
         if (operation := await self._build_or_reject()) is None:
             return None
+        if self._export.dry:
+            return await self._withhold(operation, self._export.dry)
         limiter = self._export.limiter_for(operation)
         async with limiter.claim_slot:
             sent = await self._claim_and_send(operation, limiter)
@@ -203,6 +206,14 @@ class ExportSend:
         if self._export.halt:
             return None
         return self._retry_or_conclude(await self._verify_own(operation, sent))
+
+    async def _withhold(self, operation: Operation, dry: DryExport) -> float | None:
+        """The claim tells which records would be held. The connection's limits are left to those who really send."""
+        self.is_committed = True
+        if not isinstance(taken := await self._claim(operation, time.time() + operation.timeout), Operation):
+            return taken
+        self._export.withhold(taken, [dry.result_of(one, self._token, self._prepared[one.n]) for one in self._entries])
+        return None
 
     async def _claim_and_send(self, operation: Operation, limiter: Limiter) -> Answer | float | None:
         """While slots come quickly the claim is made first, so that no slot stands idle during a commit."""

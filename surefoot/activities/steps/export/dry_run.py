@@ -1,0 +1,58 @@
+"""An export in a dry run. Its records are claimed and settled as usual, in the scratch copy, but nothing is sent."""
+
+import time
+from collections.abc import Iterable
+
+from sqlalchemy import Connection
+
+from surefoot.activities.runtime.context import StepContext
+from surefoot.activities.runtime.operation import Operation
+from surefoot.activities.runtime.withholding import shown_request
+from surefoot.flow import limits
+from surefoot.flow.errors import Code, StepError
+from surefoot.flow.plan import Effect
+from surefoot.flow.queueing import RecordStatus, Source
+from surefoot.flow.steps import ExportStep
+from surefoot.flow.times import format_time
+from surefoot.flow.values import Json
+from surefoot.plugins import PluginStep
+from surefoot.store import dry_runs
+from surefoot.store.exports.manifests import ManifestEntry
+from surefoot.store.exports.outcomes import Result
+
+
+def require_harmless_hook(context: StepContext[ExportStep]) -> None:
+    hook = context.services.catalog.get(context.step.hook or "")
+    if hook and issubclass(hook, PluginStep) and hook.plugin.effect is not Effect.READ:
+        advice = 'If it changes nothing, declare it with `effect="read"`'
+        raise StepError(Code.NOT_TRIED, f"Its hook {context.step.hook} may write. {advice}")
+
+
+class DryExport:
+    def __init__(self, context: StepContext[ExportStep]) -> None:
+        self._context, self._room = context, limits.DRY_RUN_SHOWN
+        of_update = (one for one in context.vertex.references if one.part.path == ("success_update",))
+        self._update_needs_reply = any(one.read.path[0] == "response" for one in of_update)
+
+    def show(self, operation: Operation) -> Json:
+        """None once there are enough to show."""
+        self._room -= 1
+        return shown_request(self._context, operation) if self._room >= 0 else None
+
+    def result_of(self, entry: ManifestEntry, token: str, names: dict[str, Json]) -> Result:
+        """As if the record was accepted, so that later steps find it as they would."""
+        context, result = self._context, Result(entry, token, RecordStatus.SENT)
+        if context.step.success_update and not self._update_needs_reply:
+            more = {"record": entry.data, "now": format_time(time.time())}
+            try:
+                result.update = context.evaluate(context.step.success_update, **names | more)
+            except StepError as error:
+                result.status, result.source = RecordStatus.FAILED, Source.MAPPING
+                result.error = context.failure_of(error).of_write(in_doubt=False, is_repeatable=False)
+        return result
+
+    def save(self, connection: Connection, requests: Iterable[Json]) -> None:
+        every, (run, step) = list(requests), (self._context.run.id, self._context.call.step)
+        dry_runs.add_requests(connection, run, step, len(every), [one for one in every if one])
+        if self._update_needs_reply:
+            dry_runs.add_not_tried(connection, run, step, "Its `success_update` reads the reply, so it was not applied")
