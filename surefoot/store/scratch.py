@@ -34,7 +34,8 @@ SHARED = frozenset(
     | {"files", "file_chunks"}  # the run's own record, above, and its files
     | {"users", "sessions", "secrets", "oauth_tokens", "authorizations", "encryption_keys", "connections", "throttles"}
 )
-_LEFT_EMPTY = frozenset({"ledger", "parcels", "events", "url_versions", "held_deliveries"})  # of other runs only
+# These hold only the work of other runs.
+_LEFT_EMPTY = frozenset({"ledger", "parcels", "listings", "events", "url_versions", "held_deliveries", "staged_keys"})
 _OPTION = "surefoot_scratch"
 _SCHEMA, _SUFFIX, _KEY_LENGTH = "surefoot_dry_", "-dry-", 32
 _REAL = "real"  # SQLite's name for the attached database
