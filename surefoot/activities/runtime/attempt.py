@@ -126,7 +126,8 @@ class Attempt:
                 self._operation = prepare(context)
             self._operation.attempts = lambda: self._list(None)
             if self.write and context.run.is_dry:
-                raise withholding.withhold(context, self._operation)
+                withholding.note(connection, context, self._operation.preview())
+                raise StepError(Code.NOT_SENT, "A dry run makes no write")
         except StepError as error:
             return self._fail(connection, error)
         return None

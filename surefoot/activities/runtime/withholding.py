@@ -2,24 +2,20 @@
 
 from typing import Any
 
+from sqlalchemy import Connection
+
 from surefoot.activities.runtime.context import StepContext
-from surefoot.activities.runtime.operation import Operation
-from surefoot.flow import limits, values
-from surefoot.flow.errors import Code, StepError
+from surefoot.activities.runtime.operation import Preview
+from surefoot.flow import limits
 from surefoot.flow.values import Json
-from surefoot.store import dry_runs
+from surefoot.store import dry_runs, runs
 
 
-def shown_request(context: StepContext[Any], operation: Operation) -> Json:
-    method, url, body = operation.preview()
-    return {
-        "method": method,
-        "url": context.conceal(url),
-        "body": context.excerpt(body, limits.DRY_RUN_BODY_CHARACTERS),
-    }
+def masked(context: StepContext[Any], preview: Preview) -> Json:
+    body = context.excerpt(preview.body, limits.DRY_RUN_BODY_CHARACTERS)
+    return {"method": preview.method, "url": context.conceal(preview.url), "body": body}
 
 
-def withhold(context: StepContext[Any], operation: Operation) -> StepError:
-    """Notes a step's write, and returns the error that ends the step."""
-    dry_runs.add_requests(context.connection, context.run.id, context.call.step, 1, [shown_request(context, operation)])
-    return StepError(Code.NOT_SENT, "A dry run makes no write")
+def note(connection: Connection, context: StepContext[Any], preview: Preview) -> None:
+    runs.lock(connection, context.run.id)
+    dry_runs.add_requests(connection, context.run.id, context.call.step, 1, [masked(context, preview)])

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.operation import Operation
-from surefoot.activities.runtime.withholding import shown_request
+from surefoot.activities.runtime.withholding import masked
 from surefoot.flow import limits
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.plan import Effect
@@ -37,7 +37,7 @@ class DryExport:
     def show(self, operation: Operation) -> Json:
         """None once there are enough to show."""
         self._room -= 1
-        return shown_request(self._context, operation) if self._room >= 0 else None
+        return masked(self._context, operation.preview()) if self._room >= 0 else None
 
     def result_of(self, entry: ManifestEntry, token: str, names: dict[str, Json]) -> Result:
         """As if the record was accepted, so that later steps find it as they would."""
