@@ -23,6 +23,7 @@ ON_FAILURE_SECONDS = 60
 OVERDUE_SECONDS = 30  # past its limit by this much, a run is lost if workers are running
 BACKSTOP_SECONDS = ON_FAILURE_SECONDS + 600  # and by this much, in any case
 TASK_TIMEOUT = timedelta(seconds=8)  # how long a workflow waits for a worker that died in the middle of its task
+AFTER_PAGES = 0  # the `page` of the call that ends a paginated import
 HEARTBEAT_SECONDS = 1
 HEARTBEAT_TIMEOUT_SECONDS = 6
 
@@ -35,6 +36,7 @@ class Bookkeeping(StrEnum):
     BEGIN_RUN = "surefoot.begin_run"
     BEGIN_ON_FAILURE = "surefoot.begin_on_failure"
     DISPATCH_DUE = "surefoot.dispatch_due"
+    END_FAILED_IMPORT = "surefoot.end_failed_import"
     END_ITEM = "surefoot.end_item"
     END_RUN = "surefoot.end_run"
     END_STEP = "surefoot.end_step"

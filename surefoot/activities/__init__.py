@@ -20,7 +20,7 @@ from surefoot.protocol import Bookkeeping
 # These call out, so they get attempts, retries and the ledger.
 EFFECT_STEPS: dict[str, Prepare] = {
     "http": http.prepare,
-    "import": importing.ImportOperation,
+    "import": importing.prepare,
     **files.STEPS,
     **llm.STEPS,
     **messages.STEPS,
@@ -42,6 +42,7 @@ LOCAL_STEPS: dict[str, LocalStep] = {
 _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
     Bookkeeping.ADMIT_FIRING: triggers.admit_firing,
     Bookkeeping.BEGIN_ITEM: queueing.begin_item,
+    Bookkeeping.END_FAILED_IMPORT: importing.end_failed_pages,
     Bookkeeping.END_ITEM: queueing.end_item,
     Bookkeeping.BEGIN_RUN: runs.begin_run,
     Bookkeeping.BEGIN_ON_FAILURE: runs.begin_on_failure,

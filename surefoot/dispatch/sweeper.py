@@ -14,7 +14,18 @@ from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.logs import get_logger
 from surefoot.protocol import OVERDUE_SECONDS
 from surefoot.settings import Settings
-from surefoot.store import dry_runs, endings, errors, files, held_deliveries, records, retention, runs, staging
+from surefoot.store import (
+    dry_runs,
+    endings,
+    errors,
+    files,
+    held_deliveries,
+    import_progress,
+    records,
+    retention,
+    runs,
+    staging,
+)
 from surefoot.store.database import Database
 from surefoot.store.exports import backlog, url_versions, watermarks
 from surefoot.store.runs import Run
@@ -40,6 +51,8 @@ async def sweep(temporal: Client, database: Database, task_queue: str, settings:
     await database.write(watermarks.void_unused, time.time() - settings.retention)
     await database.write(dry_runs.drop_unused_copies)
     stop_at, ended_before = time.monotonic() + _SECONDS_PER_CALL, time.time() - settings.retention
+    while time.monotonic() < stop_at and await database.write_in_background(import_progress.clear_some_abandoned):
+        pass
     while time.monotonic() < stop_at and await database.write(retention.delete_some_runs, ended_before):
         pass
     stop_at = time.monotonic() + _SECONDS_PER_CALL

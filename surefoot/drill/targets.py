@@ -30,7 +30,7 @@ def spec_of(vertex: Vertex, role: str = REQUEST) -> EffectStep:
     if isinstance(step, ExportStep):
         return step.lookup if role == "lookup" and step.lookup else step.sender
     assert isinstance(step, EffectStep)
-    return step
+    return (isinstance(step, ImportStep) and step.request) or step
 
 
 def targets_of(loaded: LoadedFlow) -> dict[str, Target]:
@@ -53,7 +53,9 @@ def unknown_target(name: str, targets: dict[str, Target]) -> str:
 
 def _roles(loaded: LoadedFlow, vertex: Vertex) -> Iterator[str]:
     step = vertex.step
-    if not isinstance(step, EffectStep | ExportStep) or (isinstance(step, ImportStep) and not step.connection):
+    if not isinstance(step, EffectStep | ExportStep) or (
+        isinstance(step, ImportStep) and not (step.connection or step.request)
+    ):
         return
     connections = [loaded.flow.connections.get(call.connection_name() or "") for call in step.calls().values()]
     if any(map(fetches_token, auths_of(loaded, vertex.id))):

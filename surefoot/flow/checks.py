@@ -10,7 +10,7 @@ from surefoot.flow.graph import Graph, Reference, Vertex
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.plan import Effect
 from surefoot.flow.static_errors import find_static_errors, is_missing_record
-from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, SetValueStep, Step, WaitStep
+from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, ImportStep, SetValueStep, Step, WaitStep
 from surefoot.flow.steps.http import Request
 from surefoot.flow.steps.services import MessageStep
 from surefoot.flow.times import format_duration, may_mean_months, parse_duration
@@ -52,8 +52,10 @@ def find_risks(loaded: LoadedFlow) -> list[Problem]:
         found += _waits_past_timeout(vertex, loaded.flow.timeout)
         for path, call in vertex.step.calls().items():
             found += _retry_may_repeat_write(call, (*vertex.path, *path))
-        if isinstance(vertex.step, HttpStep) and vertex.step.paginate:
-            found += (((*vertex.path, "paginate", key), risk) for key, risk in vertex.step.paginate.risks())
+            if isinstance(call, HttpStep) and call.paginate:
+                found += (((*vertex.path, *path, "paginate", key), risk) for key, risk in call.paginate.risks())
+        if isinstance(vertex.step, ImportStep):
+            found += _import_risks(vertex.step, vertex)
         if isinstance(vertex.step, ExportStep):
             found += _export_may_resend(vertex.step, vertex.path)
     return [*loaded.document.warnings, *(loaded.document.problem(*warning) for warning in dict.fromkeys(found))]
@@ -110,6 +112,17 @@ def _waits_past_timeout(vertex: Vertex, timeout: float) -> _Warnings:
     if seconds >= timeout:
         message = f"it waits {format_duration(seconds)}, but the run's `timeout` is {format_duration(timeout)}"
         yield (*vertex.path, key), message
+
+
+def _import_risks(step: ImportStep, vertex: Vertex) -> _Warnings:
+    names = {reference.read.path[0] for reference in vertex.references}
+    if step.cursor and step.request and "cursor" not in names:
+        yield (*vertex.path, "cursor"), "nothing reads `{{ cursor }}`, so every run reads all the records"
+    if step.cursor and "cursor" in names and "input" in names and not step.cursor.per:
+        message = "runs with different `input` share one cursor. If they read different records, add `per`"
+        yield (*vertex.path, "cursor"), message
+    if step.deletes and vertex.loops:
+        yield (*vertex.path, "missing"), "each item of the loop deletes the records that the others have imported"
 
 
 def _export_may_resend(step: ExportStep, at: KeyPath) -> _Warnings:

@@ -23,6 +23,7 @@ class Code(StrEnum):
     OUTCOME_UNKNOWN = "OUTCOME_UNKNOWN"
     PARSE_ERROR = "PARSE_ERROR"
     TOO_LARGE = "TOO_LARGE"
+    TOO_MANY_DELETED = "TOO_MANY_DELETED"
     CONFIG_ERROR = "CONFIG_ERROR"
     EXPRESSION_ERROR = "EXPRESSION_ERROR"
     CODE_ERROR = "CODE_ERROR"
@@ -51,6 +52,7 @@ HINTS = {
     ),
     Code.PARSE_ERROR: "The reply is not what its headers say. Check the URL and the `Accept` header.",
     Code.TOO_LARGE: "Take less at a time, for example with `paginate` or a narrower query.",
+    Code.TOO_MANY_DELETED: "Nothing was changed. If the records are really gone, raise `max_deleted` for one run.",
     Code.CONFIG_ERROR: "Fix the step's settings, then resume the run.",
     Code.EXPRESSION_ERROR: "Fix the expression, or guard a value that may be absent with `default` or `is defined`.",
     Code.CODE_ERROR: "Fix the plugin. The worker's log has the traceback.",

@@ -8,11 +8,11 @@ from itertools import pairwise
 
 from surefoot.flow import limits
 from surefoot.flow.errors import join_words, suggest
-from surefoot.flow.expressions import Read, Template, compile_template
+from surefoot.flow.expressions import Read, Template, compile_template, has_expression
 from surefoot.flow.extras import require_extra
 from surefoot.flow.fields import expressions_in, may_be_absolute
 from surefoot.flow.model import Flow
-from surefoot.flow.steps import HttpStep, LoopStep, PathStep, Step
+from surefoot.flow.steps import HttpStep, ImportStep, LoopStep, PathStep, Step
 from surefoot.flow.steps.base import Expressions
 from surefoot.flow.steps.connection import FILE_SERVER_TYPES
 from surefoot.flow.steps.control import RUN_NAMES
@@ -160,6 +160,9 @@ class Graph:
             # A connection is evaluated with the request, so in an export it can read the record.
             adds = next((part.adds for part in parts if part.is_sent and part.path[: len(path)] == path), ())
             vertex.references += self._connection_references(call, (*vertex.path, *path), adds)
+        if isinstance(step, ImportStep) and step.cursor and vertex.loops and not has_expression(step.cursor.per):
+            message = 'the items of the loop would share one cursor. Tell them apart, as with `per: "{{ item.id }}"`'
+            self._report((*vertex.path, "cursor"), message)
         if step.needs is None and vertex.above:
             vertex.waits_for[vertex.above.id] = vertex.path
         for index, needed in enumerate(step.needs or ()):

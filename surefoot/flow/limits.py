@@ -21,6 +21,7 @@ KEY_CHARACTERS = 500
 FOOTER_ROWS = 1_000
 ERRORS_WITH_DATA = 20_000  # for each step
 PAGES = 100_000
+IMPORT_PAGES = 2_000_000  # which are not kept
 REDIRECTS = 10
 CONNECTION_POOLS = 64  # for each worker, unless more than that have a request in flight
 

@@ -56,6 +56,8 @@ class Import:
     """Runs when all rows are read, and may refuse the import. A single batch has not been to `on_keys` by then."""
     on_commit: Callable[[Connection], Json] = lambda _connection: None
     """Runs first in the transaction that commits the import, and may refuse it. What it returns is kept as `note`."""
+    is_always_staged: bool = False
+    """For a caller that has more to do between the merge and `finish`."""
     note: Json = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -72,14 +74,14 @@ class Import:
     async def load(self, rows: Iterable[tuple[str, Json]]) -> None:
         """Each row comes with its place in the file, and is read on a thread. Raises FormatError."""
         batch = await asyncio.to_thread(self._read, rest := iter(rows))
-        if batch.is_last:
+        if batch.is_last and not self.is_always_staged:
             self._only_batch = batch
             await self.before_commit()
             return
         await self.database.write(staging.create, self._id, self.collection, self.work)
         try:
             n = 0
-            while batch.records:
+            while batch.records or not n:  # an import without a batch could not be merged
                 await self.database.write_in_background(self._stage, n, batch)
                 batch, n = await asyncio.to_thread(self._read, rest), n + 1
             await self.before_commit()
@@ -150,10 +152,15 @@ def key_of(place: str, record: Json, key: str) -> str:
     return text
 
 
-def map_fields(rows: Iterable[tuple[str, Json]], field_map: Mapping[str, str], key: str) -> Iterator[tuple[str, Json]]:
-    """Maps source fields or paths to ours. One that a record lacks is skipped, but it is an error if all lack it."""
+def map_fields(
+    rows: Iterable[tuple[str, Json]], field_map: Mapping[str, str], key: str, unmapped: dict[str, str] | None = None
+) -> Iterator[tuple[str, Json]]:
+    """Maps source fields or paths to ours. One that a record lacks is skipped, but it is an error if all lack it.
+
+    Where the rows are only some of an import's, `unmapped` loses each field that is found, and the caller judges it.
+    """
     paths = {theirs: split_body_path(theirs) for theirs in field_map.values()}
-    unseen, count = dict(field_map), 0
+    unseen, count = dict(field_map) if unmapped is None else unmapped, 0
     names: dict[str, None] = {}
     for count, (place, record) in enumerate(rows, 1):
         mapped = {}
@@ -168,7 +175,7 @@ def map_fields(rows: Iterable[tuple[str, Json]], field_map: Mapping[str, str], k
             advice = f". {suggest(field_map[key], names)}" if key in unseen and names else ""
             raise FormatError(f"{place}: the key `{key}` is missing, as there is no `{field_map[key]}`{advice}")
         yield place, mapped
-    if count and (lacking := [*dict.fromkeys(unseen.values())]):
+    if count and unmapped is None and (lacking := [*dict.fromkeys(unseen.values())]):
         raise FormatError(f"no record has {listed(lacking)}, which `field_map` names. {suggest(lacking[0], names)}")
 
 

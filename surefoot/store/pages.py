@@ -12,6 +12,7 @@ from surefoot.store.tables.of_runs import pages
 
 PageRow = Row[*tuple[Any, ...]]
 
+_DELETED_AT_ONCE = 5_000
 _IS_PAGE = is_at(pages), pages.c.page == bindparam("at_page")
 _ONE = select(pages.c.address, pages.c.next, pages.c.bytes_so_far, pages.c.tally).where(*_IS_PAGE)
 _EARLIER = {
@@ -47,6 +48,12 @@ def set_items_digest(connection: Connection, place: Place, page: int, digest: st
 def get_all(connection: Connection, place: Place) -> Sequence[PageRow]:
     query = select(pages.c["items"], pages.c.reason, pages.c.page).where(is_at(pages)).order_by(pages.c.page)
     return connection.execute(query, at(place)).all()
+
+
+def delete_some(connection: Connection, place: Place) -> bool:
+    """Returns whether there were any."""
+    some = select(pages.c.page).where(is_at(pages)).limit(_DELETED_AT_ONCE).correlate(None)
+    return connection.execute(pages.delete().where(is_at(pages), pages.c.page.in_(some)), at(place)).rowcount > 0
 
 
 def delete_all(connection: Connection, place: Place) -> None:

@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, exists, or_, select
 
 from surefoot.flow.write_protocol import WriteState
+from surefoot.store.tables.of_imports import import_keys, imports
 from surefoot.store.tables.of_records import backlog, errors, events, manifest_entries, manifests
 from surefoot.store.tables.of_runs import (
     attempts,
@@ -48,7 +49,9 @@ def delete_some_runs(connection: Connection, ended_before: float) -> bool:
     for table in (manifest_entries, events, listings):
         own = select(manifests.c.id).where(manifests.c.run_id.in_(expired))
         connection.execute(table.delete().where(table.c.manifest.in_(own)))
-    for table in (manifests, steps, attempts, iterations, pages, ledger, run_values, warnings):
+    own_imports = select(imports.c.id).where(imports.c.run_id.in_(expired))
+    connection.execute(import_keys.delete().where(import_keys.c.import_id.in_(own_imports)))
+    for table in (imports, manifests, steps, attempts, iterations, pages, ledger, run_values, warnings):
         connection.execute(table.delete().where(table.c.run_id.in_(expired)))
     connection.execute(renamed_steps.delete().where(renamed_steps.c.lineage.in_(lineages)))
     connection.execute(runs.delete().where(runs.c.id.in_(expired)))

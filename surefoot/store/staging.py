@@ -52,7 +52,8 @@ def add(
     if earlier := dict(with_keys(connection, _PLACES, places, id=import_id)):
         return next((key, earlier[key]) for key in places if key in earlier)
     keys = [{"import_id": import_id, "key": key, "place": place} for key, place in places.items()]
-    connection.execute(staged_keys.insert(), keys)
+    if keys:
+        connection.execute(staged_keys.insert(), keys)
     connection.execute(staged_batches.insert(), {"import_id": import_id, "n": n, "records": records})
     _update_staging(connection, import_id, batches=n + 1)
     return None

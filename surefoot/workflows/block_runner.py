@@ -1,12 +1,13 @@
 """Runs a block of steps: the run's own, those of `on_failure`, or one iteration of a loop."""
 
 import asyncio
+from dataclasses import replace
 
 from temporalio import workflow
 
 from surefoot.flow.errors import LEFT_UNDONE
 from surefoot.flow.plan import Iteration, Node, StepStatus, cause_of_skip, flatten
-from surefoot.protocol import Bookkeeping, LoopEnd, PagesEnd, RunRef, StepCall, StepEnd, StepResult
+from surefoot.protocol import AFTER_PAGES, Bookkeeping, LoopEnd, PagesEnd, RunRef, StepCall, StepEnd, StepResult
 from surefoot.workflows.calls import ChildCall, LocalActivities, call_child, call_step_activity
 from surefoot.workflows.endings import INTERRUPTION, Cause, EndedError, Ending, StopSignal, ending_for
 from surefoot.workflows.inline_reads import InlineReads
@@ -148,6 +149,10 @@ class BlockRunner:
         if child.ending and child.ending.error is None:
             raise EndedError(child.ending)
         error = child.ending.error if child.ending else None
-        if not await self._local.call(Bookkeeping.END_PAGES, PagesEnd(call, error), bool):
+        if node.type == "import":
+            if child.ending and not await self._local.call(Bookkeeping.END_FAILED_IMPORT, PagesEnd(call, error), bool):
+                raise EndedError(child.ending)
+            await call_step_activity(node, replace(call, page=AFTER_PAGES), self.stop_signal)
+        elif not await self._local.call(Bookkeeping.END_PAGES, PagesEnd(call, error), bool):
             assert child.ending
             raise EndedError(child.ending)

@@ -72,10 +72,10 @@ class Step(Model):
             raise refusal(f"a `{self.type}` step does not take `on_error`", "on_error")
         return self
 
-    def refuse_step_keys(self, part: str, *more: str) -> Self:
-        """For a step's model that is used as a part of an export, where the keys of a whole step have no meaning."""
+    def refuse_step_keys(self, part: str, *more: str, owner: str = "an export") -> Self:
+        """For a step's model that is used as a part of another step, where the keys of a whole step have no meaning."""
         if key := min(self.model_fields_set & {"needs", "on_error", "disabled", "renamed_from", *more}, default=None):
-            raise refusal(f"`{key}` does not belong in an export's {part}", key)
+            raise refusal(f"`{key}` does not belong in {owner}'s {part}", key)
         return self
 
     def expressions(self) -> Iterable[Expressions]:

@@ -5,9 +5,9 @@ from sqlalchemy import Connection, bindparam, exists, false, func, or_, select, 
 from surefoot.exceptions import RefusedError
 from surefoot.flow.graph import Graph
 from surefoot.flow.queueing import RecordStatus
-from surefoot.flow.steps import ExportStep, LoopStep, Step
+from surefoot.flow.steps import ExportStep, ImportStep, LoopStep, Step
 from surefoot.flow.steps.base import QueueingStep
-from surefoot.store import deployments, flows
+from surefoot.store import cursors, deployments, flows
 from surefoot.store.exports.manifests import lock_flow
 from surefoot.store.tables.of_records import backlog, claims, errors, manifest_entries, manifests
 from surefoot.store.tables.of_runs import runs
@@ -35,6 +35,8 @@ def carry_state_over(connection: Connection, graph: Graph, definition: str) -> N
     for step_id, step in steps.items():
         if step.renamed_from and _queues(step):
             _move(connection, graph.flow.name, step.renamed_from, step_id)
+        if step.renamed_from and isinstance(step, ImportStep) and step.renamed_from not in steps:
+            cursors.rename(connection, graph.flow.name, step.renamed_from, step_id)
     if any(step.is_write for step in steps.values()):
         for step_id, earlier_id, digest, is_claimed in connection.execute(_UNSETTLED, {"flow": graph.flow.name}).all():
             if (digest, earlier_id) != (definition, step_id) and (is_claimed or not _queues(steps.get(step_id))):

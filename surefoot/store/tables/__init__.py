@@ -7,7 +7,26 @@ Some stored names differ from those in code. `Column("errand", Text, key="follow
 in SQL text, and `follow_up` in code. Likewise the table `parcels` is `manifest_entries`, and `throttles` is `limiters`.
 """
 
-from surefoot.store.tables import of_credentials, of_files, of_flows, of_records, of_runs, of_staging, of_sync
+from surefoot.store.tables import (
+    of_credentials,
+    of_files,
+    of_flows,
+    of_imports,
+    of_records,
+    of_runs,
+    of_staging,
+    of_sync,
+)
 from surefoot.store.tables.columns import metadata
 
-__all__ = ["metadata", "of_credentials", "of_files", "of_flows", "of_records", "of_runs", "of_staging", "of_sync"]
+__all__ = [
+    "metadata",
+    "of_credentials",
+    "of_files",
+    "of_flows",
+    "of_imports",
+    "of_records",
+    "of_runs",
+    "of_staging",
+    "of_sync",
+]

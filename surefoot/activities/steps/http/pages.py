@@ -14,8 +14,8 @@ from surefoot.activities.steps.http.operation import HttpOperation
 from surefoot.activities.steps.http.page_replies import PageReply, items_digest
 from surefoot.activities.steps.http.page_requests import Cursor, PageRequests, cursor_digest
 from surefoot.flow import values
-from surefoot.flow.errors import Code, StepError
-from surefoot.flow.page_rule import Page, Tally, after_page, status_ends_list
+from surefoot.flow.errors import Code, Failure, StepError
+from surefoot.flow.page_rule import Decision, Page, Tally, after_page, status_ends_list
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.steps import HttpStep
 from surefoot.flow.values import Json
@@ -28,7 +28,7 @@ _LOST_REPLY_STATUSES = (None, 502, 504)
 
 
 @dataclass(frozen=True)
-class _Received:
+class Received:
     status: int
     items: list[Json] = field(default_factory=list)
     digest: str | None = None  # of the items, if there are any
@@ -69,11 +69,11 @@ class PageOperation(HttpOperation):
         """A worker can stop just after it has stored a page. Asking again would move a scroll on."""
         return None if self._stored else await super().send(deadline)
 
-    def _output_of(self, reply: Reply) -> _Received:
+    def _output_of(self, reply: Reply) -> Received:
         if status_ends_list(self._paginate, self._number, status := reply.response.status_code):
             refusal = self._error_in(reply, read_output(reply))
             if not (refusal and refusal.is_rate_limit):  # which may come with any status
-                return _Received(status)
+                return Received(status)
         output = super()._output_of(reply)
         response = output | {"retries": self.attempts()}
         page = PageReply(
@@ -82,7 +82,7 @@ class PageOperation(HttpOperation):
         try:
             items = page.items()
             following = self._next_cursor(reply, page, len(items))
-            return _Received(status, items, items_digest(items) if items else None, page.total(), following)
+            return Received(status, items, items_digest(items) if items else None, page.total(), following)
         except StepError as error:
             raise replace(error, output=output) from None
 
@@ -93,7 +93,7 @@ class PageOperation(HttpOperation):
             return None if (link := page.link(str(reply.url))) is None else str(parse_url(link, reply.url))
         return None if (token := page.token()) is None else self._requests.for_token(token, reply.url)
 
-    def save(self, connection: Connection, output: _Received | None, in_attempt: int) -> tuple[StepResult, bytes]:
+    def save(self, connection: Connection, output: Received | None, in_attempt: int) -> tuple[StepResult, bytes]:
         if output is None:
             assert self._stored
             return StepResult(has_next_page=self._stored.next is not None), b""
@@ -102,7 +102,7 @@ class PageOperation(HttpOperation):
             self._digest_earlier_pages(connection)
         before = pages.tally_of(previous) if previous else Tally()
         decision = after_page(self._paginate, before, self._compare(connection, output))
-        items = encode(output.items) if decision.is_added else b""
+        items = self._keep(connection, output, decision)
         require_storable(size := (previous.bytes_so_far if previous else 0) + len(items))
         pages.save(
             connection,
@@ -118,7 +118,11 @@ class PageOperation(HttpOperation):
         )
         return StepResult(has_next_page=decision.goes_on), items
 
-    def _compare(self, connection: Connection, received: _Received) -> Page:
+    def _keep(self, connection: Connection, received: Received, decision: Decision) -> bytes:
+        """Returns what is stored with the page."""
+        return encode(received.items) if decision.is_added else b""
+
+    def _compare(self, connection: Connection, received: Received) -> Page:
         """Says how the page relates to those before it."""
         place, address, read_as = self._context.place, cursor_digest(self._cursor), None
         if received.next is not None:
@@ -142,6 +146,16 @@ class PageOperation(HttpOperation):
             pages.set_items_digest(connection, self._context.place, number, items_digest(values.load(items)))
 
 
+def failed_page(
+    connection: Connection, context: StepContext[HttpStep], number: int, failure: Failure
+) -> tuple[str, bool]:
+    """Returns why the list is partial, and whether `ignore_errors` lets the step succeed."""
+    assert context.step.paginate
+    tried = attempts.of_page(connection, context.place, number)
+    is_ignored = context.step.paginate.ignore_errors and bool(tried) and (tried[-1].status_code or 0) >= 500
+    return f"Page {number} failed: {failure.message}", is_ignored
+
+
 def end_pages(connection: Connection, services: Services, end: PagesEnd) -> bool:
     """Joins the pages into the step's output. Returns whether the step has succeeded."""
     context: StepContext[HttpStep] = StepContext(services, connection, end.call)
@@ -151,10 +165,7 @@ def end_pages(connection: Connection, services: Services, end: PagesEnd) -> bool
         return end.error is None or (row is not None and row.status == StepStatus.SUCCEEDED)
     reason, succeeded = read[-1].reason, end.error is None
     if end.failure:
-        assert context.step.paginate
-        reason = f"Page {len(read) + 1} failed: {end.failure.message}"
-        tried = attempts.of_page(connection, context.place, len(read) + 1)
-        succeeded = context.step.paginate.ignore_errors and bool(tried) and (tried[-1].status_code or 0) >= 500
+        reason, succeeded = failed_page(connection, context, len(read) + 1, end.failure)
     items = b",".join(filter(None, (page[0][1:-1] for page in read)))
     rest = values.dump({"pages": sum(bool(page[0]) for page in read), "partial": reason is not None, "reason": reason})
     status = StepStatus.SUCCEEDED if succeeded else StepStatus.RUNNING

@@ -1,5 +1,16 @@
 """The `import` step."""
 
+from surefoot.activities.runtime.context import StepContext
+from surefoot.activities.runtime.operation import Operation
+from surefoot.activities.steps.importing import request
 from surefoot.activities.steps.importing.operation import ImportOperation
+from surefoot.activities.steps.importing.request import end_failed_pages
+from surefoot.flow.steps import ImportStep
 
-__all__ = ["ImportOperation"]
+__all__ = ["end_failed_pages", "prepare"]
+
+
+def prepare(context: StepContext[ImportStep]) -> Operation:
+    if context.step.request:
+        return request.prepare(context)
+    return ImportOperation(context)

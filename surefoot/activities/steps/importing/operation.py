@@ -18,6 +18,7 @@ from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.failures import stop_error
 from surefoot.activities.runtime.operation import Operation
+from surefoot.activities.steps.importing.intake import Intake, import_id
 from surefoot.flow import limits
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import field_text
@@ -42,6 +43,7 @@ class ImportOperation(Operation):
         super().__init__(context)
         self._step = step = context.step
         self.timeout = context.run.deadline - time.time()
+        self._intake = Intake(context) if step.cursor or step.deletes else None
         self._name = None if step.file is None else field_text(step.file, context.evaluate(step.file))
         self._items = [] if step.items is None else context.evaluate_list("items", step.items)
         self._content = context.evaluate(step.content)
@@ -51,9 +53,17 @@ class ImportOperation(Operation):
         context.files.refuse_keeping([self._items, self._content], "a record")
         self._remote = RemoteFile(context, step.connection, step.file) if step.connection and step.file else None
         self._row = steps.get(context.connection, context.place)
-        work = digest(context.key, step.collection, dump([self._name, self._content, self._items]))
+        # A resumed run reads the source again if it has to learn the keys or the cursor from it.
+        work = digest(
+            import_id(context) if self._intake else context.key,
+            step.collection,
+            dump([self._name, self._content, self._items]),
+        )
         self._import = Import(context.database, step.collection, step.key, work, context.mask.secrets)
         self._import.on_commit = self._on_commit
+        if self._intake:
+            self._import.is_always_staged = True
+            self._import.on_keys, self._import.before_commit = self._intake.note_keys, self._intake.require_plausible
         self._is_committed = self._import.find_committed(context.connection)
 
     def slot(self) -> contextlib.AbstractAsyncContextManager[None]:
@@ -67,15 +77,18 @@ class ImportOperation(Operation):
         return f"DOWNLOAD {self._remote}" if self._remote else None
 
     async def send(self, deadline: float) -> None:
-        if self._is_committed:
-            await self._import.merge()
-            return
+        await (self._import.merge() if self._is_committed else self._load(deadline))
+        if self._intake:
+            await self._intake.complete()
+
+    async def _load(self, deadline: float) -> None:
         step, file = self._step, await self._fetch(deadline)
         reads_names = step.items is None and not step.field_map
         names = await self._context.database.read(records.field_names, step.collection) if reads_names else set()
         source = self._name or ("content" if step.content else "items")
         with format_errors_of(source, "Nothing was imported. Fix the data."):
             rows = self._rows(file, names)
+            rows = self._intake.watch(rows) if self._intake else rows
             await self._import.load(map_fields(rows, step.field_map, step.key) if step.field_map else rows)
 
     def _on_commit(self, connection: Connection) -> Json:
@@ -84,6 +97,8 @@ class ImportOperation(Operation):
         row, own = steps.get(connection, self._context.place), self._row
         if not (row and own and (row.status, row.attempts) == (StepStatus.RUNNING, own.attempts)):
             raise stop_error(StopReason.INTERRUPTED, "The step has ended, or another attempt has taken it over")
+        if self._intake:
+            self._intake.note_committed(connection)
         return None
 
     async def _fetch(self, deadline: float) -> BinaryIO | None:
@@ -109,7 +124,8 @@ class ImportOperation(Operation):
             raise StepError(Code.CONFIG_ERROR, f"{name} cannot be read: {getattr(error, 'strerror', error)}") from None
 
     def save(self, connection: Connection, output: None, in_attempt: int) -> tuple[StepResult, bytes]:
-        return super().save(connection, self._import.finish(connection), in_attempt)
+        tracked = self._intake.end(connection) if self._intake else {}
+        return super().save(connection, tracked | self._import.finish(connection), in_attempt)
 
     def _rows(self, file: BinaryIO | None, names: set[str]) -> Iterator[tuple[str, Json]]:
         step = self._step

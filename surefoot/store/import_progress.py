@@ -1,0 +1,135 @@
+"""How far each import has come, and the keys that it has met. No function handles more than a slice of records."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, exists, func, select
+
+from surefoot.flow import limits, values
+from surefoot.flow.values import Json
+from surefoot.store.database import IsAmongKeys, upsert, with_keys
+from surefoot.store.tables.of_imports import import_keys, imports
+from surefoot.store.tables.of_records import records
+from surefoot.store.tables.of_runs import runs
+
+Progress = Row[*tuple[Any, ...]]
+RECORDS_AT_ONCE = 1_000
+KEYS_AT_ONCE = 10_000
+
+
+class Phase(StrEnum):
+    READING = "reading"
+    MERGING = "merging"  # the records that were held
+    DELETING = "deleting"
+    CLEARING = "clearing"  # its own keys
+    ENDED = "ended"
+
+
+_IS_OWN = import_keys.c.import_id == bindparam("own")
+_ONE = select(imports).where(imports.c.id == bindparam("own"))
+_UPDATE = imports.update().where(imports.c.id == bindparam("own"))
+_SEEN = select(import_keys.c.key, import_keys.c.data).where(_IS_OWN, IsAmongKeys(import_keys.c.key))
+_HAS_RIVAL = select(
+    exists().where(
+        *(imports.c[name] == bindparam(name) for name in ("flow", "step", "per")),
+        imports.c.written_at >= bindparam("since"),
+        imports.c.id != bindparam("own"),
+    )
+)
+
+
+def begin(connection: Connection, **columns: Any) -> None:
+    counts = dict.fromkeys(("seen", "created", "deleted", "pages", "written_at"), 0)
+    connection.execute(imports.insert(), counts | {"after": "", "was_reset": False} | columns)
+
+
+def get(connection: Connection, import_id: str) -> Progress | None:
+    return connection.execute(_ONE, {"own": import_id}).first()
+
+
+def update(connection: Connection, import_id: str, **changes: Any) -> None:
+    connection.execute(_UPDATE, {"own": import_id, **changes})
+
+
+def last_of_work(connection: Connection, work: str) -> Progress | None:
+    """The same import in the runs that this one resumes."""
+    query = select(imports).where(imports.c.work == work).order_by(imports.c.started_at.desc())
+    return connection.execute(query.limit(1)).first()
+
+
+def has_rival(connection: Connection, own: Progress) -> bool:
+    """Whether another import of the same source has merged records since this one began."""
+    given = {"flow": own.flow, "step": own.step, "per": own.per, "since": own.started_at, "own": own.id}
+    return bool(connection.scalar(_HAS_RIVAL, given))
+
+
+def _last_key(connection: Connection, keys: Select[*tuple[Any, ...]]) -> tuple[str, int]:
+    """The last of the first KEYS_AT_ONCE keys, and how many those are."""
+    some = keys.order_by(keys.selected_columns.key).limit(KEYS_AT_ONCE).subquery()
+    last, count = connection.execute(select(func.max(some.c.key), func.count())).one()
+    return last or "", count
+
+
+def seen_among(connection: Connection, import_id: str, keys: Iterable[str]) -> dict[str, dict[str, Json]]:
+    """The keys that the source has given before, each with the fields that are held for it."""
+    return {key: values.load(data or "{}") for key, data in with_keys(connection, _SEEN, keys, own=import_id)}
+
+
+def note_seen(connection: Connection, import_id: str, held: Mapping[str, Json]) -> None:
+    """A key whose record is not to be held maps to None."""
+    rows = ({"import_id": import_id, "key": key, "data": data and values.dump(data)} for key, data in held.items())
+    upsert(connection, import_keys, *rows)
+
+
+def next_held(connection: Connection, own: Progress) -> tuple[dict[str, dict[str, Json]], str | None]:
+    """The records that are held under the next keys, and the key to go on after, unless none are left."""
+    query = select(import_keys.c.key, func.length(import_keys.c.data)).where(_IS_OWN, import_keys.c.key > own.after)
+    keys, total = [], 0
+    for key, size in connection.execute(
+        query.order_by(import_keys.c.key).limit(RECORDS_AT_ONCE), {"own": own.id}
+    ).all():
+        keys.append(key)
+        if (total := total + (size or 0)) > limits.MB:
+            break
+    held = seen_among(connection, own.id, keys)
+    return {key: held[key] for key in keys if key in held}, keys[-1] if keys else None
+
+
+def _is_missing(own: Progress) -> ColumnElement[bool]:
+    """The source has not given the record, and nobody has changed it since the import began."""
+    is_seen = exists().where(import_keys.c.import_id == own.id, import_keys.c.key == records.c.key)
+    return and_(records.c.change + 0 <= own.change, ~is_seen)  # the sum keeps the index of changes from being used
+
+
+def count_missing(connection: Connection, own: Progress) -> tuple[int, int]:
+    """How many records are missing, and how many the collection has."""
+    count = select(func.count()).where(records.c.collection == own.collection)
+    return connection.execute(count.where(_is_missing(own))).scalar_one(), connection.execute(count).scalar_one()
+
+
+def next_missing(connection: Connection, own: Progress) -> tuple[list[str], str | None]:
+    """The missing keys among the collection's next ones, and the key to go on after, unless none are left."""
+    following = select(records.c.key).where(records.c.collection == own.collection, records.c.key > own.after)
+    last, _ = _last_key(connection, following)
+    query = following.where(records.c.key <= last, _is_missing(own)).order_by(records.c.key)
+    keys = list(connection.scalars(query.limit(RECORDS_AT_ONCE)))
+    return keys, keys[-1] if len(keys) == RECORDS_AT_ONCE else last or None
+
+
+def clear_some(connection: Connection, import_id: str) -> bool:
+    """Deletes some of an import's keys. Returns whether more may be left."""
+    is_own = import_keys.c.import_id == import_id
+    last, count = _last_key(connection, select(import_keys.c.key).where(is_own))
+    connection.execute(import_keys.delete().where(is_own, import_keys.c.key <= last))
+    return count == KEYS_AT_ONCE
+
+
+def clear_some_abandoned(connection: Connection) -> bool:
+    """Clears up after an import that failed, once its run has ended. Returns whether there was one."""
+    is_running = exists().where(runs.c.id == imports.c.run_id, runs.c.ended_at.is_(None))
+    is_open = imports.c.phase.in_([phase for phase in Phase if phase is not Phase.ENDED])
+    import_id = connection.scalar(select(imports.c.id).where(is_open, ~is_running).limit(1))
+    if import_id and not clear_some(connection, import_id):
+        update(connection, import_id, phase=Phase.ENDED)
+    return import_id is not None

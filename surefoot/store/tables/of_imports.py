@@ -1,0 +1,56 @@
+"""Tables of cursors, and of how far each import has come."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Table, Text
+
+from surefoot.store.tables.columns import DiagnosticText, Json, KeptData, KeptJson, metadata
+
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("flow", Text, primary_key=True),
+    Column("step", Text, primary_key=True),
+    Column("per", Text, primary_key=True),  # tells apart the sources of one step
+    Column("collection", Text, nullable=False),
+    Column("field", Text, nullable=False),
+    Column("value", KeptJson, nullable=False),
+    Column("moved_at", Double, nullable=False),
+)
+
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run_id", Text, nullable=False),
+    Column("work", Text, nullable=False),
+    Column("flow", Text, nullable=False),
+    Column("step", Text, nullable=False),
+    Column("per", Text, nullable=False),
+    Column("collection", Text, nullable=False),
+    Column("field", Text, nullable=False),
+    Column("phase", Text, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("written_at", Double, nullable=False),  # when it last merged records
+    Column("was_reset", Boolean, nullable=False),  # the cursor that it began with has been forgotten
+    Column("start", KeptJson),  # the stored cursor that it began with
+    Column("greatest", KeptJson),
+    Column("after", Text, nullable=False),  # the last key that its phase has dealt with
+    Column("change", BigInteger, nullable=False),  # the collection's last change when it began
+    Column("seen", BigInteger, nullable=False),
+    Column("created", BigInteger, nullable=False),
+    Column("deleted", BigInteger, nullable=False),
+    Column("pages", BigInteger, nullable=False),
+    Column("unmapped", Json, nullable=False),  # the fields of `field_map` that no record has had
+    Column("reason", DiagnosticText),  # why it is partial
+    Index("imports_by_run", "run_id"),
+    Index("imports_by_work", "work"),
+    Index("imports_by_step", "flow", "step", "written_at"),
+    Index("imports_by_phase", "phase"),
+)
+
+import_keys = Table(
+    "import_keys",
+    metadata,
+    Column("import_id", Text, primary_key=True),
+    Column("key", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
+    Column("data", KeptData),  # of a record that is held until the import is known to be whole
+)
