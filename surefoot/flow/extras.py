@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-_MODULES = {"ftp": ("aioftp", "asyncssh"), "solana": ("solders", "spl", "x402")}
+_MODULES = {"ftp": ("aioftp", "asyncssh"), "s3": ("aiobotocore",), "solana": ("solders", "spl", "x402")}
 
 
 def require_extra(extra: str) -> None:

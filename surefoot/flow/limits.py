@@ -37,6 +37,7 @@ HELD_PER_EXTRA_RUN = 100  # after `enable`, one more new delivery runs at once f
 REPLY_BYTES = 32 * MB
 DOWNLOAD_BYTES = 32 * MB
 TRANSFER_BYTES = 2_048 * MB  # of a file value, an upload, or an import from a file server
+LISTED_FILES = 100_000  # that one pattern matches
 TRANSFER_STALL_SECONDS = 60
 VALUE_BYTES = 128 * MB
 VALUE_DEPTH = 100

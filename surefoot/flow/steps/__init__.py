@@ -5,7 +5,7 @@ from surefoot.flow.steps.base import AnyStep, Catalog, EffectStep, Step, Steps
 from surefoot.flow.steps.control import LoopStep, PathStep, StopStep, WaitStep
 from surefoot.flow.steps.data import FilterStep, GetValueStep, SetStep, SetValueStep
 from surefoot.flow.steps.export import ExportStep
-from surefoot.flow.steps.files import DownloadStep, UploadStep
+from surefoot.flow.steps.files import DownloadStep, ListFilesStep, MoveStep, UploadStep
 from surefoot.flow.steps.http import HttpStep
 from surefoot.flow.steps.importing import ImportStep
 
@@ -15,6 +15,8 @@ BUILT_IN: Catalog = {
     "import": ImportStep,
     "download": DownloadStep,
     "upload": UploadStep,
+    "list_files": ListFilesStep,
+    "move": MoveStep,
     "set": SetStep,
     "filter": FilterStep,
     "get_value": GetValueStep,

@@ -50,7 +50,7 @@ class InnerSteps:
 class Step(Model):
     takes_on_error: ClassVar[bool] = True
     can_be_hook: ClassVar[bool] = False
-    moves_files: ClassVar[bool] = False  # its connection is FTP, FTPS or SFTP
+    moves_files: ClassVar[bool] = False  # its connection is a file server
     extra: ClassVar[str | None] = None  # the optional dependency group that it needs
     expression_keys: ClassVar[tuple[str, ...]] = ()  # may hold expressions, which may not read secrets
     sent_keys: ClassVar[tuple[str, ...]] = ()  # may hold expressions that read secrets, since the value is sent

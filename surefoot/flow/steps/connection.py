@@ -24,6 +24,7 @@ from surefoot.flow.fields import (
 )
 from surefoot.flow.steps.auth import Auth, Login
 from surefoot.flow.steps.base import Expressions
+from surefoot.flow.steps.buckets import require_bucket, require_endpoint, require_region
 from surefoot.flow.steps.ssh_algorithms import SshAlgorithms
 from surefoot.flow.steps.tls import ProxyUrl, Tls
 from surefoot.flow.times import parse_duration
@@ -37,16 +38,19 @@ class FileServerType(NamedTuple):
 
 
 _LOGIN_KEYS = ("host", "port", "username", "password")
+_BUCKET_KEYS = ("bucket", "endpoint_url", "region", "access_key", "secret_key")
 FILE_SERVER_TYPES = {
     "ftp": FileServerType("ftp", _LOGIN_KEYS, 21, "ftp"),
     "ftps": FileServerType("ftp", (*_LOGIN_KEYS, "certificate"), 21, "ftp"),
     "sftp": FileServerType("sftp", (*_LOGIN_KEYS, "private_key", "passphrase", "host_key", "algorithms"), 22, "ftp"),
+    "s3": FileServerType("s3", (*_BUCKET_KEYS, "session_token", "certificate"), extra="s3"),
 }
 _HTTP_KEYS = ("base_url", "headers", "auth", "tls", "proxy", "rate_limited_when", "probe")
 _OWN_KEYS = {"http": _HTTP_KEYS} | {name: one.keys for name, one in FILE_SERVER_TYPES.items()}
 # A drill's recording hides what is written in clear under these keys.
 SECRET_KEYS = (
     *("headers", "bearer", "password", "client_secret", "refresh_token", "private_key", "passphrase"),
+    *("access_key", "secret_key", "session_token"),
     *("api_key.value", "oauth2.params", "login.query", "login.json", "login.form", "login.body", "login.multipart"),
 )
 
@@ -102,11 +106,20 @@ class Connection(Model):
     passphrase: Text | None = None
     """Of the private key."""
     certificate: Text | None = None
-    """The FTPS server's certificate or its issuer's, in PEM form. The default is the system's authorities."""
+    """The FTPS or S3 server's certificate or its issuer's, in PEM form. The default is the system's authorities."""
     host_key: Text | None = None
     """The SFTP server's public key or its fingerprint. The default is the known-hosts file."""
     algorithms: SshAlgorithms | None = None
     """Old SSH algorithms to allow besides the usual ones, such as ssh-rsa."""
+    bucket: Annotated[Text, parsed_by(require_bucket, unless_expression=True)] | None = None
+    endpoint_url: Annotated[Text, parsed_by(require_endpoint, unless_expression=True)] | None = None
+    """Of a service that speaks S3. The default is Amazon's, in the `region`."""
+    region: Annotated[Text, parsed_by(require_region, unless_expression=True)] | None = None
+    """us-east-1 unless set."""
+    access_key: Text | None = None
+    secret_key: Text | None = None
+    session_token: Text | None = None
+    """Goes with temporary keys."""
     concurrency: Count = Field(8, ge=1, le=1_000)
     """How many requests may be in flight, over all steps, runs and workers."""
     rate: Annotated[float | None, BeforeValidator(_per_second), WithJsonSchema({"type": ["string", "number"]})] = None
@@ -142,6 +155,8 @@ class Connection(Model):
             raise refusal(f"a connection of `type: {self.type}` does not take `{key}`", key)
         if self.file_server and not getattr(self, key := self.file_server.keys[0]):
             raise ValueError(f"the key `{key}` is required")
+        if self.type == "s3" and not (self.access_key and self.secret_key):
+            raise ValueError("`access_key` and `secret_key` are required. The worker's own credentials are never used")
         if self.base_url is not None and not may_be_absolute(self.base_url):
             raise refusal("must start with http:// or https://", "base_url")
         if self.auth and self.auth.login and not (self.base_url or may_be_absolute(self.auth.login.url)):

@@ -1,5 +1,6 @@
-"""The `download` and `upload` steps."""
+"""The `download`, `upload`, `list_files` and `move` steps."""
 
+import re
 from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
@@ -22,7 +23,7 @@ class _Transfer(EffectStep):
 
 
 class DownloadStep(ReadOptions, _Transfer):
-    """Reads a file from an FTP, FTPS or SFTP server. The output is its text, or its records if `format` is set."""
+    """Reads a file from a file server. The output is its text, or its records if `format` is set."""
 
     usual_effect = Effect.READ
     sent_keys = ("path",)
@@ -39,7 +40,7 @@ class DownloadStep(ReadOptions, _Transfer):
 
 
 class UploadStep(_Transfer):
-    """Writes a file to an FTP, FTPS or SFTP server, so that no reader sees half of it."""
+    """Writes a file to a file server, so that no reader sees half of it."""
 
     usual_effect = Effect.IDEMPOTENT
     sent_keys = ("path", "content", "items")
@@ -62,6 +63,62 @@ class UploadStep(_Transfer):
         if self.items is None and self.format == "xlsx":
             raise refusal("`format: xlsx` goes with `items`, since `content` is written as it is", "format")
         return self
+
+
+def written_text(path: str) -> str:
+    """A path with `_` in place of each expression."""
+    return re.sub(r"\{\{.*?\}\}|\{%.*?%\}", "_", path, flags=re.DOTALL)
+
+
+def refuse_wildcard_in_folder(path: str, key: str) -> None:
+    if "*" in written_text(path).rpartition("/")[0]:
+        raise refusal("only the file's name can have a wildcard, and not its folder", key)
+
+
+class _FolderStep(EffectStep):
+    moves_files = True
+
+    connection: Identifier | None = None
+    """Without it, paths are under SUREFOOT_FILES_DIR."""
+    timeout: PositiveDuration = 300.0
+
+
+class ListFilesStep(_FolderStep):
+    """Lists the files in a folder that match a pattern, in the order of their names."""
+
+    usual_effect = Effect.READ
+    sent_keys = ("path",)
+
+    type: Literal["list_files"] = "list_files"
+    path: Text
+    """Such as `inbox/orders-*.csv`. The name can have `*`, `?` and `[0-9]`."""
+
+    @model_validator(mode="after")
+    def _require_one_folder(self) -> Self:
+        refuse_wildcard_in_folder(self.path, "path")
+        return self
+
+
+class MoveStep(_FolderStep):
+    """Moves or renames a file, and never replaces another."""
+
+    usual_effect = Effect.WRITE
+    sent_keys = ("path", "to")
+
+    type: Literal["move"] = "move"
+    path: Text
+    to: Text
+    """The new path, or a folder if it ends in a slash."""
+
+    @model_validator(mode="after")
+    def _require_a_write(self) -> Self:
+        if self.actual_effect is not Effect.WRITE:
+            raise refusal("a move is always a write. It finds out by itself whether it happened", "effect")
+        return self
+
+    @property
+    def can_verify(self) -> bool:
+        return True
 
 
 class ExportUpload(UploadStep):

@@ -1,1 +1,1 @@
-"""The `download` and `upload` steps."""
+"""The `download`, `upload`, `list_files` and `move` steps."""

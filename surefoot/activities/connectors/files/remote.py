@@ -1,4 +1,4 @@
-"""A file on a server, as a step names it."""
+"""A file or a folder on a server, as a step names it."""
 
 import contextlib
 import re
@@ -6,28 +6,65 @@ import tempfile
 from typing import Any, BinaryIO
 
 from surefoot.activities.net.address_guard import fill_secrets
-from surefoot.activities.net.file_servers.session import FileServer
+from surefoot.activities.net.file_servers.session import LOCAL, FileServer
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.runtime.context import StepContext
 from surefoot.flow.errors import Code, StepError
+from surefoot.flow.expressions import Piece
+from surefoot.flow.folders import Entry, Pattern
 from surefoot.flow.steps.connection import FILE_SERVER_TYPES, Connection, require_host, require_port
 from surefoot.flow.values import as_text, digest, dump_text
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
 
-class RemoteFile:
-    def __init__(self, context: StepContext[Any], connection_name: str, path: str) -> None:
-        self._context, self._name = context, connection_name
-        self._connection = context.loaded.flow.connections[connection_name]
-        self.server, self.path = _server(context, self._connection), _path(context, path)
+class _Remote:
+    """A path on a connection's server or, without a connection, among the worker's files."""
+
+    def __init__(self, context: StepContext[Any], connection_name: str | None, path: str) -> None:
+        self._context, self._name, self.path = context, connection_name, path
+        if connection_name:
+            self.server = _server(context, context.loaded.flow.connections[connection_name])
+        else:
+            folder = {"folder": str(context.services.settings.files_dir)}
+            self.server = FileServer(LOCAL, "SUREFOOT_FILES_DIR", 0, folder, frozenset())
 
     def __str__(self) -> str:
         return f"{self.server.type}://{self.server}/{self.path.removeprefix('/')}"
 
-    def limiter(self) -> Limiter:
+    def limiter(self) -> Limiter | None:
+        if self._name is None:
+            return None
         origin = f"{self.server.type}://{digest(str(self.server))}"  # it is stored, and the host may be a secret
-        return self._context.limiter(self._name, origin, self._connection)
+        return self._context.limiter(self._name, origin, self._context.loaded.flow.connections[self._name])
+
+
+class Folder(_Remote):
+    """The files that a pattern matches."""
+
+    def __init__(
+        self, context: StepContext[Any], connection: str | None, path: str, *, is_all_pattern: bool = False
+    ) -> None:
+        super().__init__(context, connection, checked_path(context, path, may_be_folder=True))
+        self.pattern = Pattern.of([Piece(self.path, True, False)] if is_all_pattern else context.pieces(path))
+
+    async def files(self, deadline: float) -> list[Entry]:
+        """An empty list must mean that there are no files, so a path that is a likely mistake fails."""
+        pattern = self.pattern
+        found = await self._context.services.file_servers.list(self.server, pattern, deadline)
+        if files := [entry for entry in found if not entry.is_folder]:
+            return files
+        if any(entry.name == pattern.name for entry in found):
+            raise StepError(Code.CONFIG_ERROR, f"{pattern} is a folder", "To mean its files, add `/*`.")
+        if "[*]" in pattern.wildcards and "[*]" not in pattern.name:
+            message = f"There is no file {pattern}. Its `*` came from data, and so is not a wildcard"
+            raise StepError(Code.CONFIG_ERROR, message, "Write the `*` in the flow.")
+        return []
+
+
+class RemoteFile(_Remote):
+    def __init__(self, context: StepContext[Any], connection_name: str | None, path: str) -> None:
+        super().__init__(context, connection_name, checked_path(context, path))
 
     async def fetch(self, closing: contextlib.ExitStack, limit: int, deadline: float) -> BinaryIO:
         """Downloads the file to a temporary one, which lasts until `closing` is closed."""
@@ -45,7 +82,9 @@ def _server(context: StepContext[Any], connection: Connection) -> FileServer:
         port = require_port(settings["port"]) if settings.get("port") else kind.port
     except ValueError as error:
         raise StepError(Code.CONFIG_ERROR, f"The connection cannot be used: {error}") from None
-    for key in ("username", "password"):
+    if connection.endpoint_url and not settings["endpoint_url"]:  # or the keys and the data would go to Amazon
+        raise StepError(Code.CONFIG_ERROR, "The connection cannot be used: `endpoint_url` is empty")
+    for key in ("username", "password", "session_token"):
         if _CONTROL.search(settings.get(key, "")):
             hint = "Remove it from the value or the secret, for example with `| trim`."
             raise StepError(Code.CONFIG_ERROR, f"`{key}` holds a line break or a control character", hint)
@@ -59,7 +98,7 @@ def _trusted_hosts(context: StepContext[Any]) -> set[str]:
     return context.trusted_hosts | {text.strip().strip("[]").lower() for text in (*written, *secrets.values())}
 
 
-def _path(context: StepContext[Any], field: str) -> str:
+def checked_path(context: StepContext[Any], field: str, *, may_be_folder: bool = False) -> str:
     pieces = context.pieces(field)
     path = "".join(as_text(piece.value) for piece in pieces)
     written = "".join(piece.value if piece.literal else "_" for piece in pieces)
@@ -67,7 +106,7 @@ def _path(context: StepContext[Any], field: str) -> str:
         problem = "holds a line break or a control character"
     elif _count_parent_steps(path) > _count_parent_steps(written):
         problem = "has a `..` that came from data"
-    elif path.rpartition("/")[2].strip() in ("", ".", ".."):
+    elif path.rpartition("/")[2].strip() in ("", ".", "..") and not (may_be_folder and written.endswith("/")):
         problem = "does not end in a file's name"
     elif any(piece.null or isinstance(piece.value, dict | list) for piece in pieces):
         problem = "has a part that is null, a list or a mapping"

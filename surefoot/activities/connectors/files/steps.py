@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import BinaryIO
 
+from surefoot.activities.connectors.files.folders import ListOperation, MoveOperation
 from surefoot.activities.connectors.files.remote import RemoteFile
 from surefoot.activities.net.file_servers.transfers import Upload
 from surefoot.activities.net.http.escaping import body_text
@@ -48,7 +49,7 @@ class _Transfer(Operation):
         self.timeout = context.step.timeout
         self._file = RemoteFile(context, context.step.connection, context.step.path)
 
-    def limiter(self, default: Connection | None = None) -> Limiter:
+    def limiter(self, default: Connection | None = None) -> Limiter | None:
         return self._file.limiter()
 
     def describe(self) -> str:
@@ -141,4 +142,9 @@ class UploadOperation(_Transfer):
         return content.tell()
 
 
-STEPS: dict[str, Prepare] = {"download": DownloadOperation, "upload": UploadOperation}
+STEPS: dict[str, Prepare] = {
+    "download": DownloadOperation,
+    "upload": UploadOperation,
+    "list_files": ListOperation,
+    "move": MoveOperation,
+}

@@ -2,27 +2,31 @@
 
 import asyncio
 import contextlib
+import posixpath
 import socket
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from datetime import UTC, datetime
 from typing import TypeAlias
 
 import aioftp
 from aioftp.common import SSLSessionBoundContext
 
 from surefoot.activities.net.address_guard import AllowList
-from surefoot.activities.net.file_servers.session import FileServer, RefusalError, Session
+from surefoot.activities.net.file_servers.session import FileServer, RefusalError, RenamingSession
 from surefoot.activities.net.file_servers.tcp import connect
 from surefoot.flow.errors import Code, StepError
+from surefoot.flow.folders import Entry, Pattern
 
 _IMPLICIT_TLS_PORT = 990
+_UNKNOWN_COMMAND = ("500", "502", "504")
 _BLOCK_BYTES = 256 * 1024
 _TRUST_HINT = "If the server is the right one, put its certificate, or its issuer's, in the connection's `certificate`."
 _Streams: TypeAlias = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 @contextlib.asynccontextmanager
-async def open_session(server: FileServer, allowed: AllowList) -> AsyncIterator[Session]:
+async def open_session(server: FileServer, allowed: AllowList) -> AsyncIterator[RenamingSession]:
     with await connect(server, allowed) as connected:
         tls = await asyncio.to_thread(_tls_context, server.settings["certificate"]) if server.type == "ftps" else None
         client = _Client(connected, tls if server.port == _IMPLICIT_TLS_PORT else None)
@@ -109,6 +113,53 @@ class _FtpSession:
             return None
         return int(reply) if reply.isdecimal() else None
 
+    async def stat(self, path: str) -> Entry | None:
+        try:
+            size = (await self._command(f"SIZE {path}", "213")).strip()
+        except RefusalError as refusal:
+            if refusal.reason.startswith("550"):
+                return None
+            raise
+        modified = None
+        with _unless_unknown():
+            modified = _parse_time(await self._command(f"MDTM {path}", "213"))
+        with _translating():
+            return Entry(posixpath.basename(path), int(size), modified)
+
+    async def list(self, pattern: Pattern) -> AsyncIterator[Entry]:
+        """Enters the folder, since some servers list a missing one as empty, or read its name as a pattern."""
+        if pattern.folder:
+            await self._command(f"CWD {pattern.folder.rstrip('/') or '/'}", "2xx")
+        for name, facts in await self._matching_names(pattern):
+            if facts.get("type") == "file" and facts.get("size", "").isdecimal():
+                yield Entry(name, int(facts["size"]), _parse_time(facts.get("modify", "")))
+            elif facts.get("type") not in ("cdir", "pdir"):
+                yield await self.stat(name) or Entry(name, is_folder=True)
+
+    async def _matching_names(self, pattern: Pattern) -> Iterable[tuple[str, dict[str, str]]]:
+        with _unless_unknown():  # vsftpd has no MLSD
+            lines = [line.partition(" ") async for line in self._lines("MLSD")]
+            return [(name, _parse_facts(facts)) for facts, _, name in lines if pattern.matches(name)]
+        try:
+            return [(name, {}) async for name in self._lines("NLST") if pattern.matches(name)]
+        except RefusalError as refusal:
+            if "no files found" in refusal.reason.lower():  # how some servers list an empty folder
+                return []
+            raise
+
+    async def _lines(self, command: str) -> AsyncIterator[str]:
+        async with self._transfer(command) as (reader, _):
+            with _translating():
+                async for line in reader:
+                    # A line break in a name would end the command that the name is put in.
+                    yield line.decode(errors="replace").rstrip("\r\n").replace("\r", "\ufffd")
+
+    async def make_folder(self, path: str) -> None:
+        await self._command(f"MKD {path}", "2xx")
+
+    async def move(self, path: str, to: str) -> None:
+        await self.rename(path, to)
+
     async def read(self, path: str, take: Callable[[bytes], None]) -> None:
         async with self._transfer(f"RETR {path}") as (reader, _):
             while block := await reader.read(_BLOCK_BYTES):
@@ -160,6 +211,27 @@ class _FtpSession:
             return self._client.parse_epsv_response(await self._command("EPSV", "229"))[1] & 0xFFFF
         with _translating():
             return self._client.parse_pasv_response(await self._command("PASV", "227"))[1] & 0xFFFF
+
+
+def _parse_facts(text: str) -> dict[str, str]:
+    return {name: value for name, _, value in (fact.partition("=") for fact in text.lower().split(";"))}
+
+
+def _parse_time(text: str) -> float | None:
+    try:
+        return datetime.strptime(text.strip()[:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
+
+
+@contextlib.contextmanager
+def _unless_unknown() -> Iterator[None]:
+    """For a command that not every server has."""
+    try:
+        yield
+    except RefusalError as refusal:
+        if not refusal.reason.startswith(_UNKNOWN_COMMAND):
+            raise
 
 
 @contextlib.contextmanager

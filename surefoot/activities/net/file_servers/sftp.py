@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import posixpath
 import socket
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from typing import cast
@@ -9,16 +10,17 @@ from typing import cast
 import asyncssh
 
 from surefoot.activities.net.address_guard import AllowList
-from surefoot.activities.net.file_servers.session import FileServer, RefusalError, Session
+from surefoot.activities.net.file_servers.session import FileServer, RefusalError, RenamingSession
 from surefoot.activities.net.file_servers.ssh_trust import HostChecker
 from surefoot.activities.net.file_servers.tcp import connect
 from surefoot.flow.errors import Code, StepError
+from surefoot.flow.folders import Entry, Pattern
 
 _BLOCK_BYTES = 1024 * 1024
 
 
 @contextlib.asynccontextmanager
-async def open_session(server: FileServer, allowed: AllowList) -> AsyncIterator[Session]:
+async def open_session(server: FileServer, allowed: AllowList) -> AsyncIterator[RenamingSession]:
     with _translating():
         connection = await _connect_to_trusted_key(server, allowed)
         with contextlib.closing(connection):
@@ -80,6 +82,29 @@ class _SftpSession:
             return None if found.type == asyncssh.FILEXFER_TYPE_DIRECTORY else found.size
         return None
 
+    async def stat(self, path: str) -> Entry | None:
+        with _translating(), contextlib.suppress(asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath):
+            return _entry(posixpath.basename(path), await self._client.stat(path))
+        return None
+
+    async def list(self, pattern: Pattern) -> AsyncIterator[Entry]:
+        with _translating():
+            # In bytes, so that one name in another encoding does not fail the listing.
+            async for one in self._client.scandir((pattern.folder or ".").encode()):
+                name = one.filename.decode(errors="replace")
+                if one.attrs.type != asyncssh.FILEXFER_TYPE_SYMLINK:
+                    yield _entry(name, one.attrs)
+                elif pattern.matches(name) and (linked := await self.stat(pattern.folder + name)):
+                    yield linked
+
+    async def make_folder(self, path: str) -> None:
+        with _translating():
+            await self._client.mkdir(path)
+
+    async def move(self, path: str, to: str) -> None:
+        with _translating():
+            await self._client.rename(path, to)
+
     async def read(self, path: str, take: Callable[[bytes], None]) -> None:
         with _translating():
             file = await self._client.open(path, "rb")
@@ -104,6 +129,11 @@ class _SftpSession:
     async def remove(self, path: str) -> None:
         with _translating():
             await self._client.remove(path)
+
+
+def _entry(name: str, found: asyncssh.SFTPAttrs) -> Entry:
+    is_file = found.type in (asyncssh.FILEXFER_TYPE_REGULAR, asyncssh.FILEXFER_TYPE_UNKNOWN)
+    return Entry(name, found.size or 0, found.mtime, is_folder=not is_file)
 
 
 @contextlib.contextmanager
