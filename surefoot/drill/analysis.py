@@ -146,7 +146,9 @@ def _may_be_applied(exchange: Exchange) -> bool:
     call, reply = exchange.call, exchange.reply
     if reply.fault:
         return reply.fault != "refused"
-    return reply.status < 300 or call.method == "PLUGIN" or (reply.status >= 500 and call.method != "UPLOAD")
+    return (
+        reply.status < 300 or call.method == "PLUGIN" or (reply.status >= 500 and call.method not in ("UPLOAD", "MOVE"))
+    )
 
 
 def _sent_call(exchange: Exchange, mask: Mask) -> SentCall:

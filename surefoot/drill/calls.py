@@ -28,7 +28,7 @@ Around: TypeAlias = Callable[[Any, Callable[[], Awaitable[Any]]], Awaitable[Any]
 @dataclass(frozen=True)
 class Call:
     target: Target
-    method: str  # an HTTP method, DOWNLOAD, UPLOAD or PLUGIN
+    method: str  # an HTTP method, DOWNLOAD, UPLOAD, LIST, MOVE or PLUGIN
     origin: str
     path: str
     query: list[tuple[str, str]] = field(default_factory=list)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import httpx
 from sqlalchemy import Connection
 
+from surefoot.activities.net.file_servers.moves import Move
 from surefoot.activities.net.file_servers.session import FileServer, RefusalError
 from surefoot.activities.net.file_servers.transfers import FileServers, Transfer, Upload
 from surefoot.activities.net.limiter import Limiter
@@ -18,12 +19,14 @@ from surefoot.activities.net.send_failures import SendProgress, describe_failure
 from surefoot.activities.net.token_cache import Fetch, Grant, TokenCache
 from surefoot.activities.net.transport import Network, RawRequest, origin_of
 from surefoot.activities.runtime.services import Services
+from surefoot.drill import listings
 from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads
 from surefoot.drill.fixtures import Reply, parse_or_none, placeholder
 from surefoot.drill.limiter import DrillLimiter
 from surefoot.drill.responder import Responder
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, Recourse, StepError
+from surefoot.flow.folders import Entry, Pattern
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.steps import Catalog
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
@@ -133,6 +136,7 @@ class _Network(Network):
 class _FileServers(FileServers):
     def __init__(self, responder: Responder) -> None:
         self._responder, self._clock = responder, responder.clock
+        self._listed: dict[str, Entry] = {}
 
     async def download(self, server: FileServer, path: str, into: BinaryIO, limit: int, deadline: float) -> None:
         reply = self._responder.answer(Call.of_transfer("DOWNLOAD", server, path))
@@ -147,6 +151,29 @@ class _FileServers(FileServers):
         transfer.is_renaming = reply.fault in ("timeout", "drop")  # during the rename, the outcome is unknown
         await self._simulate(reply, transfer, deadline)
         return await upload.choose_path()
+
+    async def list(self, server: FileServer, pattern: Pattern, deadline: float) -> Sequence[Entry]:
+        reply = self._responder.answer(Call.of_transfer("LIST", server, str(pattern)))
+        await self._simulate(reply, Transfer(server, f"listing of {pattern}", deadline), deadline)
+        found = sorted(entry for entry in listings.parse(_content(reply)) if pattern.matches(entry.name))
+        self._listed |= {pattern.folder + entry.name: entry for entry in found}
+        return found
+
+    async def stat(self, server: FileServer, path: str, deadline: float) -> Entry | None:
+        return self._listed.get(path, Entry(path))
+
+    async def move(self, server: FileServer, move: Move, deadline: float) -> str | None:
+        if not await move.approve(await self.stat(server, move.path, deadline)):
+            return None
+        reply = self._responder.answer(Call.of_transfer("MOVE", server, move.path, move.targets[0]))
+        transfer = Transfer(server, f"move of {move.path} to {move.targets[0]}", deadline)
+        transfer.is_renaming = reply.fault in ("timeout", "drop")
+        await self._simulate(reply, transfer, deadline)
+        return move.targets[0]
+
+    async def was_moved(self, server: FileServer, path: str, to: str, size: int, stamp: str, deadline: float) -> bool:
+        """In a drill, only the reply to a move is ever lost."""
+        return True
 
     async def _simulate(self, reply: Reply, transfer: Transfer, deadline: float) -> None:
         transfer.has_logged_in = reply.fault != "refused"

@@ -2,20 +2,23 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import httpx
 from sqlalchemy import Connection
 
+from surefoot.activities.net.file_servers.moves import Move
 from surefoot.activities.net.file_servers.session import FileServer
 from surefoot.activities.net.file_servers.transfers import FileServers, Upload
 from surefoot.activities.net.transport import LARGE_BODY, Network, RawRequest
 from surefoot.activities.runtime.services import Services
+from surefoot.drill import listings
 from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads
 from surefoot.flow import values
 from surefoot.flow.errors import Code, Recourse, StepError
+from surefoot.flow.folders import Entry, Pattern
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.steps import Catalog
 from surefoot.flow.values import Json
@@ -104,3 +107,13 @@ class _FileServers(FileServers):
     async def upload(self, server: FileServer, upload: Upload, deadline: float) -> str:
         with self._log.recording(Call.of_transfer("UPLOAD", server, upload.path)):
             return await super().upload(server, upload, deadline)
+
+    async def list(self, server: FileServer, pattern: Pattern, deadline: float) -> Sequence[Entry]:
+        with self._log.recording(Call.of_transfer("LIST", server, str(pattern))) as recorded:
+            found = await super().list(server, pattern, deadline)
+            recorded.content, recorded.headers = listings.dump(found), {"content-type": "application/json"}
+            return found
+
+    async def move(self, server: FileServer, move: Move, deadline: float) -> str | None:
+        with self._log.recording(Call.of_transfer("MOVE", server, move.path)):
+            return await super().move(server, move, deadline)

@@ -27,6 +27,8 @@ from pyftpdlib.handlers import FTPHandler, TLS_FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
+from tests.support.buckets import Bucket
+
 KINDS = ("ftp", "ftps", "sftp")
 USERNAME, PASSWORD = "warehouse", "correct-horse-7"
 CUT_AFTER = 100_000  # bytes
@@ -42,6 +44,7 @@ class FileServer:
     - `stall_rename`: a rename is made, and never answered
     - `lose_rename`: the connection is dropped before a rename is made
     - `defer_rename`: FTP answers a rename with a 450
+    - `no_mlsd`: FTP does not know MLSD, like vsftpd
     - `collect`: a reader takes a file away as soon as it has its name
     """
 
@@ -57,6 +60,10 @@ class FileServer:
         """A flow's connection to it, as JSON. A key that is None is left out."""
         own = {"type": self.kind, "host": self.host, "port": self.port, "username": USERNAME, "password": PASSWORD}
         return json.dumps({key: value for key, value in (own | self.trust | keys).items() if value is not None})
+
+    def put(self, path, content):
+        (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / path).write_bytes(content)
 
     def files(self):
         return {
@@ -79,6 +86,9 @@ class FileServer:
 
 @contextlib.asynccontextmanager
 async def serve_files(kind, folder, host="127.0.0.1", port=0, **ssh_options):
+    if kind == "s3":
+        yield Bucket()
+        return
     server = FileServer(kind, folder, host)
     server.folder.mkdir(exist_ok=True)
     async with (_serve_sftp if kind == "sftp" else _serve_ftp)(server, port, **ssh_options):
@@ -176,6 +186,11 @@ def _ftp_handler(server):
         def ftp_PASS(self, line):
             server.logins += 1
             super().ftp_PASS(line)
+
+        def ftp_MLSD(self, path):
+            if server.strikes("no_mlsd"):
+                return self.respond("500 Unknown command.")
+            return super().ftp_MLSD(path)
 
         def ftp_STOR(self, file, mode="w"):
             server.written.append(Path(file).name)

@@ -160,7 +160,7 @@ def _rows(database):
         ("{type: ftp, host: example.com, port: 70000}", "is not a port"),
         ("{type: ftp, host: example.com, host_key: x}", "does not take `host_key`"),
         ("{type: ftp, host: example.com, certificate: x}", "does not take `certificate`"),
-        ("{base_url: 'https://example.com'}", "needs FTP, FTPS or SFTP"),
+        ("{base_url: 'https://example.com'}", "needs FTP, FTPS, SFTP or S3"),
     ],
 )
 def test_a_connection_that_cannot_work_is_refused(connection, cause):
