@@ -46,6 +46,7 @@ nav:
           - reference/errors.md
           - reference/triggers.md
           - reference/drills.md
+          - reference/dry-runs.md
           - reference/automations.md
           - reference/limits.md
       - Records:

@@ -106,7 +106,9 @@ def _run(connection: Connection, run_id: str) -> RunDetails:
     return RunDetails(
         definition=flows.get_definition(connection, run.definition).data,
         successor=successor,
-        can_be_resumed=is_open and (run.status != RunStatus.COMPLETED or steps.any_has_error(connection, run_id)),
+        can_be_resumed=is_open
+        and not run.is_dry
+        and (run.status != RunStatus.COMPLETED or steps.any_has_error(connection, run_id)),
         undecided=[place_of(entry).name for entry in undecided[:_MAX_NAMED]],
         open_errors=overview.count_open_errors_of_run(connection, run_id),
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
 
+from surefoot.flow.plan import TriggerKind
 from surefoot.flow.warnings import WarningCode
 from surefoot.store.database import insert_new
 from surefoot.store.places import Place, at, is_at, place_of
@@ -61,5 +62,6 @@ def count_by_code(connection: Connection) -> list[tuple[str, str, int]]:
     """Counts by flow and code. As in a report, a code counts once for each step of a run."""
     listed = select(warnings.c.run_id, warnings.c.step, warnings.c.code).distinct().subquery()
     query = select(runs.c.flow, listed.c.code, func.count()).join(listed, listed.c.run_id == runs.c.id)
-    rows = connection.execute(query.where(runs.c.follow_up.is_(None)).group_by(runs.c.flow, listed.c.code))
+    query = query.where(runs.c.follow_up.is_(None), runs.c.trigger != TriggerKind.DRY_RUN)
+    rows = connection.execute(query.group_by(runs.c.flow, listed.c.code))
     return [(flow, code, count) for flow, code, count in rows]

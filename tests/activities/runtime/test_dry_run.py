@@ -157,8 +157,13 @@ async def test_a_dry_run_whose_copy_is_gone_does_not_reach_the_real_data(client,
 async def test_rest_starts_a_dry_run_of_a_deployed_flow(client, deploy, web, as_role, api, load):
     await load(orders("a"))
     flow = await deploy(export())
-    started = await web.post(f"/api/flows/{flow.name}/runs", json={"dryRun": True}, headers=await as_role("admin"))
-    assert len((await client.wait(started.json()["runId"])).would_send) == 1
+    admin = await as_role("admin")
+    run_id = (await web.post(f"/api/flows/{flow.name}/runs", json={"dryRun": True}, headers=admin)).json()["runId"]
+    assert len((await client.wait(run_id)).would_send) == 1
+    for view in ("graph", "logs", "data"):
+        page = await web.get(f"/runs/{run_id}", params={"view": view, "step": "push"}, headers=admin)
+        assert "Dry run" in page.text
+    assert "push would send 1 request" in page.text
     assert api.log == []
 
 
