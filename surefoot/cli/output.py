@@ -25,14 +25,25 @@ def printable(text: object) -> str:
 def result(value: Any, describe: Callable[[], RenderableType] | str | None = None) -> None:
     """Prints the value as JSON under `--json`, and otherwise prints its description."""
     if as_json or describe is None:
-        from surefoot.flow.values import dump_text
+        import msgspec
 
-        sys.stdout.buffer.write(f"{dump_text(value, indent=2)}\n".encode())
+        from surefoot.flow.values import dump
+
+        sys.stdout.buffer.writelines([msgspec.json.format(dump(value), indent=2), b"\n"])
         sys.stdout.flush()
     elif isinstance(describe, str):
         print(printable(describe), flush=True)
     else:
         new_console(stderr=False).print(describe())
+
+
+def decode_output(data: bytes) -> Any:
+    """As much of a step's output as `result` needs. JSON is passed on as it is, and the tree shows nothing large."""
+    import msgspec
+
+    from surefoot.flow.stored_json import StoredJson
+
+    return msgspec.Raw(data) if as_json else StoredJson(data).read([])
 
 
 def note(text: object) -> None:

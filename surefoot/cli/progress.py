@@ -16,7 +16,7 @@ _REFRESH_SECONDS = 0.2
 
 async def follow(client: Client, run_id: str) -> RunReport:
     with signals() as received:
-        waiting = asyncio.create_task(client.wait(run_id, withdraw=True))
+        waiting = asyncio.create_task(client.wait(run_id, withdraw=True, decode=output.decode_output))
         showing = asyncio.create_task(_show_progress(client, run_id))
         interrupted = asyncio.create_task(_cancel_on_interrupt(received, client, run_id))
         try:

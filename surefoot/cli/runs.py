@@ -75,7 +75,7 @@ def list_runs(
 @app.command()
 def show(run_id: RunId) -> None:
     """Show a run and its steps."""
-    _show(with_client(lambda client: client.get(run_id)))
+    _show(with_client(lambda client: client.get(run_id, decode=output.decode_output)))
 
 
 @app.command()
@@ -109,10 +109,10 @@ async def cancel(run_id: RunId) -> None:
     async with open_client() as client:
         await client.cancel(run_id)
         try:
-            report = await client.wait(run_id)
+            report = await client.wait(run_id, decode=output.decode_output)
         except NoWorkerError as error:
             output.note(error)
-            report = await client.get(run_id)
+            report = await client.get(run_id, decode=output.decode_output)
     _show(report)
 
 

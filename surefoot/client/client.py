@@ -28,6 +28,7 @@ from surefoot.flow import values
 from surefoot.flow.checks import find_risks
 from surefoot.flow.loading import FlowSource
 from surefoot.flow.plan import RunStatus
+from surefoot.flow.values import load
 from surefoot.plugins import PluginSource
 from surefoot.settings import Settings
 from surefoot.starter import admission
@@ -113,26 +114,29 @@ class Client:
             await self._context.engine.launch(run)
         return new.id
 
-    async def wait(self, run_id: str, *, withdraw: bool = False) -> RunReport:
+    async def wait(self, run_id: str, *, withdraw: bool = False, decode: reports.Decode = load) -> RunReport:
         """Waits until the run has ended, in any status, and returns its report.
 
         Raises NoWorkerError if no worker begins it. With `withdraw`, a run that this client started is then forgotten.
+        `decode` is given the JSON of each step's output, for a caller that does not need a large one in memory.
         """
         run = await self._find(run_id)
         if run.is_running or self._context.has_engine:
             if not (is_own := self._context.engine.launched.pop(run_id, False)):
                 await self._context.engine.join(run)
             await self._context.engine.follow(run, withdraw=withdraw and is_own)
-        return await self._database.show(reports.report, run_id, with_outputs=True)
+        return await self._database.show(reports.report, run_id, with_outputs=True, decode=decode)
 
-    async def get(self, run_id: str, *, outputs: bool = True, masked: bool = True) -> RunReport:
+    async def get(
+        self, run_id: str, *, outputs: bool = True, masked: bool = True, decode: reports.Decode = load
+    ) -> RunReport:
         """The report so far. Without `outputs`, the steps' outputs are left empty, which is quicker.
 
         Without `masked`, outputs are exact, for a program that passes them on.
         """
         await self._context.end_overdue_runs()
         read = self._database.show if masked else self._database.read
-        return await read(reports.report, run_id, with_outputs=outputs)
+        return await read(reports.report, run_id, with_outputs=outputs, decode=decode)
 
     async def list(
         self,

@@ -1,7 +1,8 @@
 """The public reports of runs. As JSON, the names are in camelCase."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import overload
+from typing import TypeAlias, overload
 
 from msgspec import Struct, structs
 from sqlalchemy import Connection
@@ -17,6 +18,7 @@ from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
 
 _MAX_UNKNOWN_WRITES = 100
+Decode: TypeAlias = Callable[[bytes], Json]
 
 
 class StepReport(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -126,14 +128,14 @@ def _warning(summary: warnings.Summary) -> RunWarning:
     return RunWarning(summary.first.step or None, summary.code, summary.message + where)
 
 
-def report(connection: Connection, run_id: str, *, with_outputs: bool) -> RunReport:
+def report(connection: Connection, run_id: str, *, with_outputs: bool, decode: Decode = values.load) -> RunReport:
     run = runs.require(connection, run_id)
     definition = flows.get_definition(connection, run.definition)
     rows: dict[str, StepRow] = {}
     for part in (run, *runs.sections_of(connection, run.id)):
         rows |= steps.shown(connection, part.id, definition.loops)
     entries = definition.steps.values()
-    reports = {entry.id: _report_step(connection, entry, rows.get(entry.id), with_outputs) for entry in entries}
+    reports = {entry.id: _report_step(connection, entry, rows.get(entry.id), with_outputs, decode) for entry in entries}
     unknown = [place.name for place in ledger.unknown_in_run(connection, run.id, _MAX_UNKNOWN_WRITES)]
     whole = RunReport(**structs.asdict(summarise(connection, run)), steps=reports, unknown_writes=unknown)
     return _with_findings(whole, dry_runs.of_run(connection, run.id)) if run.is_dry else whole
@@ -150,14 +152,16 @@ def _with_findings(report: RunReport, by_step: dict[str, dry_runs.Findings]) -> 
     )
 
 
-def _report_step(connection: Connection, entry: Entry, row: StepRow | None, with_output: bool) -> StepReport:
+def _report_step(
+    connection: Connection, entry: Entry, row: StepRow | None, with_output: bool, decode: Decode
+) -> StepReport:
     if row is None:
         return StepReport(type=entry.type, parent=entry.parent, group=entry.group)
     return StepReport(
         status=StepStatus(row.status),
         attempts=row.attempts,
         error=row.error and row.error.to_json(),
-        output=values.load(steps.output_of(connection, place_of(row))) if with_output or entry.type == "export" else {},
+        output=decode(steps.output_of(connection, place_of(row))) if with_output or entry.type == "export" else {},
         type=entry.type,
         parent=entry.parent,
         group=entry.group,

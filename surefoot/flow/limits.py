@@ -40,6 +40,7 @@ TRANSFER_BYTES = 2_048 * MB  # of a file value, an upload, or an import from a f
 LISTED_FILES = 100_000  # that one pattern matches
 TRANSFER_STALL_SECONDS = 60
 VALUE_BYTES = 128 * MB
+CACHED_VALUE_BYTES = 4 * VALUE_BYTES  # for each worker
 VALUE_DEPTH = 100
 VALUE_KEY_CHARACTERS = 500
 MESSAGE_CHARACTERS = 2_000

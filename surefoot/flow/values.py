@@ -60,7 +60,7 @@ def dump_text(value: Json, indent: int | None = None) -> str:
     return (dump(value) if indent is None else msgspec.json.format(dump(value), indent=indent)).decode()
 
 
-def load(data: bytes | str) -> Json:
+def load(data: bytes | str | memoryview | msgspec.Raw) -> Json:
     """Reads JSON that Surefoot wrote."""
     return _decoder.decode(data)
 

@@ -30,9 +30,9 @@ def _of(loop: Place) -> dict[str, str]:
     return {"run": loop.run_id, "at_loop": loop.name}
 
 
-def create(connection: Connection, loop: Place, new: Sequence[NewIteration]) -> None:
+def create(connection: Connection, loop: Place, new: Sequence[NewIteration], start: int = 0) -> None:
     if new:
-        rows = [loop.iteration(position)._asdict() | one._asdict() for position, one in enumerate(new)]
+        rows = [loop.iteration(position)._asdict() | one._asdict() for position, one in enumerate(new, start)]
         connection.execute(iterations.insert(), rows)
 
 

@@ -120,10 +120,11 @@ def end_step(connection: Connection, services: Services, end: StepEnd) -> None:
         steps.update(connection, place, status=end.status, skipped_for=end.skipped_for)
     else:
         ledger.give_up(connection, row.work)
-        output = {} if end.status is StepStatus.SKIPPED else values.load(steps.output_of(connection, place))
+        output = b"{}" if end.status is StepStatus.SKIPPED else steps.output_of(connection, place)
         if end.error_in_output:
-            output = (output if isinstance(output, dict) else {}) | {"error": failure.to_json()}
-        steps.overrule(connection, place, status=end.status, error=failure, output=values.dump(output))
+            so_far = values.load(output)
+            output = values.dump((so_far if isinstance(so_far, dict) else {}) | {"error": failure.to_json()})
+        steps.overrule(connection, place, status=end.status, error=failure, output=output)
         if failure.code is Code.NOT_TRIED:
             dry_runs.add_not_tried(connection, run.id, end.call.step, failure.message)
         if failure.code not in LEFT_UNDONE and (end.status is StepStatus.SKIPPED or end.error_in_output):

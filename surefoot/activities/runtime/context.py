@@ -73,6 +73,13 @@ def require_storable(size: int) -> None:
         raise StepError(Code.TOO_LARGE, message, maybe_applied=True)  # if it is a write's output
 
 
+def require_list(key: str, value: Json) -> list[Json]:
+    if not isinstance(value, list):
+        hint = "Point it at the list itself. For JSON text use `| from_json`, and for a mapping `| items`."
+        raise StepError(Code.EXPRESSION_ERROR, f"`{key}` must be a list, not {values.kind_of(value)}", hint)
+    return value
+
+
 class StepContext(Generic[S]):
     """Is built inside a transaction. The methods that use `connection` must not be called once that has ended."""
 
@@ -156,11 +163,11 @@ class StepContext(Generic[S]):
         if earlier := self._last_success():
             warnings.copy(self.connection, place_of(earlier), self.place)
 
-    def load_names(self) -> None:
+    def load_names(self, *, lists_items: bool = False) -> None:
         if self.run.is_dry:
             UnknownResults(self.connection, self.loader, self.loaded.graph).refuse_reader(self.vertex, self.call.scope)
         references = (reference for reference in self.vertex.references if not reference.part.after_inner_steps)
-        self.names = self.loader.load(references, self.call.scope, self.now)
+        self.names = self.loader.load(references, self.call.scope, self.now, lists_items=lists_items)
 
     def load_secrets(self) -> None:
         self.names["secrets"] = self.loader.secrets()
@@ -214,11 +221,7 @@ class StepContext(Generic[S]):
         return "" if (value := self.evaluate(field)) is None else values.as_text(value)
 
     def evaluate_list(self, key: str, field: Json) -> list[Json]:
-        value = self.evaluate(field)
-        if not isinstance(value, list):
-            hint = "Point it at the list itself. For JSON text use `| from_json`, and for a mapping `| items`."
-            raise StepError(Code.EXPRESSION_ERROR, f"`{key}` must be a list, not {values.kind_of(value)}", hint)
-        return value
+        return require_list(key, self.evaluate(field))
 
     def pieces(self, text: str) -> list[Piece]:
         """Evaluates a text without joining its pieces, so that the caller can escape each value."""

@@ -6,14 +6,14 @@ from sqlalchemy import Connection
 
 from surefoot.activities.runtime.services import Services
 from surefoot.exceptions import BadInputError
-from surefoot.flow import values
-from surefoot.flow.errors import Code, StepError
+from surefoot.flow.errors import Code, Failure, StepError
 from surefoot.flow.expressions import NoOutput, Template, render
 from surefoot.flow.files import READER
 from surefoot.flow.graph import Graph, Reference, Vertex
 from surefoot.flow.plan import Iteration, StepStatus, gave_nothing
 from surefoot.flow.step_names import step_names
 from surefoot.flow.steps import LoopStep
+from surefoot.flow.stored_json import ONE_BY_ONE, Path, StoredJson
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json
 from surefoot.store import flows, iterations, runs, steps
@@ -36,17 +36,22 @@ class NameLoader:
         self.files = RunFiles(services.database, self.subject.lineage)
         self.step_ids = StepIds() if run.is_first else StepIds.of(connection, run.lineage)
 
-    def load(self, references: Iterable[Reference], within: Sequence[Iteration], now: float) -> Names:
-        reads = [reference.read for reference in references]
-        roots = {read.path[0] for read in reads}
+    def load(
+        self, references: Iterable[Reference], within: Sequence[Iteration], now: float, *, lists_items: bool = False
+    ) -> Names:
+        """With `lists_items`, the step only goes through its `items`, which may then be a StoredList."""
+        paths = [_path_read(reference, lists_items) for reference in references]
+        roots = {path[0] for path in paths}
         names: Names = {"now": format_time(now), "run": self.subject.describe(self._services.settings)}
         names[READER] = self.files
-        names["steps"] = {step: self._step(step, within) for step in {read.step for read in reads if read.step}}
-        names |= {name: self._run_value(self.subject, name) for name in ("input", "trigger") if name in roots}
+        read_steps = {str(path[1]) for path in paths if path[0] == "steps"}
+        names["steps"] = {step: self._step(step, within, _under(paths, "steps", step)) for step in read_steps}
+        for name in roots & {"input", "trigger"}:
+            names[name] = self._run_value(self.subject, name).read(_under(paths, name))
         if self.subject.error:
             names["error"] = self.subject.error.to_json()
         if pause := next((run for run in self._chain if run.follow_up == "on_pause"), None):
-            names["reason"] = self._run_value(pause, "reason")
+            names["reason"] = self._run_value(pause, "reason").read([()])
         for depth, iteration in enumerate(within, 1):
             loop = self._graph.vertices[iteration.loop].step
             assert isinstance(loop, LoopStep)
@@ -54,7 +59,7 @@ class NameLoader:
             is_moved = self._run.follow_up_step and "index" in roots
             names["index"] = iterations.first_position(self._connection, scope) if is_moved else iteration.index
             if loop.item_name in roots:
-                names[loop.item_name] = self._item(scope)
+                names[loop.item_name] = self._item(scope).read(_under(paths, loop.item_name))
         return names
 
     def secrets(self) -> dict[str, str]:
@@ -65,21 +70,22 @@ class NameLoader:
             hint = "Give every worker the same SUREFOOT_ENCRYPTION_KEY, or store the secret again."
             raise StepError(Code.CREDENTIAL_ERROR, str(error), hint) from None
 
-    def _run_value(self, run: Run, name: str) -> Json:
+    def _run_value(self, run: Run, name: str) -> StoredJson:
         return self._services.cached((run.key, name), lambda: _sized(runs.get_value(self._connection, run.id, name)))
 
-    def _item(self, scope: Scope) -> Json:
+    def _item(self, scope: Scope) -> StoredJson:
         return self._services.cached((self._run.key, scope), lambda: _sized(iterations.item(self._connection, scope)))
 
-    def _step(self, step_id: str, within: Sequence[Iteration]) -> Json:
-        def read() -> tuple[Json, int]:
-            if (row := steps.get_with_output(self._connection, place)) is None:
-                return step_names(step_id, StepStatus.NOT_RUN.value, None, {}), 0
-            output, size = _sized(row.output or b"{}")
-            return step_names(step_id, row.status, row.error, output), size
+    def _step(self, step_id: str, within: Sequence[Iteration], paths: list[Path]) -> Json:
+        def read() -> tuple[tuple[str, Failure | None, StoredJson], int]:
+            row = steps.get_with_output(self._connection, place)
+            status, error, data = row or (StepStatus.NOT_RUN.value, None, None)
+            output, size = _sized(data or b"{}")
+            return (status, error, output), size
 
         place = self.place_of_step(step_id, within)
-        return self._services.cached((self._run.key, place), read)
+        status, error, output = self._services.cached((self._run.key, place), read)
+        return step_names(step_id, status, error, output.read(_under(paths, "output")))
 
     def place_of_step(self, step_id: str, within: Sequence[Iteration]) -> Place:
         """Inside a loop that the reader is in too, this is the reader's iteration. Else it is the one reports show."""
@@ -106,8 +112,23 @@ def _has_step(run: Run, vertex: Vertex) -> bool:
     return run.follow_up in (None, vertex.section)
 
 
-def _sized(data: bytes) -> tuple[Json, int]:
-    return values.load(data), len(data)
+def _sized(data: bytes) -> tuple[StoredJson, int]:
+    return StoredJson(data), len(data)
+
+
+def _path_read(reference: Reference, lists_items: bool) -> Path:
+    part, template = reference.part, reference.template
+    is_listed = lists_items and part.path == ("items",) and part.value == template.source and template.is_plain_path
+    return (*reference.read.path, ONE_BY_ONE) if is_listed or reference.read.is_counted else reference.read.path
+
+
+def _under(paths: list[Path], *keys: str) -> list[Path]:
+    """What is left of each path that may lead to these keys."""
+    return [
+        path[len(keys) :]
+        for path in paths
+        if all(own in (key, None, ONE_BY_ONE) for own, key in zip(path, keys, strict=False))
+    ]
 
 
 def evaluate_result(field: Json, names: Names) -> Json:

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Collection, Hashable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache, TTLCache
@@ -50,7 +50,7 @@ class Services:
         self._lock = threading.Lock()
         self._flows: LRUCache[str, LoadedFlow] = LRUCache(256)
         self._values: TTLCache[Hashable, tuple[Json, int, frozenset[str]]] = TTLCache(
-            limits.VALUE_BYTES, 60, getsizeof=lambda entry: entry[1]
+            limits.CACHED_VALUE_BYTES, 60, getsizeof=lambda entry: entry[1]
         )
 
     @property
@@ -68,17 +68,17 @@ class Services:
                     raise StepError(Code.CONFIG_ERROR, f"The worker cannot load the flow: {error}", hint) from None
             return self._flows[digest]
 
-    def cached(self, key: Hashable, load: Callable[[], tuple[Json, int]]) -> Json:
+    def cached(self, key: Hashable, load: Callable[[], tuple[T, int]]) -> T:
         """Caches a value that never changes, so that a loop decodes it once. `load` returns the value and its size."""
         with self._lock:
             entry = self._values.get(key)
         if entry is None:
             entry = (*load(), sealing.secrets_met())
-            if _WORTH_CACHING_BYTES <= entry[1] <= self._values.maxsize:
-                with self._lock:
-                    self._values[key] = entry
+        if entry[1] >= _WORTH_CACHING_BYTES:
+            with self._lock:
+                self._values[key] = entry  # each use keeps it for another minute
         sealing.watch_for(entry[2])
-        return entry[0]
+        return cast(T, entry[0])
 
     def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:
         if names:

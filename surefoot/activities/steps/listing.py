@@ -4,10 +4,11 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from sqlalchemy import Connection
 
-from surefoot.activities.runtime.context import StepContext
+from surefoot.activities.runtime.context import StepContext, require_list
 from surefoot.exceptions import RefusedError
 from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
@@ -16,12 +17,15 @@ from surefoot.flow.queueing import QueueRules
 from surefoot.flow.record_edits import apply_edits, standing_edits
 from surefoot.flow.steps import LoopStep
 from surefoot.flow.steps.base import QueueingStep
+from surefoot.flow.stored_json import StoredList
 from surefoot.flow.values import Json, digest
 from surefoot.store import runs, steps
 from surefoot.store.exports import manifests, renames
 from surefoot.store.exports.manifests import Manifest, ManifestEntry, Purpose
 from surefoot.store.exports.open_errors import OpenErrors
 from surefoot.store.places import place_of
+
+_SLICE_ITEMS = 100
 
 
 def find_manifest(context: StepContext[QueueingStep]) -> Manifest | None:
@@ -54,9 +58,15 @@ def load_names_as_at_first(context: StepContext[QueueingStep]) -> None:
     has_past = context.run.resumed_from or context.run.follow_up_step
     earlier = steps.in_earlier_runs(context.connection, context.key, context.run.id) if has_past else []
     context.now = earlier[0].started_at if earlier else context.now
-    context.load_names()
+    context.load_names(lists_items=True)
     if earlier:
         context.names["run"] = runs.require(context.connection, earlier[0].run_id).describe(context.services.settings)
+
+
+def items_of(context: StepContext[QueueingStep], field: Json) -> Sequence[Json]:
+    """The value of `items`. A large stored list is decoded an item at a time."""
+    items = context.evaluate(field)
+    return items if isinstance(items, StoredList) else require_list("items", items)
 
 
 def carry_over(context: StepContext[QueueingStep], manifest: Manifest) -> None:
@@ -92,6 +102,11 @@ def entries_of(context: StepContext[QueueingStep], items: Sequence[Json]) -> Ite
         has_own_id = uses[own_id] == 1 and own_id != b"null"
         name = (digest("id", own_id), "1") if has_own_id else by_content
         yield ManifestEntry(n, n, work=digest(around, *name), subject=digest(setting, *by_content), data=item)
+
+
+def in_slices(entries: Iterator[ManifestEntry]) -> Iterator[list[ManifestEntry]]:
+    while some := list(islice(entries, _SLICE_ITEMS)):
+        yield some
 
 
 def _reads_outer_loops(context: StepContext[QueueingStep]) -> bool:

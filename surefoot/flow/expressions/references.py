@@ -18,6 +18,7 @@ class Read:
     path: Path
     guarded: bool
     fallback_for: frozenset[str] = frozenset()  # it is read only if a value from these steps is undefined
+    is_counted: bool = False  # only its length is read
 
     @property
     def step(self) -> str | None:
@@ -53,16 +54,17 @@ class _Guards(NamedTuple):
         return _Guards(False, self.proven | _proven_by(test, holds), self.missing | _proven_by(test, not holds))
 
 
-def find_reads(node: nodes.Node, guards: _Guards = _Guards()) -> Iterator[Read]:  # noqa: B008
+def find_reads(node: nodes.Node, guards: _Guards = _Guards(), *, is_counted: bool = False) -> Iterator[Read]:  # noqa: B008
     if path := path_of(node):
         is_proven = any(len(known) >= 3 and known[:3] == path[:3] for known in guards.proven)
         steps = frozenset(str(other[1]) for other in guards.missing if len(other) > 1 and other[0] == "steps")
-        yield Read(path, guards.direct or is_proven, steps)
+        yield Read(path, guards.direct or is_proven, steps, is_counted)
         for key in unchain(node)[1]:
             yield from find_reads(key, guards._replace(direct=False))
         return
+    counted = node.node if isinstance(node, nodes.Filter) and node.name in ("count", "length") else None
     for child in node.iter_child_nodes():
-        yield from find_reads(child, _guards_of(child, node, guards))
+        yield from find_reads(child, _guards_of(child, node, guards), is_counted=child is counted)
 
 
 def path_of(node: nodes.Node) -> Path:

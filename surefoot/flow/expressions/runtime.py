@@ -14,6 +14,7 @@ from jinja2.runtime import LoopContext
 from surefoot.flow import limits
 from surefoot.flow.expressions.nulls import Null
 from surefoot.flow.files import FileReader, has_file_shape
+from surefoot.flow.stored_json import StoredList
 from surefoot.flow.values import ExactFloat, Json, as_text, format_path, kind_of
 
 _LOOP_FIELDS = ("index", "index0", "revindex", "revindex0", "first", "last", "length", "previtem", "nextitem")
@@ -112,7 +113,7 @@ def member(value: Any, key: Any) -> Any:
     """Looks up a field or an element, but never a Python attribute. Raises LookupError."""
     if isinstance(value, dict) and isinstance(key, str | int):
         return value[key] if key in value else value[str(key)]
-    if isinstance(value, list | tuple | str) and isinstance(key, int | slice):
+    if isinstance(value, list | tuple | str | StoredList) and isinstance(key, int | slice):
         return metered(value[key]) if isinstance(key, slice) else value[key]
     if isinstance(value, LoopContext) and key in _LOOP_FIELDS:
         return getattr(value, key)

@@ -58,6 +58,7 @@ class Template:
             self.own_names = assigned | {"loop", "null", *FUNCTIONS}
             self._require_literal_names(assigned)
             self._plain_path = self._find_plain_path(tree)
+            self.is_plain_path = self._plain_path is not None
             secret_names = {"secrets", *assigned} if any(read.secret for read in self.reads) else set()
             self._compiled = jinja.from_string(Rewriter(secret_names).visit(tree).set_lineno(1).set_environment(jinja))
         except TemplateSyntaxError as error:

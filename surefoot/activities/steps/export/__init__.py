@@ -61,12 +61,13 @@ def _begin(
         raise StepError(Code.CONFIG_ERROR, f"`search` cannot be used: {error}") from None
     if manifest is None:
         with context.noting_nulls():
-            items = [] if step.collection else context.evaluate_list("items", step.items)
+            items = [] if step.collection else listing.items_of(context, step.items)
         manifest = listing.create_manifest(context, step.collection, items)
         if step.collection:
             records.lock(connection, step.collection)
             manifests.add_matching(connection, manifest, records.Matcher(connection, step.collection, search))
-        manifests.add(connection, manifest, listing.entries_of(context, items))
+        for entries in listing.in_slices(listing.entries_of(context, items)):
+            manifests.add(connection, manifest, entries)
         listing.carry_over(context, manifest)
     # From here on, an earlier attempt that is still alive gets no more claims.
     steps.update(connection, context.place, attempts=(attempt := row.attempts + 1 if row else 1))

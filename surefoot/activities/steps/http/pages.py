@@ -166,10 +166,13 @@ def end_pages(connection: Connection, services: Services, end: PagesEnd) -> bool
     reason, succeeded = read[-1].reason, end.error is None
     if end.failure:
         reason, succeeded = failed_page(connection, context, len(read) + 1, end.failure)
-    items = b",".join(filter(None, (page[0][1:-1] for page in read)))
+    # Views, since a slice of bytes would be one more copy of the whole list.
+    parts = [part for page in read if len(page[0]) > len(b"[]") for part in (b",", memoryview(page[0])[1:-1])]
     rest = values.dump({"pages": sum(bool(page[0]) for page in read), "partial": reason is not None, "reason": reason})
     status = StepStatus.SUCCEEDED if succeeded else StepStatus.RUNNING
-    steps.update(connection, context.place, status=status, error=None, output=b'{"items":[%b],%b' % (items, rest[1:]))
+    output = b"".join([b'{"items":[', *parts[1:], b"],", rest[1:]])
+    del read, parts
+    steps.update(connection, context.place, status=status, error=None, output=output)
     if succeeded and reason:
         warnings.add(connection, context.place, [(WarningCode.PARTIAL, f"The list is not complete. {reason}")])
     pages.delete_all(connection, context.place)

@@ -29,26 +29,31 @@ def begin_loop(context: StepContext[LoopStep]) -> StepResult:
     listing.load_names_as_at_first(context)
     if context.run.follow_up_step == context.vertex.id:
         return _begin_retry(context, is_new=is_new)
-    entries = list(listing.entries_of(context, _items(context)))
-    new = [NewIteration(entry.work, encode(entry.data)) for entry in entries]
-    _refuse_changed_items(context, opened, {one.identity for one in new})
+    items = _items(context)
     up_to_date = (place_of(loop) for loop in opened if _is_up_to_date(context, loop))
     reusable = {loop: iterations.flawless(context.connection, loop) for loop in up_to_date}
     done = {row.identity: row.result for rows in reusable.values() for row in rows}
-    new = [one._replace(flawless=True, result=done[one.identity]) if one.identity in done else one for one in new]
+    manifest = listing.create_manifest(context, None, items) if is_new and context.step.queues else None
+    identities: list[str] = []
+    for entries in listing.in_slices(listing.entries_of(context, items)):
+        identities += (entry.work for entry in entries)
+        if is_new:
+            new = [NewIteration(one.work, encode(one.data), one.work in done, done.get(one.work)) for one in entries]
+            iterations.create(context.connection, context.place, new, start=entries[0].n)
+        if manifest:
+            manifests.add(context.connection, manifest, entries)
+    _refuse_changed_items(context, opened, set(identities))
     if is_new:
-        iterations.create(context.connection, context.place, new)
-        positions = {one.identity: position for position, one in enumerate(new)}
+        positions = {identity: position for position, identity in enumerate(identities)}
         for earlier, rows in reusable.items():
             moves = {row.position: positions[row.identity] for row in rows if row.identity in positions}
             warnings.copy_iterations(context.connection, earlier, context.place, moves)
-        if opened and opened[-1].status == StepStatus.SUCCEEDED and all(one.flawless for one in new):
+        if opened and opened[-1].status == StepStatus.SUCCEEDED and all(one in done for one in identities):
             steps.update(context.connection, context.place, reused=True)
-        if context.step.queues:
-            manifests.add(context.connection, manifest := listing.create_manifest(context, None, entries), entries)
-            listing.carry_over(context, manifest)
+    if manifest:
+        listing.carry_over(context, manifest)
     # The last iteration always runs, so that the report has one to show.
-    return StepResult(count=len(new), reused=len(list(takewhile(lambda one: one.flawless, new[:-1]))))
+    return StepResult(count=len(identities), reused=len(list(takewhile(done.__contains__, identities[:-1]))))
 
 
 def _begin_retry(context: StepContext[LoopStep], *, is_new: bool) -> StepResult:
@@ -82,7 +87,7 @@ def _refuse_changed_items(context: StepContext[LoopStep], opened: list[StepRow],
 
 def _items(context: StepContext[LoopStep]) -> Sequence[Json]:
     if context.step.range is None:
-        items = context.evaluate_list("items", context.step.items)
+        items = listing.items_of(context, context.step.items)
         _require_few_enough(len(items))
         return items
     bounds = context.evaluate_list("range", context.step.range)
