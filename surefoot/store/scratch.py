@@ -35,7 +35,10 @@ SHARED = frozenset(
     | {"users", "sessions", "secrets", "oauth_tokens", "authorizations", "encryption_keys", "connections", "throttles"}
 )
 # These hold only the work of other runs.
-_LEFT_EMPTY = frozenset({"ledger", "parcels", "listings", "events", "url_versions", "held_deliveries", "staged_keys"})
+_LEFT_EMPTY = frozenset(
+    {"ledger", "parcels", "listings", "events", "url_versions", "held_deliveries", "staged_keys"}
+    | {"imports", "import_keys"}
+)
 _OPTION = "surefoot_scratch"
 _SCHEMA, _SUFFIX, _KEY_LENGTH = "surefoot_dry_", "-dry-", 32
 _REAL = "real"  # SQLite's name for the attached database

@@ -1,7 +1,10 @@
+import time
+
 import pytest
 from sqlalchemy import select
 
 import surefoot
+from surefoot.activities.steps.export.send import ExportSend
 from surefoot.exceptions import RefusedError
 from surefoot.store import scratch
 from surefoot.store.tables import metadata
@@ -152,6 +155,13 @@ async def test_a_dry_run_whose_copy_is_gone_does_not_reach_the_real_data(client,
     gate.open()
     assert (await client.wait(run_id)).error["errorCode"] == "RUN_LOST"
     assert await state() == before
+
+
+async def test_a_write_that_the_runtime_does_not_withhold_is_still_stopped(dry, api, monkeypatch):
+    monkeypatch.setattr(ExportSend, "_withhold", lambda send, operation, _: operation.send(time.time() + 5))
+    report = await dry("steps: {push: {type: export, items: [{id: 1}], request: {url: API/orders}}}")
+    assert report.error["errorCode"] == "INTERNAL_ERROR"
+    assert api.log == []
 
 
 async def test_rest_starts_a_dry_run_of_a_deployed_flow(client, deploy, web, as_role, api, load):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, cast
 
 from surefoot.activities.net.address_guard import AllowList
+from surefoot.activities.net.dry_guard import require_real_run
 from surefoot.activities.net.file_servers import moves
 from surefoot.activities.net.file_servers.session import (
     LOCAL,
@@ -74,6 +75,7 @@ class FileServers:
 
     async def upload(self, server: FileServer, upload: Upload, deadline: float) -> str:
         """Returns the path at which the file is in place."""
+        require_real_run()
 
         def blocks() -> Iterator[bytes]:
             upload.content.seek(0)
@@ -105,6 +107,7 @@ class FileServers:
             return await session.stat(path)
 
     async def move(self, server: FileServer, move: moves.Move, deadline: float) -> str | None:
+        require_real_run()
         purpose = f"move of {move.path} to {move.targets[0]}"
         async with self._open(transfer := Transfer(server, purpose, deadline)) as session:
             try:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import httpx
 
 from surefoot.activities.net.caller import Caller
+from surefoot.activities.net.dry_guard import require_real_run
 from surefoot.activities.net.http.reply import Reply
 from surefoot.activities.net.http.reply_bodies import with_body
 from surefoot.activities.net.http.request import Outgoing, parse_url
@@ -14,6 +15,8 @@ from surefoot.flow.errors import Recourse, StepError
 
 
 async def exchange(caller: Caller, outgoing: Outgoing, deadline: float, *, is_read: bool) -> Reply:
+    if not is_read:
+        require_real_run()
     after_see_other, hops = False, 0
     while True:
         try:
