@@ -54,7 +54,7 @@ def unknown_target(name: str, targets: dict[str, Target]) -> str:
 def _roles(loaded: LoadedFlow, vertex: Vertex) -> Iterator[str]:
     step = vertex.step
     if not isinstance(step, EffectStep | ExportStep) or (
-        isinstance(step, ImportStep) and not (step.connection or step.request)
+        isinstance(step, ImportStep) and not (step.connection or step.request or step.reads_folder)
     ):
         return
     connections = [loaded.flow.connections.get(call.connection_name() or "") for call in step.calls().values()]

@@ -1,6 +1,7 @@
 """The rules for the files in a folder: which match a pattern, which have stopped growing, and which have moved."""
 
 import glob
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,9 @@ class Entry(NamedTuple):
     def stamp(self) -> str:
         """Changes when the file does."""
         return f"{self.size}/{self.modified}/{self.etag}"
+
+    def is_unchanged_in(self, later: "Entry | None") -> bool:
+        return later is not None and later.stamp == self.stamp
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,17 @@ class Pattern:
 def unchanged_start(before: Iterable[Entry], now: Iterable[Entry]) -> list[Entry]:
     """The files up to the first that is new or has changed, so that no file overtakes one that is still growing."""
     return list(takewhile(set(before).__contains__, now))
+
+
+def is_same_folder(one: str, other: str) -> bool:
+    """On most servers a login starts at the root, so a leading slash is taken to make no difference."""
+    return posixpath.normpath(one.lstrip("/")) == posixpath.normpath(other.lstrip("/"))
+
+
+def archive_names(name: str, sha256: str, run_key: str) -> list[str]:
+    """The names to try in turn: its own, one for its content, and one for this delivery of that content."""
+    stem, suffix = posixpath.splitext(name)
+    return [name, f"{stem}-{sha256[:12]}{suffix}", f"{stem}-{sha256[:12]}-{run_key[:8]}{suffix}"]
 
 
 def was_moved(size: int, stamp: str, source: Entry | None, target: Entry | None) -> bool | None:

@@ -65,13 +65,18 @@ class UploadStep(_Transfer):
         return self
 
 
-def written_text(path: str) -> str:
+def _written_text(path: str) -> str:
     """A path with `_` in place of each expression."""
     return re.sub(r"\{\{.*?\}\}|\{%.*?%\}", "_", path, flags=re.DOTALL)
 
 
+def has_wildcard(path: str) -> bool:
+    """Brackets alone do not count, since names such as `report[1].csv` are common."""
+    return bool({"*", "?"} & set(_written_text(path).rpartition("/")[2]))
+
+
 def refuse_wildcard_in_folder(path: str, key: str) -> None:
-    if "*" in written_text(path).rpartition("/")[0]:
+    if "*" in _written_text(path).rpartition("/")[0]:
         raise refusal("only the file's name can have a wildcard, and not its folder", key)
 
 

@@ -6,11 +6,12 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from surefoot.flow import limits
 from surefoot.flow.errors import join_words
-from surefoot.flow.fields import AnyCase, Identifier, Items, PlainText, Text, refusal
+from surefoot.flow.fields import AnyCase, Duration, Identifier, Items, PlainText, Text, refusal
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps.base import EffectStep, Expressions, Step
-from surefoot.flow.steps.files import FileFormat
+from surefoot.flow.steps.files import FileFormat, has_wildcard, refuse_wildcard_in_folder
 from surefoot.flow.steps.import_rules import CursorRule, ImportRequest, MaxDeleted
 from surefoot.flow.tables import ReadOptions, refuse_misfit
 from surefoot.flow.values import KeyPath
@@ -29,7 +30,11 @@ class ImportStep(ReadOptions, EffectStep):
     key: PlainText = "id"
     items: Items | None = None
     file: Text | None = None
-    """A file under SUREFOOT_FILES_DIR, or on the `connection`'s server."""
+    """A file under SUREFOOT_FILES_DIR, or on the `connection`'s server. Its name can be a pattern, as in `*.csv`."""
+    move_to: Text | None = None
+    """The folder that each file is moved to once it is imported."""
+    stable_for: Duration = 5.0
+    """With a pattern or `move_to`, how long a file must stay the same to count as finished."""
     content: Text | None = None
     """A file or its text, such as a reply's body. Text is read as CSV unless `format` says otherwise."""
     request: ImportRequest | None = None
@@ -74,6 +79,22 @@ class ImportStep(ReadOptions, EffectStep):
         return self
 
     @model_validator(mode="after")
+    def _require_keys_that_fit_a_folder(self) -> Self:
+        if self.move_to is not None and self.file is None:
+            raise refusal("`move_to` goes with `file`", "move_to")
+        if "stable_for" in self.model_fields_set and not self.reads_folder:
+            raise refusal("`stable_for` goes with a pattern in `file`, or with `move_to`", "stable_for")
+        if self.stable_for > limits.STABLE_FOR_SECONDS:
+            raise refusal(f"must be at most {limits.STABLE_FOR_SECONDS // 60}m", "stable_for")
+        if self.file and self.reads_folder:
+            refuse_wildcard_in_folder(self.file, "file")
+            if self.deletes:
+                raise refusal("with a pattern or `move_to`, a run may see only some of the files, or none", "missing")
+            if self.cursor:
+                raise refusal("a pattern or `move_to` already imports each file once. Remove the cursor", "cursor")
+        return self
+
+    @model_validator(mode="after")
     def _share_retry_with_request(self) -> Self:
         """The step's attempts are its request's, so `retry` may be written in either place."""
         if not self.request:
@@ -85,6 +106,10 @@ class ImportStep(ReadOptions, EffectStep):
         retry = self.retry if "retry" in self.model_fields_set else self.request.retry
         vars(self)["retry"] = vars(self.request)["retry"] = retry
         return self
+
+    @property
+    def reads_folder(self) -> bool:
+        return self.file is not None and (self.move_to is not None or has_wildcard(self.file))
 
     @property
     def deletes(self) -> bool:
@@ -104,6 +129,7 @@ class ImportStep(ReadOptions, EffectStep):
 
     def expressions(self) -> Iterable[Expressions]:
         yield Expressions(("file",), self.file, self.source_names, is_sent=self.connection is not None)
+        yield Expressions(("move_to",), self.move_to, is_sent=self.connection is not None)
         yield from (Expressions((key,), getattr(self, key), self.source_names) for key in ("items", "content"))
         yield Expressions(("cursor", "per"), self.cursor and self.cursor.per)
         for part in self.request.expressions() if self.request else ():

@@ -7,7 +7,7 @@ from surefoot.flow.graph import Graph
 from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.steps import ExportStep, ImportStep, LoopStep, Step
 from surefoot.flow.steps.base import QueueingStep
-from surefoot.store import cursors, deployments, flows
+from surefoot.store import cursors, deployments, flows, imported_files
 from surefoot.store.exports.manifests import lock_flow
 from surefoot.store.tables.of_records import backlog, claims, errors, manifest_entries, manifests
 from surefoot.store.tables.of_runs import runs
@@ -37,6 +37,7 @@ def carry_state_over(connection: Connection, graph: Graph, definition: str) -> N
             _move(connection, graph.flow.name, step.renamed_from, step_id)
         if step.renamed_from and isinstance(step, ImportStep) and step.renamed_from not in steps:
             cursors.rename(connection, graph.flow.name, step.renamed_from, step_id)
+            imported_files.rename(connection, graph.flow.name, step.renamed_from, step_id)
     if any(step.is_write for step in steps.values()):
         for step_id, earlier_id, digest, is_claimed in connection.execute(_UNSETTLED, {"flow": graph.flow.name}).all():
             if (digest, earlier_id) != (definition, step_id) and (is_claimed or not _queues(steps.get(step_id))):

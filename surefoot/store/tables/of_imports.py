@@ -54,3 +54,32 @@ import_keys = Table(
     Column("key", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
     Column("data", KeptData),  # of a record that is held until the import is known to be whole
 )
+
+imported_files = Table(
+    "imported_files",
+    metadata,
+    Column("flow", Text, primary_key=True),
+    Column("step", Text, primary_key=True),
+    Column("folder", Text, primary_key=True),  # a digest of the server, the folder and the collection
+    Column("name_digest", Text, primary_key=True),
+    Column("name", KeptJson, nullable=False),
+    Column("stamp", Text, nullable=False),  # its size and time when it was last read
+    Column("sha256", Text, nullable=False),
+    Column("work", Text, nullable=False),  # of the step that imported it
+    Column("created", BigInteger),  # null until its records are merged
+    Column("updated", BigInteger),
+    Column("gone_at", Double),  # since when it is no longer in the folder
+    Index("imported_files_by_work", "work"),
+    Index("imported_files_by_age", "gone_at"),
+)
+
+folder_leases = Table(
+    "folder_leases",
+    metadata,
+    Column("flow", Text, primary_key=True),
+    Column("step", Text, primary_key=True),
+    Column("folder", Text, primary_key=True),
+    Column("work", Text, nullable=False),
+    Column("holder", Text, nullable=False),  # one attempt
+    Column("expires_at", Double, nullable=False),
+)

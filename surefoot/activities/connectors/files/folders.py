@@ -8,7 +8,7 @@ from surefoot.activities.connectors.files.remote import Folder, RemoteFile, chec
 from surefoot.activities.net.file_servers.moves import Move
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.runtime.context import StepContext
-from surefoot.activities.runtime.operation import Operation
+from surefoot.activities.runtime.operation import Operation, Preview
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.fields import is_one_expression
 from surefoot.flow.folders import Entry
@@ -60,6 +60,9 @@ class MoveOperation(Operation):
 
     def describe(self) -> str:
         return f"MOVE {self._file} to {self._to}"
+
+    def preview(self) -> Preview:
+        return Preview("MOVE", str(self._file), {"to": self._to})
 
     async def send(self, deadline: float) -> Json:
         try:

@@ -1,6 +1,7 @@
 """A file or a folder on a server, as a step names it."""
 
 import contextlib
+import posixpath
 import re
 import tempfile
 from typing import Any, BinaryIO
@@ -30,7 +31,10 @@ class _Remote:
             self.server = FileServer(LOCAL, "SUREFOOT_FILES_DIR", 0, folder, frozenset())
 
     def __str__(self) -> str:
-        return f"{self.server.type}://{self.server}/{self.path.removeprefix('/')}"
+        return self.url(self.path)
+
+    def url(self, path: str) -> str:
+        return f"{self.server.type}://{self.server}/{path.removeprefix('/')}"
 
     def limiter(self) -> Limiter | None:
         if self._name is None:
@@ -47,6 +51,11 @@ class Folder(_Remote):
     ) -> None:
         super().__init__(context, connection, checked_path(context, path, may_be_folder=True))
         self.pattern = Pattern.of([Piece(self.path, True, False)] if is_all_pattern else context.pieces(path))
+
+    def identity(self) -> str:
+        """The same for as long as the folder is, whatever becomes of passwords and keys."""
+        login = (self.server.settings.get(key, "") for key in ("username", "endpoint_url"))
+        return digest(self.url(posixpath.normpath(self.pattern.folder)), *login)
 
     async def files(self, deadline: float) -> list[Entry]:
         """An empty list must mean that there are no files, so a path that is a likely mistake fails."""

@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, cast
+from weakref import WeakValueDictionary
 
 from surefoot.activities.net.address_guard import AllowList
 from surefoot.activities.net.dry_guard import require_real_run
@@ -55,6 +56,7 @@ class FileServers:
 
     def __init__(self, allow_hosts: Iterable[str]) -> None:
         self._allowed = AllowList(allow_hosts)
+        self._moves_to: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     async def download(self, server: FileServer, path: str, into: BinaryIO, limit: int, deadline: float) -> None:
         def require_within_limit(size: int) -> None:
@@ -109,7 +111,9 @@ class FileServers:
     async def move(self, server: FileServer, move: moves.Move, deadline: float) -> str | None:
         require_real_run()
         purpose = f"move of {move.path} to {move.targets[0]}"
-        async with self._open(transfer := Transfer(server, purpose, deadline)) as session:
+        # FTP cannot rename only if the name is free, so moves to one name take turns.
+        turn = self._moves_to.setdefault((str(server), move.targets[0]), asyncio.Lock())
+        async with turn, self._open(transfer := Transfer(server, purpose, deadline)) as session:
             try:
                 return await moves.move(session, move, transfer.begin_renaming)
             except RefusalError:

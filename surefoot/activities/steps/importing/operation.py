@@ -36,6 +36,13 @@ _FORMATS_BY_TYPE = {media_type: kind for kind, media_type in MEDIA_TYPES.items()
 _TABLES = (Format.CSV, Format.TSV, Format.XLSX)
 
 
+def read_file(step: ImportStep, file: BinaryIO, kind: Format, names: set[str]) -> Iterator[tuple[str, Json]]:
+    file.seek(0)
+    key = step.field_map.get(step.key, step.key) if kind in _TABLES or not step.field_map else None
+    options = step.read_options(step.field_map)
+    return read_records(file, kind, key, names, required=step.field_map.values(), options=options)
+
+
 class ImportOperation(Operation):
     """A repeat cannot undo a later change: the import commits with the step's end, or by a mark that it finds."""
 
@@ -136,10 +143,7 @@ class ImportOperation(Operation):
             return ((f"item {number}", item) for number, item in enumerate(self._items, 1))
         else:
             kind = Format(step.format) if step.format else self._format_by_name()
-        file.seek(0)
-        key = step.field_map.get(step.key, step.key) if kind in _TABLES or not step.field_map else None
-        options = step.read_options(step.field_map)
-        return read_records(file, kind, key, names, required=step.field_map.values(), options=options)
+        return read_file(step, file, kind, names)
 
     def _format_by_name(self) -> Format:
         """A reply's name, such as `export.php`, often tells nothing, and then its type may."""
