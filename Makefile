@@ -5,19 +5,20 @@ UV := $(or $(call installed,uv),$(CURDIR)/.tools/uv/bin/uv)
 CONDA := $(call installed,micromamba mamba conda)
 TEMPORAL := $(or $(SUREFOOT_TEMPORAL_BIN),$(call installed,temporal))
 POSTGRES := $(or $(call installed,pg_ctl),$(wildcard /usr/lib/postgresql/*/bin/pg_ctl))
+MARIADB := $(or $(call installed,mariadbd),$(wildcard /usr/sbin/mariadbd))
 RELEASE := 1b42f64
 export PATH := $(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: postgres install demo test test-fast lint docs bench chaos histories golden
+.PHONY: postgres mariadb install demo test test-fast lint docs bench chaos histories golden
 
 install: .venv/.synced .venv/bin/temporal
 
 demo: install
 	$(BIN)/surefoot demo
 
-test: install postgres
+test: install postgres mariadb
 	$(BIN)/pytest -n 3 --maxschedchunk 1 $(ARGS)
 
 # What needs no Temporal, PostgreSQL, browser or other process, apart from a few tests of large files.
@@ -75,4 +76,9 @@ ifeq ($(CONDA),)
 endif
 	test -x $(BIN)/pg_ctl || { $(CONDA) create --quiet --yes --prefix "$(CURDIR)/.tools/postgres" --override-channels --channel conda-forge postgresql \
 	  && ln -sf ../../.tools/postgres/bin/pg_ctl $(BIN)/pg_ctl; }
+endif
+
+mariadb: | .venv/.synced
+ifeq ($(MARIADB),)
+	$(error Install MariaDB, as with `apt install mariadb-server-core` or `brew install mariadb`, and put mariadbd on PATH)
 endif

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from surefoot.activities.bookkeeping import runs, triggers
-from surefoot.activities.connectors import llm, messages, solana
+from surefoot.activities.connectors import llm, messages, solana, sql
 from surefoot.activities.connectors.files import steps as files
 from surefoot.activities.runtime.attempt import Prepare, effect_activity
 from surefoot.activities.runtime.inline_reads import inline_reads_activity
@@ -21,6 +21,7 @@ from surefoot.protocol import Bookkeeping
 EFFECT_STEPS: dict[str, Prepare] = {
     "http": http.prepare,
     "import": importing.prepare,
+    "sql": sql.SqlOperation,
     **files.STEPS,
     **llm.STEPS,
     **messages.STEPS,

@@ -169,6 +169,7 @@ def _summarise_own(connection: Connection) -> list[ConnectionSummary]:
 def _summary(name: str, written: Json, used_by: list[str], flow: str | None) -> ConnectionSummary:
     model = ConnectionSettings.model_validate(written)
     base_url = model.base_url and re.sub(r"(?<=://)[^/]*@|\?.*", "", model.base_url)
+    base_url = base_url or model.url_without_login
     return ConnectionSummary(
         name=name,
         base_url=f"{model.type}://{getattr(model, model.file_server.keys[0])}" if model.file_server else base_url,

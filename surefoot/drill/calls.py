@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, unquote
 
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
+from surefoot.activities.net.databases.query import Query
 from surefoot.activities.net.file_servers.session import FileServer
 from surefoot.activities.net.http.file_bodies import FileBody
 from surefoot.activities.net.transport import RawRequest
@@ -28,7 +29,7 @@ Around: TypeAlias = Callable[[Any, Callable[[], Awaitable[Any]]], Awaitable[Any]
 @dataclass(frozen=True)
 class Call:
     target: Target
-    method: str  # an HTTP method, DOWNLOAD, UPLOAD, LIST, MOVE or PLUGIN
+    method: str  # an HTTP method, DOWNLOAD, UPLOAD, LIST, MOVE, SQL or PLUGIN
     origin: str
     path: str
     query: list[tuple[str, str]] = field(default_factory=list)
@@ -54,6 +55,10 @@ class Call:
     @classmethod
     def of_transfer(cls, method: str, server: FileServer, path: str, content: str | None = None) -> "Call":
         return cls(Target(caller.get().step), method, f"{server.type}://{server}", f"/{path.lstrip('/')}", body=content)
+
+    @classmethod
+    def of_query(cls, query: Query) -> "Call":
+        return cls(Target(caller.get().step), "SQL", f"sql://{query.database.name}", "", body=query.to_json())
 
     @classmethod
     def of_plugin(cls, loaded: LoadedFlow, name: str, arguments: Json) -> "Call":

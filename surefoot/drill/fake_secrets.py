@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from surefoot.drill.fake_databases import fake_url_secrets
 from surefoot.flow import values
 from surefoot.flow.loading import LoadedFlow, with_connections
 from surefoot.flow.values import Json, KeyPath
@@ -30,7 +31,7 @@ def fake_secrets(loaded: LoadedFlow) -> dict[str, str]:
             if (name := use["text"] or use["key"]) in made:
                 stand_in = f"stand-in-{_label(name)}".encode()
                 made[name] = stand_in.hex() if use["encoding"] == "hex" else base64.b64encode(stand_in).decode()
-    return made
+    return made | fake_url_secrets(loaded)
 
 
 def _label(name: str) -> str:

@@ -21,6 +21,7 @@ from surefoot.activities.net.transport import Network, RawRequest, origin_of
 from surefoot.activities.runtime.services import Services
 from surefoot.drill import listings
 from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads
+from surefoot.drill.fake_databases import FakeDatabases
 from surefoot.drill.fixtures import Reply, parse_or_none, placeholder
 from surefoot.drill.limiter import DrillLimiter
 from surefoot.drill.responder import Responder
@@ -59,6 +60,7 @@ class DrillServices(Services):
         self._fakes, responder = fakes, fakes.responder
         self.network, self.file_servers = _Network(responder, fakes.secrets), _FileServers(responder)
         self.clock, self.quick_reads = responder.clock, NoQuickReads()
+        self.databases = FakeDatabases(settings, responder, _content)
         self.tokens = _Tokens(self.database, settings)
         self.interceptors = [CallerInterceptor(responder.clock.around_activity)]
 

@@ -2,13 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import httpx
 from sqlalchemy import Connection
 
+from surefoot.activities.net.databases.pools import Databases
+from surefoot.activities.net.databases.query import Query
 from surefoot.activities.net.file_servers.moves import Move
 from surefoot.activities.net.file_servers.session import FileServer
 from surefoot.activities.net.file_servers.transfers import FileServers, Upload
@@ -25,6 +27,8 @@ from surefoot.flow.values import Json
 from surefoot.settings import Settings
 from surefoot.store.database import Database
 from surefoot.store.keyring import Keyring
+
+_STATUSES = {Code.CREDENTIAL_ERROR: 401, Code.SQL_DUPLICATE: 409, Code.SQL_BUSY: 429}
 
 
 @dataclass
@@ -51,7 +55,7 @@ class CallLog:
             if error.code is Code.NETWORK_ERROR:
                 recorded.fault = "refused" if error.recourse is Recourse.NOT_APPLIED else "drop"
             elif error.code is not Code.TIMEOUT:
-                recorded.status = 401 if error.code is Code.CREDENTIAL_ERROR else 503 if error.recourse else 400
+                recorded.status = _STATUSES.get(error.code, 503 if error.recourse else 400)
                 recorded.fault, recorded.content = None, error.message.encode()
             raise
         recorded.fault = None
@@ -64,6 +68,7 @@ class RecordingServices(Services):
         super().__init__(settings, database, catalog)
         self._loaded, self._log, log.keyring = loaded, log, database.keyring
         self.network, self.file_servers = _Network(settings, log), _FileServers(settings, log)
+        self.databases = _Databases(settings, log)
         self.quick_reads, self.interceptors = NoQuickReads(), [CallerInterceptor()]
 
     def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:
@@ -91,6 +96,26 @@ class _Network(Network):
             recorded.content = await asyncio.to_thread(large.read) if large else content
             recorded.status, recorded.headers = response.status_code, dict(response.headers.items())
             return response, content
+
+
+class _Databases(Databases):
+    def __init__(self, settings: Settings, log: CallLog) -> None:
+        super().__init__(settings)
+        self._log = log
+
+    async def run(self, query: Query, deadline: float) -> Json:
+        with self._log.recording(Call.of_query(query)) as recorded:
+            recorded.content = values.dump(output := await super().run(query, deadline))
+            return output
+
+    async def stream(self, query: Query, deadline: float) -> AsyncGenerator[list[Json], None]:
+        with self._log.recording(Call.of_query(query)) as recorded:
+            every: list[Json] = []
+            async with contextlib.aclosing(super().stream(query, deadline)) as slices:
+                async for rows in slices:
+                    every += rows
+                    yield rows
+            recorded.content = values.dump({"rows": every})
 
 
 class _FileServers(FileServers):

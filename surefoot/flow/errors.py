@@ -29,6 +29,9 @@ class Code(StrEnum):
     CODE_ERROR = "CODE_ERROR"
     ADDRESS_BLOCKED = "ADDRESS_BLOCKED"
     WALLET_ERROR = "WALLET_ERROR"
+    SQL_ERROR = "SQL_ERROR"
+    SQL_DUPLICATE = "SQL_DUPLICATE"
+    SQL_BUSY = "SQL_BUSY"
     SUPERSEDED = "SUPERSEDED"
     STOPPED = "STOPPED"
     RUN_TIMEOUT = "RUN_TIMEOUT"
@@ -58,6 +61,9 @@ HINTS = {
     Code.CODE_ERROR: "Fix the plugin. The worker's log has the traceback.",
     Code.ADDRESS_BLOCKED: "If this host is meant to be called, write it in the flow or add it to SUREFOOT_ALLOW_HOSTS.",
     Code.WALLET_ERROR: "Add funds to the wallet, with some SOL for fees, then resume the run.",
+    Code.SQL_ERROR: "Fix the query, or the values that it was given.",
+    Code.SQL_DUPLICATE: "A row has this key already. To update it, use ON CONFLICT or ON DUPLICATE KEY UPDATE.",
+    Code.SQL_BUSY: "Other transactions were in the way. Raise `retry.max_attempts`, or lower `concurrency`.",
     Code.SUPERSEDED: "Resolve it if the newer version is the right one. To send it anyway, retry it with --resend.",
     Code.STOPPED: "The flow ended itself with `stop`. The steps before it show why.",
     Code.RUN_TIMEOUT: "Raise the flow's `timeout`, or go on from here with `surefoot runs resume`.",

@@ -2,7 +2,12 @@
 
 from importlib.util import find_spec
 
-_MODULES = {"ftp": ("aioftp", "asyncssh"), "s3": ("aiobotocore",), "solana": ("solders", "spl", "x402")}
+_MODULES = {
+    "ftp": ("aioftp", "asyncssh"),
+    "mysql": ("pymysql",),
+    "s3": ("aiobotocore",),
+    "solana": ("solders", "spl", "x402"),
+}
 
 
 def require_extra(extra: str) -> None:

@@ -12,10 +12,12 @@ from surefoot.flow.expressions import Read, Template, compile_template, has_expr
 from surefoot.flow.extras import require_extra
 from surefoot.flow.fields import expressions_in, may_be_absolute
 from surefoot.flow.model import Flow
+from surefoot.flow.sql.url import dialect_of
 from surefoot.flow.steps import HttpStep, ImportStep, LoopStep, PathStep, Step
 from surefoot.flow.steps.base import Expressions
 from surefoot.flow.steps.connection import FILE_SERVER_TYPES
 from surefoot.flow.steps.control import RUN_NAMES
+from surefoot.flow.steps.sql import SqlStep
 from surefoot.flow.values import KeyPath
 
 
@@ -177,9 +179,14 @@ class Graph:
             self._report((*at, "connection"), f"unknown connection `{name}`. {suggest(name, connections)}")
             return ()
         connection = connections[name] if name else None
-        if connection and bool(connection.file_server) != call.moves_files:
-            wanted = join_words(map(str.upper, FILE_SERVER_TYPES), "or") if call.moves_files else "HTTP"
+        sql = call.sql_call
+        types = ["sql"] if sql else list(FILE_SERVER_TYPES) if call.moves_files else ["http"]
+        if connection and connection.type not in types:
+            wanted = join_words(map(str.upper, types), "or") if types[1:] else types[0].upper()
             self._report((*at, "connection"), f"`{name}` has the type {connection.type}, and this needs {wanted}")
+        elif connection and isinstance(sql, SqlStep) and (dialect := dialect_of(connection.url or "")):
+            if problem := sql.problem([dialect]):
+                self._report((*at, "query"), problem)
         elif connection and connection.file_server and connection.file_server.extra:
             try:
                 require_extra(connection.file_server.extra)

@@ -20,6 +20,7 @@ SEARCH_TERMS = 200
 KEY_CHARACTERS = 500
 FOOTER_ROWS = 1_000
 ERRORS_WITH_DATA = 20_000  # for each step
+QUERY_ROWS = 100_000  # in the output of a `sql` step
 PAGES = 100_000
 IMPORT_PAGES = 2_000_000  # which are not kept
 REDIRECTS = 10

@@ -10,7 +10,7 @@ import pytest
 # An assert in one of these helpers shows its values, as one in a test does.
 pytest.register_assert_rewrite("tests.support.asserts", "tests.support.commands", "tests.support.exports")
 
-_SERVER_FIXTURES = {"temporal", "postgres", "browser", "shell"}
+_SERVER_FIXTURES = {"temporal", "postgres", "mariadb", "browser", "shell"}
 _WAYS_TO_START_A_PROCESS = (
     (subprocess.Popen, "__init__"),
     (multiprocessing.process.BaseProcess, "start"),

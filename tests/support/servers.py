@@ -14,6 +14,7 @@ import uuid
 from pathlib import Path
 
 import psycopg
+import pymysql
 from temporalio.client import Client
 
 from surefoot.settings import Settings
@@ -118,6 +119,41 @@ class PostgresServer:
 
     def _connect(self):
         return psycopg.connect(f"{self._address}/postgres", autocommit=True)
+
+
+class MariaDbServer:
+    """Has no accounts, and so needs no installation step, which would take seconds. Any login is accepted."""
+
+    def __init__(self, port):
+        self._port = port
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def serve(cls):
+        program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+        assert program, "The tests need MariaDB's mariadbd. `make test` installs it"
+        with tempfile.TemporaryDirectory() as folder, reserved_port() as port:
+            command = [
+                str(Path(program).resolve()),
+                "--no-defaults",
+                f"--datadir={folder}",
+                f"--socket={folder}/socket",
+            ]
+            command += [f"--port={port}", "--bind-address=127.0.0.1", "--skip-grant-tables", "--user=root"]
+            command += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
+            process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            try:
+                await until(lambda: supervisor.is_listening(port))
+                yield cls(port)
+            finally:
+                process.kill()
+                await asyncio.to_thread(process.wait)
+
+    def new_database(self):
+        name = f"d{uuid.uuid4().hex}"
+        with pymysql.connect(host="127.0.0.1", port=self._port, user="root", ssl_disabled=True) as connection:
+            connection.query(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+        return f"mariadb://root@127.0.0.1:{self._port}/{name}"
 
 
 def _name_in(url):

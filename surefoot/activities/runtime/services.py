@@ -10,6 +10,7 @@ from cachetools import LRUCache, TTLCache
 from sqlalchemy import Connection
 from temporalio.worker import Interceptor
 
+from surefoot.activities.net.databases.pools import Databases
 from surefoot.activities.net.file_servers.transfers import FileServers
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.net.shared_limiter import SharedLimiter
@@ -45,6 +46,7 @@ class Services:
         self.interceptors: list[Interceptor] = []
         self._attempts_in_flight: set[asyncio.Future[Any]] = set()
         self.file_servers = FileServers(settings.allow_hosts)
+        self.databases = Databases(settings)
         self._limiters: WeakValueDictionary[Hashable, Limiter] = WeakValueDictionary()
         self._shared_limiters: WeakValueDictionary[tuple[str, str], SharedLimiter] = WeakValueDictionary()
         self._lock = threading.Lock()
@@ -101,6 +103,7 @@ class Services:
         await asyncio.gather(*(limiter.close() for limiter in list(self._limiters.values())))
         await self.tokens.close()
         await self.network.close()
+        await self.databases.close()
 
     def start_attempt(self, attempt: Awaitable[T]) -> "asyncio.Future[T]":
         self._attempts_in_flight.add(task := asyncio.ensure_future(attempt))

@@ -14,6 +14,7 @@ from surefoot.flow.values import Json, KeyPath, as_text
 Schema: TypeAlias = dict[str, Any]
 _HIDDEN = ("type", "steps", "retry")  # `type` is fixed, `steps` is in the graph, and `retry` has its own form
 _PROMINENT = ("url", "method", "connection", "collection", "search", "items", "fail")
+_SENDERS = ("upload", "sql", "request")
 _ONE_ATTEMPT = {"max_attempts": 1}
 _INITIAL_KEYS: dict[str, Json] = {
     "http": {"url": ""},
@@ -59,9 +60,9 @@ def fields_of(schema: Schema, text: str, entry: Entry) -> list[Field]:
         return []
     found, within = _fields(schema, step, text, entry, ()), tuple[str, ...]()
     if entry.type == "export":
-        within = ("upload",) if "upload" in entry.written else ("request",)
+        within = (next((key for key in _SENDERS if key in entry.written), "request"),)
         step = _alternatives(schema, step["properties"][within[0]])[0]
-        found = [one for one in found if one.name not in ("request", "upload")]
+        found = [one for one in found if one.name not in _SENDERS]
         inner = _fields(schema, step, text, entry, within)
         found += (one for one in inner if one.path[1] not in ("description", "needs", "on_error", "disabled"))
     if retry := step["properties"].get("retry"):

@@ -8,6 +8,7 @@ from surefoot.flow.steps.export import ExportStep
 from surefoot.flow.steps.files import DownloadStep, ListFilesStep, MoveStep, UploadStep
 from surefoot.flow.steps.http import HttpStep
 from surefoot.flow.steps.importing import ImportStep
+from surefoot.flow.steps.sql import SqlStep
 
 BUILT_IN: Catalog = {
     "http": HttpStep,
@@ -17,6 +18,7 @@ BUILT_IN: Catalog = {
     "upload": UploadStep,
     "list_files": ListFilesStep,
     "move": MoveStep,
+    "sql": SqlStep,
     "set": SetStep,
     "filter": FilterStep,
     "get_value": GetValueStep,

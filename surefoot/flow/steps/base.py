@@ -98,6 +98,11 @@ class Step(Model):
         return getattr(self, "connection", None)
 
     @property
+    def sql_call(self) -> "Step | None":
+        """The `sql` step that it runs, if its connection is a database."""
+        return None
+
+    @property
     def absorbs_failures(self) -> bool:
         """Whether the run goes on when this step, or a step inside it, fails."""
         return self.on_error != "stop"

@@ -1,4 +1,4 @@
-"""A connection: where an API or a file server is, how to log in, and how many requests it takes."""
+"""A connection: where an API, a file server or a database is, how to log in, and how many requests it takes."""
 
 import contextlib
 import ipaddress
@@ -22,6 +22,7 @@ from surefoot.flow.fields import (
     refusal,
     word,
 )
+from surefoot.flow.sql.url import parse_url
 from surefoot.flow.steps.auth import Auth, Login
 from surefoot.flow.steps.base import Expressions
 from surefoot.flow.steps.buckets import require_bucket, require_endpoint, require_region
@@ -46,7 +47,7 @@ FILE_SERVER_TYPES = {
     "s3": FileServerType("s3", (*_BUCKET_KEYS, "session_token", "certificate"), extra="s3"),
 }
 _HTTP_KEYS = ("base_url", "headers", "auth", "tls", "proxy", "rate_limited_when", "probe")
-_OWN_KEYS = {"http": _HTTP_KEYS} | {name: one.keys for name, one in FILE_SERVER_TYPES.items()}
+_OWN_KEYS = {"http": _HTTP_KEYS, "sql": ("url",)} | {name: one.keys for name, one in FILE_SERVER_TYPES.items()}
 # A drill's recording hides what is written in clear under these keys.
 SECRET_KEYS = (
     *("headers", "bearer", "password", "client_secret", "refresh_token", "private_key", "passphrase"),
@@ -97,6 +98,8 @@ class Connection(Model):
     """A private authority to trust, and a client certificate."""
     proxy: ProxyUrl | None = None
     """The URL of an HTTP proxy for all of its requests, with any login in it."""
+    url: Annotated[Text, parsed_by(parse_url, unless_expression=True)] | None = None
+    """Of a database: postgresql://, mysql://, mariadb:// or sqlite:///."""
     host: Annotated[Text, parsed_by(require_host, unless_expression=True)] | None = None
     port: Annotated[Text, parsed_by(require_port, unless_expression=True)] | None = None
     """21, or 22 for SFTP, unless set. FTPS on 990 is implicit."""
@@ -139,6 +142,10 @@ class Connection(Model):
     def file_server(self) -> FileServerType | None:
         return FILE_SERVER_TYPES.get(self.type)
 
+    @property
+    def url_without_login(self) -> str | None:
+        return self.url and re.sub(r"(?<=://).*@|\?.*", "", self.url)
+
     def expressions(self, name: str, adds: tuple[str, ...]) -> Iterable[Expressions]:
         """`adds` are the extra names of the request, with which the connection is evaluated."""
         written = self.model_dump(by_alias=True)
@@ -157,6 +164,8 @@ class Connection(Model):
             raise ValueError(f"the key `{key}` is required")
         if self.type == "s3" and not (self.access_key and self.secret_key):
             raise ValueError("`access_key` and `secret_key` are required. The worker's own credentials are never used")
+        if self.type == "sql" and not self.url:
+            raise ValueError("the key `url` is required")
         if self.base_url is not None and not may_be_absolute(self.base_url):
             raise refusal("must start with http:// or https://", "base_url")
         if self.auth and self.auth.login and not (self.base_url or may_be_absolute(self.auth.login.url)):

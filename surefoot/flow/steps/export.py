@@ -15,6 +15,7 @@ from surefoot.flow.steps.base import EffectStep, Expressions, QueueingStep, Step
 from surefoot.flow.steps.files import ExportUpload
 from surefoot.flow.steps.http import HttpStep
 from surefoot.flow.steps.methods import Method
+from surefoot.flow.steps.sql import ExportSql
 from surefoot.flow.values import KeyPath
 
 
@@ -59,6 +60,8 @@ class ExportStep(QueueingStep):
     request: ExportRequest | None = None
     upload: ExportUpload | None = None
     """Uploads one file with all the `records`, instead of making requests."""
+    sql: ExportSql | None = None
+    """Runs a statement for each record or batch, instead of making requests."""
     batch: Count | None = Field(None, ge=1, le=limits.BATCH_RECORDS)
     """The most records in one request. Expressions see them as `records`."""
     results: Results | None = None
@@ -85,8 +88,12 @@ class ExportStep(QueueingStep):
     def _require_fitting_keys(self) -> Self:
         if (self.collection is None) == (self.items is None):
             raise ValueError("an export takes either `collection` or `items`")
-        if (self.request is None) == (self.upload is None):
-            raise ValueError("an export takes either `request` or `upload`")
+        if sum(sender is not None for sender in (self.request, self.upload, self.sql)) != 1:
+            raise ValueError("an export takes either `request` or `upload` or `sql`")
+        for number, rule in enumerate(self.failure_updates if self.sql else ()):
+            if key := min(rule.model_fields_set & {"status", "path"}, default=None):
+                message = "a database answers with a message. Match it with `contains` or `regex`"
+                raise refusal(message, "failure_updates", number, key)
         has_updates = any(rule.update for rule in self.failure_updates)
         uses = {"search": self.search, "success_update": self.success_update, "failure_updates": has_updates}
         for key, is_used in uses.items():
@@ -94,7 +101,7 @@ class ExportStep(QueueingStep):
                 raise refusal("this needs a `collection`", key)
         if self.upload and not self.batch:
             raise refusal("a file holds at least one record", "batch")
-        if self.results and self.upload:
+        if self.results and not self.request:
             raise refusal("`results` goes with `request`", "results")
         if self.results and not self.batch:
             raise refusal("`results` goes with `batch`", "results")
@@ -106,12 +113,12 @@ class ExportStep(QueueingStep):
 
     @property
     def sender(self) -> EffectStep:
-        sender = self.request or self.upload
+        sender = self.request or self.upload or self.sql
         assert sender
         return sender
 
     def calls(self) -> Mapping[KeyPath, Step]:
-        calls = {"request": self.request, "upload": self.upload, "lookup": self.lookup}
+        calls = {"request": self.request, "upload": self.upload, "sql": self.sql, "lookup": self.lookup}
         return {(key,): call for key, call in calls.items() if call}
 
     def expressions(self) -> Iterable[Expressions]:
@@ -123,6 +130,7 @@ class ExportStep(QueueingStep):
         for path, call in self.calls().items():
             for part in call.expressions():
                 adds = ("record",) if call is self.lookup else sent
+                adds += one if self.batch and isinstance(call, ExportSql) else ()
                 yield replace(part, path=(*path, *part.path), adds=(*part.adds, *adds))
         if self.results:
             yield Expressions(("results", "trace_key"), self.results.trace_key, adds=("result",))

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from surefoot.flow import limits
 from surefoot.flow.errors import join_words
-from surefoot.flow.fields import AnyCase, Duration, Identifier, Items, PlainText, Text, refusal
+from surefoot.flow.fields import AnyCase, Duration, Identifier, Items, Pairs, PlainText, Text, refusal
 from surefoot.flow.plan import Effect
+from surefoot.flow.sql.url import Dialect
 from surefoot.flow.steps.base import EffectStep, Expressions, Step
 from surefoot.flow.steps.files import FileFormat, has_wildcard, refuse_wildcard_in_folder
 from surefoot.flow.steps.import_rules import CursorRule, ImportRequest, MaxDeleted
+from surefoot.flow.steps.sql import ParamTypes, SqlStep, require_query
 from surefoot.flow.tables import ReadOptions, refuse_misfit
 from surefoot.flow.values import KeyPath
 
-SOURCES = ("items", "file", "content", "request")
+SOURCES = ("items", "file", "content", "request", "query")
 
 
 class ImportStep(ReadOptions, EffectStep):
@@ -39,6 +41,12 @@ class ImportStep(ReadOptions, EffectStep):
     """A file or its text, such as a reply's body. Text is read as CSV unless `format` says otherwise."""
     request: ImportRequest | None = None
     """A read whose pages are merged as they arrive."""
+    query: Annotated[PlainText, AfterValidator(require_query)] | None = None
+    """SQL whose rows are merged as they arrive from the `connection`'s database. It runs read-only."""
+    params: Pairs = Field(default_factory=dict)
+    """The value of each `:name` in `query`."""
+    param_types: ParamTypes = Field(default_factory=dict)
+    """Which params are `bytes`, given in Base64, or a `time`, given in ISO 8601."""
     format: FileFormat | None = None
     """The default follows from the file's name."""
     connection: Identifier | None = None
@@ -57,9 +65,29 @@ class ImportStep(ReadOptions, EffectStep):
             raise ValueError(f"an import takes exactly one of {join_words((f'`{key}`' for key in SOURCES), 'and')}")
         if self.connection and self.request:
             raise refusal("this goes in `request`", "connection")
-        if self.connection and self.file is None:
-            raise refusal("`connection` goes with `file`", "connection")
+        if self.connection and self.file is None and self.query is None:
+            raise refusal("`connection` goes with `file` or `query`", "connection")
         return self
+
+    @model_validator(mode="after")
+    def _require_a_query_that_can_run(self) -> Self:
+        if self.query is None:
+            if key := min(self.model_fields_set & {"params", "param_types"}, default=None):
+                raise refusal(f"`{key}` goes with `query`", key)
+        elif not self.connection:
+            raise refusal("a query needs a `connection` of `type: sql`", "query")
+        elif self.is_write:
+            raise refusal("an import's query must be a read", "effect")
+        elif self.format:
+            raise refusal("`format` goes with `file` or `content`", "format")
+        elif self.sql_call and (problem := self.sql_call.problem(Dialect)):
+            raise refusal(problem, "query")
+        return self
+
+    @property
+    def sql_call(self) -> SqlStep | None:
+        keys = {key: getattr(self, key) for key in ("connection", "query", "params", "param_types", "retry")}
+        return None if self.query is None else SqlStep.model_construct(effect=Effect.READ, **keys)
 
     @model_validator(mode="after")
     def _require_options_that_fit(self) -> Self:
@@ -131,6 +159,7 @@ class ImportStep(ReadOptions, EffectStep):
         yield Expressions(("file",), self.file, self.source_names, is_sent=self.connection is not None)
         yield Expressions(("move_to",), self.move_to, is_sent=self.connection is not None)
         yield from (Expressions((key,), getattr(self, key), self.source_names) for key in ("items", "content"))
+        yield Expressions(("params",), self.params, self.source_names, is_sent=True)
         yield Expressions(("cursor", "per"), self.cursor and self.cursor.per)
         for part in self.request.expressions() if self.request else ():
             yield replace(part, path=("request", *part.path), adds=(*part.adds, *self.source_names))

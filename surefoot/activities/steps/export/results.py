@@ -35,6 +35,8 @@ class Answer:
 
 def matching_rule(export: ExportContext, answer: Answer) -> int | None:
     rules = export.step.failure_updates
+    if export.step.sql and "body" in answer.output and answer.failure and not answer.failure.recourse:
+        return first_match(rules, 400, answer.output["body"])  # a database's refusal, which has only a message
     if not rules or answer.status is None or answer.output.get("verified"):
         return None
     # These say nothing of the record yet. Only a 429 has a status of its own, by which a rule can mean a rate limit.
@@ -76,7 +78,7 @@ def _complete_result(export: ExportContext, result: Result, names: dict[str, Jso
     if result.rule:
         update = export.step.failure_updates[result.rule - 1].update
         # A rule that reads a 2xx or 3xx reply knows what became of the record.
-        is_settled = not answer.in_doubt or (answer.status or 0) < 400
+        is_settled = not answer.in_doubt or (answer.status or 400) < 400
         result.status = RecordStatus.HANDLED if is_settled else RecordStatus.FAILED
     elif answer.failure:
         update, result.status = {}, RecordStatus.FAILED
@@ -88,7 +90,7 @@ def _complete_result(export: ExportContext, result: Result, names: dict[str, Jso
             export.context.files.refuse_keeping(update := export.context.evaluate(update, **names | more), "a record")
             result.update = update
     except StepError as error:
-        message = f"The reply was {answer.status}, but the record's update failed: {error.message}"
+        message = f"The reply was {answer.status or 'received'}, but the record's update failed: {error.message}"
         failure = replace(error, message=message)
         answer = replace(answer, failure=failure, in_doubt=result.status is not RecordStatus.HANDLED)
         result.status, result.source = RecordStatus.FAILED, Source.MAPPING

@@ -29,6 +29,7 @@ _SENDERS_V1: dict[str, dict[str, Json]] = {
         "paginate": None,
         "idempotency_key": None,
     },
+    "sql": {"type": "sql", **_STEP_V1, "connection": None, "query": None, "params": {}},
     "upload": {
         "type": "upload",
         **_STEP_V1,
@@ -52,7 +53,7 @@ def shape_of(sender: EffectStep, connection: Connection | None) -> str:
     fields = _SENDERS_V1[sender.type] | given
     if (key := fields.get("idempotency_key")) is not None:
         fields["idempotency_key"] = _IDEMPOTENCY_KEY_V1 | key
-    address = connection and (connection.base_url or connection.host)
+    address = connection and (connection.base_url or connection.host or connection.url_without_login)
     return digest(values.dump([fields, address]))
 
 

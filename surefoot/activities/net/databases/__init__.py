@@ -1,0 +1,1 @@
+"""The databases that flows use: `pools` runs queries, and each kind of database has a `Driver`."""
