@@ -31,6 +31,7 @@ nav:
   - How-to guides:
       - how-to/take-a-webhook.md
       - how-to/send-a-collection.md
+      - how-to/read-a-partners-table.md
       - how-to/sign-in.md
       - how-to/read-every-page.md
       - how-to/settle-an-unknown-outcome.md
@@ -51,6 +52,7 @@ nav:
           - reference/limits.md
       - Records:
           - reference/collections.md
+          - reference/tables.md
           - reference/exports.md
           - reference/error-queue.md
       - Calling other systems:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -32,10 +33,50 @@ def import_records(
         str | None,
         typer.Option(metavar="none|double", help="In CSV and TSV, quotes are data (none), or enclose cells (double)."),
     ] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1252. The default is UTF-8.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet to read.")] = None,
+    delimiter: Annotated[str | None, typer.Option(metavar="CHAR", help="Between cells, such as '|' or tab.")] = None,
+    skip_footer: Annotated[int | None, typer.Option(metavar="N", help="Rows at the end to leave out.")] = None,
+    decimal: Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark of number columns.")] = None,
+    types: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--types",
+            "--type",
+            metavar="COLUMN=TYPE",
+            help="number, boolean, text, or a format such as %d.%m.%Y. Repeat it, or join several with commas.",
+        ),
+    ] = None,
 ) -> None:
     """Merge a file into a collection, all or nothing."""
-    counts = with_client(lambda client: client.records.load(name, file, key=key, quote=quote))
+    column_types = _column_types(types or [])
+    counts = with_client(
+        lambda client: client.records.load(
+            name,
+            file,
+            key=key,
+            quote=quote,
+            encoding=encoding,
+            sheet=sheet,
+            delimiter=delimiter,
+            skip_footer=skip_footer,
+            decimal=decimal,
+            types=column_types,
+        )
+    )
     output.result(counts, f"{name}: {counts['created']:,} created, {counts['updated']:,} updated.")
+
+
+def _column_types(flags: list[str]) -> dict[str, str]:
+    """A date's format may hold a comma, so only the last comma before a `=` begins another pair."""
+    types: dict[str, str] = {}
+    for flag in flags:
+        if not re.fullmatch(r"[^=]+=([^=]+,[^=,]+=)*[^=]+", flag):
+            raise BadInputError(f"--types: `{flag}` is not COLUMN=TYPE, such as total=number")
+        for column, kind in re.findall(r"\s*([^=]+)=([^=]+)(?:,|$)", flag):
+            if types.setdefault(column, kind) != kind:
+                raise BadInputError(f"--types: `{column}` is given two types")
+    return types
 
 
 @app.command("list")

@@ -4,14 +4,31 @@ import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from pydantic import ValidationError
+
 from surefoot.exceptions import BadInputError
+from surefoot.flow.loading import explain
+from surefoot.flow.tables import ReadOptions
 from surefoot.flow.times import parse_duration
+from surefoot.formats.errors import setting
 
 
 def read_choice(name: str, given: str, choices: Iterable[str]) -> str:
     if given.lower() not in tuple(choices):
         raise BadInputError(f"`{given}` is not a {name}. Choose from {', '.join(choices)}")
     return given.lower()
+
+
+def read_options(**given: object) -> ReadOptions:
+    try:
+        options = ReadOptions.model_validate({name: value for name, value in given.items() if value is not None})
+        options.check_types()
+    except ValidationError as error:
+        (name, *_), cause = explain(error.errors()[0])
+        raise BadInputError(f"{setting(str(name))}: {cause}") from None
+    except ValueError as error:
+        raise BadInputError(str(error)) from None
+    return options
 
 
 def read_time(name: str, given: str | datetime | None) -> float | None:

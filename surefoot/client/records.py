@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from surefoot.client.arguments import read_choice
+from surefoot.client.arguments import read_choice, read_options
 from surefoot.exceptions import BadInputError
 from surefoot.flow import values
 from surefoot.flow.search import parse_search
@@ -32,18 +32,34 @@ class Records:
         *,
         key: str = "id",
         quote: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        delimiter: str | None = None,
+        skip_footer: int | None = None,
+        decimal: str | None = None,
+        types: Mapping[str, str] | None = None,
     ) -> dict[str, int]:
         """Merges a file or some mappings into a collection, all or nothing. Returns `created` and `updated`.
 
-        In CSV and TSV, `quote="none"` reads quotes as data, and `"double"` trusts that they enclose cells.
+        The arguments after `key` say how to read a file, as the `import` step's keys of the same names do.
         """
-        options = ReadOptions.model_validate({"quote": quote and read_choice("choice for `quote`", quote, Quote)})
+        options = read_options(
+            quote=quote and read_choice("choice for `quote`", quote, Quote),
+            encoding=encoding,
+            sheet=sheet,
+            delimiter=delimiter,
+            skip_footer=skip_footer,
+            decimal=decimal,
+            types=types and dict(types),
+        )
         if not re.fullmatch(r"\w[\w-]{0,63}", collection):
             raise BadInputError(f"`{collection}` cannot name a collection. Use up to 64 letters, digits, _ and -")
         try:
             job = Import(self._database, collection, key)
             if isinstance(source, str | os.PathLike):
                 await self._load_file(job, Path(source), options)
+            elif stated := options.binding_options():
+                raise ValueError(f"`{stated[0]}` goes with a file")
             else:
                 items = [dict(item) for item in source]  # here, as a source such as a cursor may be tied to its thread
                 await job.load((f"item {n}", values.from_python(item)) for n, item in enumerate(items, 1))

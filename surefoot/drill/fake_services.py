@@ -147,7 +147,7 @@ class _FileServers(FileServers):
 
     async def upload(self, server: FileServer, upload: Upload, deadline: float) -> str:
         upload.content.seek(0)
-        content = upload.content.read().decode(errors="replace")
+        content = upload.content.read().decode(upload.encoding or "utf-8", "replace")
         reply = self._responder.answer(Call.of_transfer("UPLOAD", server, upload.path, content))
         transfer = Transfer(server, f"upload of {upload.path}", deadline)
         transfer.is_renaming = reply.fault in ("timeout", "drop")  # during the rename, the outcome is unknown

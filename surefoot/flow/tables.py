@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 from surefoot.flow import limits
 from surefoot.flow.errors import join_words, suggest
@@ -30,7 +30,7 @@ def _column_type(text: str) -> str:
             raise ValueError(f'`{text}` is not a type. {advice} For a date, give its format, such as "%d.%m.%Y"')
         return text.lower()
     used = directives_in(text)
-    if unknown := min(used - set("YymbBdaAHIpMSfz%"), default=None):
+    if (unknown := min(used - set("YymbBdaAHIpMSfz%"), default=None)) is not None:
         advice = (
             "Use %z, for an offset such as +01:00" if unknown == "Z" else "Use %Y %y %m %b %B %d %H %I %p %M %S %f %z"
         )
@@ -101,8 +101,21 @@ def refuse_misfit(options: Collection[str], format: str | None) -> None:
         raise refusal(misfit[1], misfit[0])
 
 
+def _options_last() -> ConfigDict:
+    """The editor follows the schema's order, in which a base's keys would come before the step's own."""
+
+    def reorder(schema: dict[str, Any]) -> None:
+        schema["properties"] = dict(
+            sorted(schema["properties"].items(), key=lambda item: item[0] in _FORMATS_OF_OPTION)
+        )
+
+    return ConfigDict(json_schema_extra=reorder)
+
+
 class ReadOptions(Model):
     """How a file of records is read. A step that reads one has these keys."""
+
+    model_config = _options_last()
 
     encoding: Encoding | None = None
     """The text's encoding, such as cp1252 or utf-16. The default is UTF-8."""
@@ -121,6 +134,10 @@ class ReadOptions(Model):
 
     def stated_options(self) -> list[str]:
         return [name for name in ReadOptions.model_fields if getattr(self, name) not in (None, {})]
+
+    def binding_options(self) -> list[str]:
+        """Those that must fit a format which only the file's name tells. Released flows have `quote` for any name."""
+        return [name for name in self.stated_options() if name != "quote"]
 
     def read_options(self, field_map: Mapping[str, str] | None = None) -> "ReadOptions":
         """These keys alone. In `types`, a field of `field_map` gives way to the column that it comes from."""
@@ -146,7 +163,9 @@ class ReadOptions(Model):
 
 
 class WriteOptions(Model):
-    """How a file is written."""
+    """How a file is written. A step that writes one has these keys."""
+
+    model_config = _options_last()
 
     encoding: Encoding | None = None
     """The text's encoding, such as cp1252. The default is UTF-8. A character that it cannot hold fails the step."""

@@ -1,7 +1,7 @@
 """Leaves out the rows at the end of a table that are not records."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
@@ -23,9 +23,10 @@ def without_footer(rows: Iterator[T], count: int) -> Iterator[T]:
         yield held.popleft()
 
 
-def footer_advice(following: Iterator[object], skipped: int) -> str:
-    """A sentence to add to the refusal of a row, if so few rows follow that it could begin a footer."""
+def footer_advice(rest: Iterator[T], skipped: int, is_record: Callable[[T], bool]) -> str:
+    """A sentence for the refusal of the first of these rows. There is none if following it would lose a record."""
     with suppress(FormatError):
-        if (count := 1 + sum(1 for _ in islice(following, _USUAL_ROWS))) <= _USUAL_ROWS:
-            return f". If the row begins a footer, set {setting('skip_footer', str(skipped + count))}"
+        rows = list(islice(rest, _USUAL_ROWS + 1))
+        if len(rows) <= _USUAL_ROWS and not any(map(is_record, rows)):
+            return f". If the row begins a footer, set {setting('skip_footer', str(skipped + len(rows)))}"
     return ""

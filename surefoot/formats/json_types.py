@@ -21,8 +21,11 @@ def with_types(records: Iterable[PlacedRecord], options: ReadOptions) -> Iterato
             *above, last = (name,) if name in record else paths[name]
             try:
                 with suppress(LookupError):
-                    if (holder := dig(record, above)) is not None:
-                        holder[last] = convert(dig(holder, [last]))
+                    holder = dig(record, above)
+                    if type(holder) is (dict if isinstance(last, str) else list):
+                        holder[last] = convert(holder[last])
+                    elif holder is not None:
+                        continue
                     unseen.pop(name, None)
             except FormatError as error:
                 raise FormatError(f"{place}, field {listed([name])}: {error}") from None

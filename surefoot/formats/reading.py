@@ -30,7 +30,7 @@ def read_records(
     """
     options, wanted = options or ReadOptions(), Columns(key, names, required)
     refuse_misnamed(stream, format)
-    if misfit := find_misfit(options.stated_options(), format):
+    if misfit := find_misfit(options.binding_options(), format):
         raise FormatError(f"{misfit[1]}. Leave out {setting(misfit[0])}")
     if format == Format.XLSX:
         from surefoot.formats.xlsx_reading import read_xlsx  # openpyxl is slow to import

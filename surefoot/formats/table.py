@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple, TypeAlias
 
 from surefoot.flow.errors import format_count, suggest
@@ -18,7 +18,7 @@ from surefoot.formats.footers import footer_advice, without_footer
 
 PlacedRecord: TypeAlias = tuple[str, dict[str, Json]]
 
-_TOTAL_LABELS = ("total", "totals", "grand total", "sum")
+_TOTAL_LABELS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "gesamtsumme")
 
 
 class Columns(NamedTuple):
@@ -109,7 +109,8 @@ def table_records(
                 raise FormatError(f"{row.place}: the key `{key}` is missing")
             _convert(row, record, converters)
         except FormatError as error:
-            raise type(error)(f"{error}{footer_advice(rows, skipped)}") from None
+            advice = footer_advice(chain([row], rows), skipped, lambda one: _looks_like_a_record(one, len(columns)))
+            raise type(error)(f"{error}{advice}") from None
         yield (last := (row.place, record))
     if key is not None and last is not None:
         _refuse_totals(*last, key, skipped)
@@ -155,9 +156,16 @@ def _respell(columns: list[str], names: Collection[str]) -> list[str]:
     return [one if one in names else known.pop(one.casefold(), one) for one in columns]
 
 
+def _looks_like_a_record(row: Row, width: int) -> bool:
+    return width / 2 < _filled(row) <= width and not _is_blank(row.cells[0]) and not _is_total_label(row.cells[0])
+
+
+def _is_total_label(cell: Json) -> bool:
+    return as_text(cell).strip(" :").lower() in _TOTAL_LABELS
+
+
 def _refuse_totals(place: str, record: dict[str, Json], key: str, skipped: int) -> None:
-    label = as_text(record[key]).strip(" :")
-    if label.lower() in _TOTAL_LABELS and any(cell is None or _is_blank(cell) for cell in record.values()):
+    if _is_total_label(label := record[key]) and any(cell is None or _is_blank(cell) for cell in record.values()):
         advice = f"Set {setting('skip_footer', str(skipped + 1))}, or move it up if it is a record"
         raise FormatError(f"{place}: `{label}` looks like a row of totals. {advice}")
 

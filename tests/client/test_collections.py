@@ -155,3 +155,25 @@ async def test_a_header_in_another_letter_case_updates_the_fields_that_are_there
         {"id": "a", "status": "sent", "Note": "x"},
         {"id": "b", "status": "new", "Note": "y"},
     ]
+
+
+async def test_typed_columns_are_searched_as_numbers_and_times(client, tmp_path):
+    rows = "id|total|at\nä|1.234,50|01.02.2026 00:30+0100\nb|999,5|31.01.2026 23:45+0000\nc||\nEnde\n"
+    (file := tmp_path / "in.csv").write_text(rows, "cp1252")
+    types = {"total": "number", "at": "%d.%m.%Y %H:%M%z"}
+    await client.records.load("orders", file, encoding="cp1252", delimiter="|", skip_footer=1, decimal=",", types=types)
+    searches = {
+        "total:>1000": "ä",
+        "total:<1000": "b",
+        "total:=1234.5": "ä",
+        "total:=": "c",
+        "at:>2026-01-31T23:40": "b",
+    }
+    assert {search: "".join(await client.records.page("orders", search)) for search in searches} == searches
+    with pytest.raises(surefoot.BadInputError, match=r"`encoding` \(--encoding\): `hex` is not a text encoding"):
+        await client.records.load("orders", file, encoding="hex")
+
+
+async def test_text_in_content_is_not_decoded_again(run, client):
+    await run('steps: {a: {type: import, collection: orders, content: "id,status\\na,grün", encoding: cp1252}}')
+    assert await stored(client) == {"a": "grün"}

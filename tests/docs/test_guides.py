@@ -60,3 +60,7 @@ async def test_a_repeated_command_calls_the_plugins_once(follow, shell):
 async def test_a_restarted_server_sends_nothing_again(follow):
     shop = await follow("deploy.md")
     assert sorted(shop.shipments) == ["A-17", "A-18"]
+
+
+async def test_a_partners_table_is_read_as_stated(follow):
+    await follow("read-a-partners-table.md")

@@ -5,10 +5,19 @@ from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from surefoot.flow.fields import AnyCase, Identifier, Items, PlainText, PositiveDuration, Text, refusal
+from surefoot.flow.fields import (
+    AnyCase,
+    Identifier,
+    Items,
+    PlainText,
+    PositiveDuration,
+    Text,
+    is_one_expression,
+    refusal,
+)
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps.base import EffectStep
-from surefoot.flow.tables import ReadOptions, refuse_misfit
+from surefoot.flow.tables import ReadOptions, WriteOptions, format_by_suffix, refuse_misfit
 
 FileFormat: TypeAlias = AnyCase[Literal["csv", "tsv", "xlsx", "json", "jsonl"]]
 
@@ -39,7 +48,7 @@ class DownloadStep(ReadOptions, _Transfer):
         return self
 
 
-class UploadStep(_Transfer):
+class UploadStep(WriteOptions, _Transfer):
     """Writes a file to a file server, so that no reader sees half of it."""
 
     usual_effect = Effect.IDEMPOTENT
@@ -63,6 +72,19 @@ class UploadStep(_Transfer):
         if self.items is None and self.format == "xlsx":
             raise refusal("`format: xlsx` goes with `items`, since `content` is written as it is", "format")
         return self
+
+    @model_validator(mode="after")
+    def _require_options_that_fit(self) -> Self:
+        stated = self.format_options()
+        if stated and is_one_expression(self.content):
+            raise refusal(f"`{stated[0]}` does not apply to `content` that is one expression", stated[0])
+        if format := self.format or format_by_suffix(self.path):
+            refuse_misfit(stated, format)
+        return self
+
+    def format_options(self) -> list[str]:
+        """The stated options that need a certain format. Any text in `content` can have an encoding."""
+        return [name for name in self.stated_options() if self.content is None or name != "encoding"]
 
 
 def _written_text(path: str) -> str:

@@ -15,7 +15,7 @@ from surefoot.flow.steps.base import EffectStep, Expressions, Step
 from surefoot.flow.steps.files import FileFormat, has_wildcard, refuse_wildcard_in_folder
 from surefoot.flow.steps.import_rules import CursorRule, ImportRequest, MaxDeleted
 from surefoot.flow.steps.sql import ParamTypes, SqlStep, require_query
-from surefoot.flow.tables import ReadOptions, refuse_misfit
+from surefoot.flow.tables import ReadOptions, format_by_suffix, refuse_misfit
 from surefoot.flow.values import KeyPath
 
 SOURCES = ("items", "file", "content", "request", "query")
@@ -93,8 +93,8 @@ class ImportStep(ReadOptions, EffectStep):
     def _require_options_that_fit(self) -> Self:
         if (stated := self.stated_options()) and self.file is None and self.content is None:
             raise refusal(f"`{stated[0]}` goes with `file` or `content`", stated[0])
-        if self.format:
-            refuse_misfit(stated, self.format)
+        if format := self.format or format_by_suffix(self.file or ""):
+            refuse_misfit(stated if self.format else self.binding_options(), format)
         self.check_types(self.field_map)
         return self
 

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from surefoot.activities.connectors.files.folders import ListOperation, MoveOperation
 from surefoot.activities.connectors.files.remote import RemoteFile
 from surefoot.activities.net.file_servers.transfers import Upload
+from surefoot.activities.net.http.csv_template import SEPARATORS, table_text
 from surefoot.activities.net.http.escaping import body_text
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.runtime.attempt import Prepare
@@ -21,8 +22,18 @@ from surefoot.flow.fields import is_one_expression
 from surefoot.flow.files import File
 from surefoot.flow.steps.connection import Connection
 from surefoot.flow.steps.files import DownloadStep, UploadStep
+from surefoot.flow.tables import find_misfit
 from surefoot.flow.values import Json, digest
-from surefoot.formats import Format, FormatError, TooLargeError, format_of, read_records, write_records
+from surefoot.formats import (
+    Format,
+    FormatError,
+    TooLargeError,
+    format_of,
+    read_records,
+    read_text,
+    write_records,
+    write_text,
+)
 from surefoot.formats.kinds import type_by_name
 
 _MEDIA_TYPES = {
@@ -72,12 +83,7 @@ class DownloadOperation(_Transfer):
     def _read(self, copy: BinaryIO) -> Json:
         step = self._context.step
         if step.format is None:
-            try:
-                return {"content": copy.read().decode("utf-8-sig")}
-            except UnicodeDecodeError:
-                raise FormatError(
-                    "it is not UTF-8 text. Add `format: file`, or for a workbook `format: xlsx`"
-                ) from None
+            return {"content": read_text(copy, step.encoding)}
         items, size = [], 0
         for _, record in read_records(copy, Format(step.format), options=step.read_options()):
             items.append(record)
@@ -96,6 +102,10 @@ class UploadOperation(_Transfer):
             self._media_type = "" if is_one_expression(step.content) else _MEDIA_TYPES.get(kind, "")
             self._pieces = context.pieces(step.content)
             self._stored = context.files.whole_file(step.content, self._pieces, "`content`")
+            if self._stored and step.encoding:
+                message = f"{self._file.path}: `encoding` goes with text, and `content` is a file"
+                raise StepError(Code.CONFIG_ERROR, message, "A file is uploaded byte for byte. Leave out `encoding`.")
+            self._require_options_that_fit(kind)
             return
         self._items = context.evaluate_list("items", step.items)
         context.files.refuse_as_text(self._items, "`items`")
@@ -107,6 +117,11 @@ class UploadOperation(_Transfer):
             self._format = Format(step.format) if step.format else format_of(self._file.path)
         except FormatError as error:
             raise StepError(Code.CONFIG_ERROR, f"{self._file.path}: {error}", "Or set `format`.") from None
+        self._require_options_that_fit(self._format)
+
+    def _require_options_that_fit(self, format: str) -> None:
+        if misfit := find_misfit(self._step.format_options(), format):
+            raise StepError(Code.CONFIG_ERROR, f"{self._file.path}: {misfit[1]}")
 
     def preview(self) -> Preview:
         if self._step.content is None:
@@ -129,17 +144,23 @@ class UploadOperation(_Transfer):
 
         context = self._context
         tries = [digest(context.run.key, context.place.name, str(one["attempt"])) for one in self.attempts()]
-        upload = Upload(self._file.path, content, tries, own_path)
+        upload = Upload(self._file.path, content, tries, own_path, encoding=self._step.encoding)
         return {"path": await context.services.file_servers.upload(self._file.server, upload, deadline), "bytes": size}
 
     def _write(self, content: BinaryIO) -> int:
         if self._step.content is not None:
-            return content.write(body_text(self._pieces, self._media_type).encode(errors="replace"))
-        for block in write_records(self._items, self._format, self._step.columns):
+            return content.write(write_text(self._text(), self._step.encoding))
+        for block in write_records(self._items, self._format, self._step.columns, self._step):
             content.write(block)
             if content.tell() > limits.TRANSFER_BYTES:
                 raise TooLargeError(f"it is larger than the limit of {limits.TRANSFER_BYTES // limits.MB} MB")
         return content.tell()
+
+    def _text(self) -> str:
+        if separators := SEPARATORS.get(self._media_type):
+            step = self._step
+            return table_text(self._pieces, step.delimiter or separators, escape_formulas=step.escape_formulas)
+        return body_text(self._pieces, self._media_type)
 
 
 STEPS: dict[str, Prepare] = {

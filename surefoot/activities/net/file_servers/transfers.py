@@ -49,6 +49,7 @@ class Upload:
     choose_path: Callable[[], Awaitable[str]]  # gives the final path, in the same folder, once the content is there
     unconfirmed: PendingRename | None = None  # if set, it is settled and the content is not sent again
     final_path: Callable[[], Awaitable[str]] | None = None  # what `choose_path` will give, if that may not be `path`
+    encoding: str | None = None  # of content that is text, if not UTF-8
 
 
 class FileServers:

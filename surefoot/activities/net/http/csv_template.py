@@ -7,15 +7,15 @@ from surefoot.flow.expressions import Escaped, Piece
 from surefoot.flow.values import as_text
 from surefoot.formats import escape_formula
 
-CSV_SEPARATORS = ",;\t|"
+SEPARATORS = {"text/csv": ",;\t|", "application/csv": ",;\t|", "text/tab-separated-values": "\t"}
 
 
-def table_text(pieces: Sequence[Piece], separators: str) -> str:
+def table_text(pieces: Sequence[Piece], separators: str, *, escape_formulas: bool = True) -> str:
     """The separator is the one of `separators` that the author has written most often."""
     literals = [piece.literal or (isinstance(piece.value, Escaped) and piece.value.target == "any") for piece in pieces]
     written = "".join(piece.value for piece, is_literal in zip(pieces, literals, strict=True) if is_literal)
     separator = max(separators, key=re.sub(r'"[^"]*"', "", written).count)
-    tokens = re.compile(rf'["\r\n{separator}]|[^"\r\n{separator}]+')
+    tokens = re.compile(rf'["\r\n{re.escape(separator)}]|[^"\r\n{re.escape(separator)}]+')
     parts, cell = [], _Cell(separator)
     for piece, is_literal in zip(pieces, literals, strict=True):
         if not is_literal:
@@ -23,11 +23,11 @@ def table_text(pieces: Sequence[Piece], separators: str) -> str:
             continue
         for token in tokens.findall(piece.value):
             if token in (separator, "\r", "\n") and not cell.is_in_quotes:
-                parts += [cell.text(), token]
+                parts += [cell.text(escape_formulas), token]
                 cell = _Cell(separator)
             else:
                 cell.add_literal(token)
-    return "".join([*parts, cell.text()])
+    return "".join([*parts, cell.text(escape_formulas)])
 
 
 class _Cell:
@@ -54,9 +54,9 @@ class _Cell:
             self._needs_quotes |= any(character in text for character in self._special)
         self._parts.append(text if self._start is None else text.replace('"', '""'))
 
-    def text(self) -> str:
+    def text(self, escape_formulas: bool) -> str:
         opening, rest = "".join(self._parts[: self._start or 0]), "".join(self._parts[self._start or 0 :])
-        if self._opens_with_value:
+        if self._opens_with_value and escape_formulas:
             inside = rest if self._start is None else rest.rstrip().removesuffix('"')
             rest = escape_formula(inside) + rest[len(inside) :]
         return '"{}"'.format(rest.replace('"', '""')) if self._needs_quotes else opening + rest

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
-from surefoot.activities.net.http.csv_template import CSV_SEPARATORS, table_text
+from surefoot.activities.net.http.csv_template import SEPARATORS, table_text
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import Escaped, Piece
 from surefoot.flow.fields import is_absolute, is_one_expression
@@ -63,8 +63,8 @@ def body_text(pieces: Sequence[Piece], media_type: str) -> str:
         return _escaped_text(pieces, "url", lambda text: quote(text, safe=""))
     if media_type.endswith(("/xml", "+xml", "/html")):
         return _escaped_text(pieces, "xml", html.escape)
-    if media_type in ("text/csv", "application/csv", "text/tab-separated-values"):
-        return table_text(pieces, CSV_SEPARATORS if media_type.endswith("csv") else "\t")
+    if media_type in SEPARATORS:
+        return table_text(pieces, SEPARATORS[media_type])
     return _escaped_text(pieces, "any", str)
 
 

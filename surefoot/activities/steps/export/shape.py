@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from surefoot.flow import values
 from surefoot.flow.steps import EffectStep
 from surefoot.flow.steps.connection import Connection
+from surefoot.flow.steps.files import UploadStep
 from surefoot.flow.values import Json, digest
 
 _STEP_V1: dict[str, Json] = {"needs": None, "on_error": "stop", "disabled": False, "effect": None}
@@ -48,6 +49,8 @@ _LEAVES_THE_REQUEST_ALONE = {"retry", "timeout", "verify", "headers", "fail_when
 
 def shape_of(sender: EffectStep, connection: Connection | None) -> str:
     given = {name: value for name, value in _as_set(sender).items() if name not in _LEAVES_THE_REQUEST_ALONE}
+    if isinstance(sender, UploadStep) and sender.encoding:  # a request's `encoding` is that of its reply
+        given["encoding"] = sender.encoding
     if given.get("form_style") == "json":  # `check` asks for it to be written out, which changes nothing that is sent
         del given["form_style"]
     fields = _SENDERS_V1[sender.type] | given

@@ -87,7 +87,15 @@ class _ExportedFile(UploadOperation):
         noted = await self._database.read(ledger.get, self._rename_key)
         earlier = PendingRename(noted.claim, await self._choose_path(), noted.note) if noted else None
         tries = [token for token in self._tokens if not (earlier and token == earlier.try_id)]
-        upload = Upload(self._file.path, content, tries, lambda: self._note_rename(size), earlier, self._choose_path)
+        upload = Upload(
+            self._file.path,
+            content,
+            tries,
+            lambda: self._note_rename(size),
+            earlier,
+            self._choose_path,
+            self._step.encoding,
+        )
         try:
             path = await self._context.services.file_servers.upload(self._file.server, upload, deadline)
         except StepError as error:

@@ -137,6 +137,7 @@ class ImportOperation(Operation):
     def _rows(self, file: BinaryIO | None, names: set[str]) -> Iterator[tuple[str, Json]]:
         step = self._step
         if self._content is not None:
+            step = step.model_copy(update={"encoding": None})  # the text has been decoded already
             file = io.BytesIO(as_text(self._content).encode())
             kind = Format(step.format or Format.CSV) if isinstance(self._content, str) else Format.JSON
         elif file is None:

@@ -40,7 +40,7 @@ class StillLaterRequest(LaterRequest):
 
 
 class LaterUpload(ExportUpload):
-    delimiter: str = ","
+    line_end: str = "\r\n"
 
 
 def shape(model, keys):
@@ -65,7 +65,9 @@ def test_a_new_field_or_default_moves_no_shape(model, later, keys):
         (LaterRequest, REQUEST, {"compress": True}),
         (LaterRequest, REQUEST, {"idempotency_key": {"prefix": "other-"}}),
         (LaterRequest, REQUEST | {"parts": [{"name": "a"}]}, {"parts": [{"name": "a", "text": "b"}]}),
-        (LaterUpload, UPLOAD, {"delimiter": ";"}),
+        (LaterUpload, UPLOAD, {"line_end": "\n"}),
+        (ExportUpload, UPLOAD, {"delimiter": ";"}),
+        (ExportUpload, UPLOAD, {"encoding": "cp1252"}),
     ],
 )
 def test_a_new_field_that_is_set_moves_the_shape(later, keys, change):
