@@ -22,10 +22,10 @@ def with_types(records: Iterable[PlacedRecord], options: ReadOptions) -> Iterato
             try:
                 with suppress(LookupError):
                     holder = dig(record, above)
-                    if type(holder) is (dict if isinstance(last, str) else list):
-                        holder[last] = convert(holder[last])
-                    elif holder is not None:
+                    if isinstance(holder, str):  # it has elements, but is not a list
                         continue
+                    if holder is not None:
+                        holder[str(last) if isinstance(holder, dict) else last] = convert(dig(holder, [last]))
                     unseen.pop(name, None)
             except FormatError as error:
                 raise FormatError(f"{place}, field {listed([name])}: {error}") from None
