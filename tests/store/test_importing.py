@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import func, select
 
 from surefoot.dispatch.sweeper import sweep_imports
+from surefoot.exceptions import UnavailableError
 from surefoot.formats import FormatError
 from surefoot.store import importing, records, staging
 from surefoot.store.importing import Import
@@ -111,3 +112,23 @@ async def test_abandoned_rows_are_swept(database, idle, is_kept):
     await sweep_imports(database, 0)
     assert bool(await staged_rows(database)) is is_kept
     assert await stored(database) == {}
+
+
+async def test_an_export_lists_a_half_merged_import_whole(run, api, half_merged):
+    await run("steps: {push: {type: export, collection: c, request: {url: API/c, json: '{{ record }}'}}}")
+    assert api.hits("/c") == 5
+
+
+async def test_a_step_whose_attempt_is_lost_after_the_commit_does_not_import_again(run, database, monkeypatch):
+    merge = Import.merge
+
+    async def lose_attempt(_):
+        monkeypatch.setattr(Import, "merge", merge)
+        await load(database, "c", v=2)
+        raise UnavailableError("The worker lost its database")
+
+    monkeypatch.setattr(Import, "merge", lose_attempt)
+    items = [record for _, record in rows("abc", v=1)]
+    report = await run("steps: {load: {type: import, collection: c, items: '{{ input.items }}'}}", items=items)
+    assert report.steps["load"].output == {"created": 3, "updated": 0}
+    assert (await stored(database))["c"]["v"] == 2

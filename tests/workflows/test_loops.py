@@ -92,3 +92,18 @@ async def test_too_many_items_are_refused_before_the_first_is_sent(run, api):
     report = await run("steps: {each: {type: loop, range: [1, '{{ 10**9 }}'], steps: {a: {type: http, url: API}}}}")
     assert report.error["errorCode"] == "TOO_LARGE"
     assert api.log == []
+
+
+async def test_a_loop_and_an_export_go_through_a_list_that_is_too_large_to_decode_whole(run, api):
+    flow = """
+    steps:
+      each:
+        type: loop
+        items: "{{ input.rows }}"
+        steps: {get: {type: http, url: API/one}}
+        result: "{{ [item.id, input.rows[-1 - index].id, input.rows | length] }}"
+      push: {type: export, items: "{{ input.rows }}", request: {url: API/rows, json: "{{ record.id }}"}}
+    """
+    report = await run(flow, rows=[{"id": n, "text": "x" * 40_000} for n in range(2)])
+    assert report.steps["each"].output["results"] == [[0, 1, 2], [1, 0, 2]]
+    assert api.hits("/rows") == 2
