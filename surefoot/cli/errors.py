@@ -104,6 +104,7 @@ async def resolve(
     every: AllFlag = False,
     delivered: Annotated[bool, typer.Option("--delivered", help="Writes of unknown outcome arrived.")] = False,
     not_delivered: Annotated[bool, typer.Option("--not-delivered", help="They did not.")] = False,
+    remote_id: Annotated[str | None, typer.Option(metavar="ID", help="The id that a delivered create got.")] = None,
     flow: NameFilter = None,
     step: NameFilter = None,
     classification: NameFilter = None,
@@ -116,7 +117,8 @@ async def resolve(
         raise BadInputError("Choose either --delivered or --not-delivered")
     async with open_client() as client:
         selected = await _select_ids(client, ids, every, _filters(context))
-        counts = await client.errors.resolve(selected, delivered=delivered if delivered or not_delivered else None)
+        arrived = delivered if delivered or not_delivered else None
+        counts = await client.errors.resolve(selected, delivered=arrived, remote_id=remote_id)
     _print_counts(counts, f"{counts.resolved:,} resolved, {counts.refused:,} refused.")
     return int(counts.refused > 0)
 

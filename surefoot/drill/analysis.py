@@ -105,9 +105,9 @@ class RunAnalysis:
 
     def _is_write(self, exchange: Exchange) -> bool:
         step, role = exchange.call.target
-        spec = spec_of(self.loaded.graph.vertices[step])
+        spec = spec_of(self.loaded.graph.vertices[step], role)
         only_reads = exchange.call.method in READ_METHODS and spec.effect is None  # after a 303, or before paying
-        return role == "payment" or (role == REQUEST and spec.is_write and not only_reads)
+        return role == "payment" or (role in (REQUEST, "update", "delete") and spec.is_write and not only_reads)
 
     def _repeat(self, step: str | None = None) -> Repeat:
         maybe_applied: dict[object, tuple[int, Exchange]] = {}
@@ -127,7 +127,7 @@ class RunAnalysis:
         return max(found, key=lambda repeat: repeat.risk)
 
     def _safeguard(self, earlier: Exchange, again: Exchange) -> Repeat | None:
-        spec = spec_of(self.loaded.graph.vertices[again.call.target.step])
+        spec = spec_of(self.loaded.graph.vertices[again.call.target.step], again.call.target.role)
         if again.call.method == "UPLOAD":
             return Repeat.SAME_PATH
         key = spec.idempotency_key.header.lower() if isinstance(spec, HttpStep) and spec.idempotency_key else None

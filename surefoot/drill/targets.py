@@ -12,7 +12,7 @@ from surefoot.flow.steps.auth import Auth
 from surefoot.flow.steps.solana import TransactionStep, X402Step
 
 REQUEST = "request"
-OCCASIONAL_ROLES = ("token", "probe")  # a run need not make these calls
+OCCASIONAL_ROLES = ("token", "probe", "update", "delete")  # a run need not make these calls
 MESSAGE_TYPES = ("slack", "discord", "telegram")
 
 
@@ -28,7 +28,7 @@ def spec_of(vertex: Vertex, role: str = REQUEST) -> EffectStep:
     """Returns the part of the step that defines the call."""
     step = vertex.step
     if isinstance(step, ExportStep):
-        return step.lookup if role == "lookup" and step.lookup else step.sender
+        return {"lookup": step.lookup, "update": step.update, "delete": step.delete}.get(role) or step.sender
     assert isinstance(step, EffectStep)
     return (isinstance(step, ImportStep) and step.request) or step
 
@@ -67,7 +67,9 @@ def _roles(loaded: LoadedFlow, vertex: Vertex) -> Iterator[str]:
     if isinstance(step, ExportStep) and step.hook:
         yield "hook"
     yield REQUEST
+    if isinstance(step, ExportStep):
+        yield from (role for role, call in {"update": step.update, "delete": step.delete}.items() if call)
     if isinstance(step, X402Step):
         yield "payment"
-    if getattr(spec_of(vertex), "verify", None):
+    if any(getattr(call, "verify", None) for call in step.calls().values()):
         yield "verify"

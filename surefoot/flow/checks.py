@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from surefoot.exceptions import Problem
 from surefoot.flow.errors import suggest
-from surefoot.flow.expressions import dig, has_expression
+from surefoot.flow.expressions import compile_template, dig, has_expression
+from surefoot.flow.fields import expressions_in
 from surefoot.flow.graph import Graph, Reference, Vertex
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.plan import Effect
 from surefoot.flow.static_errors import find_static_errors, is_missing_record
 from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, ImportStep, SetValueStep, Step, WaitStep
+from surefoot.flow.steps.export import compared_fields
 from surefoot.flow.steps.http import Request
 from surefoot.flow.steps.services import MessageStep
 from surefoot.flow.times import format_duration, may_mean_months, parse_duration
@@ -133,8 +135,18 @@ def _export_may_resend(step: ExportStep, at: KeyPath) -> _Warnings:
     if step.upload and step.success_update and not has_expression(step.upload.path):
         message = "each run replaces this file, so its records are lost unless it has been collected by then"
         yield (*at, "upload", "path"), message + ". Put `{{ run.id }}` in the name, or `{{NOW}}` in an automation"
-    if step.collection and not (step.search and step.success_update):
+    if step.on_missing == "create" and (step.batch or 1) > 1 and not (step.results and step.results.missing):
+        yield (*at, "on_missing"), "a batch's 404 does not say which record is missing. Add `results.missing`"
+    if step.only_changed and (changing := _reads_the_run(step.update or step.sender)):
+        yield (*at, "only_changed"), f"what is sent reads `{changing}`, so every record differs in every run"
+    sends_once = step.only_changed or (step.remote_id and not step.update)
+    if step.collection and not (sends_once or (step.search and step.success_update)):
         yield at, "without a `search` and a `success_update` that takes a record out of it, every run sends it again"
+
+
+def _reads_the_run(call: EffectStep) -> str | None:
+    reads = (read for _, text in expressions_in(compared_fields(call)) for read in compile_template(text).reads)
+    return next((str(read.path[0]) for read in reads if read.path[:2] in (("now",), ("run", "id"))), None)
 
 
 def _requests(loaded: LoadedFlow) -> Iterator[tuple[KeyPath, Request]]:

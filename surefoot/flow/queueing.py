@@ -10,6 +10,7 @@ class RecordStatus(StrEnum):
     """What became of a record in one export. Each is a count in the output."""
 
     SENT = "sent"
+    UNCHANGED = "unchanged"
     HANDLED = "handled"
     FAILED = "failed"
     HELD = "held"

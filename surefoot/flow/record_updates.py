@@ -47,7 +47,9 @@ class RecordUpdater:
 
     @functools.cached_property
     def _templates(self) -> list[Template]:
-        parts = (part for call in self.step.calls().values() for part in call.expressions())
+        parts = (
+            part for call in self.step.calls().values() if call is not self.step.delete for part in call.expressions()
+        )
         sent = (part.value for part in parts if part.is_sent and part.path[0] != "verify")
         return [compile_template(text) for value in sent for _, text in expressions_in(value)]
 

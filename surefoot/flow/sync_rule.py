@@ -5,7 +5,13 @@ from decimal import Decimal
 from enum import StrEnum
 
 from surefoot.flow import limits, values
+from surefoot.flow.errors import Failure, Recourse
+from surefoot.flow.queueing import Classification, Source, classify, source_of
 from surefoot.flow.values import Json
+
+DELETION = "deletion"  # stands for the digest of a delete
+_ABOUT_THE_DATA = (Classification.VALUE, Classification.DUPLICATE, Classification.MISSING, Classification.TOO_LARGE)
+_PASSING_STATUSES = (402, 407, 421, 423, 425)  # about the account, a proxy or a lock
 
 
 class SyncAction(StrEnum):
@@ -39,12 +45,19 @@ class Synced:
     action: str | None = None  # of the last request
     status: str | None = None
     digest: str | None = None  # of what the last request sent
-    updated_digest: str | None = None  # the same, for the record as the step's own update has left it
+    updated_digest: str | None = None  # counts as the same: after a create, or after the step's own update
     collection: str | None = None
     record_key: str | None = None
     listed_at: float = 0  # with `position`, orders the versions of an item
     position: int = 0
     sent_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SyncPlan:
+    action: SyncAction
+    known: Synced  # what it was decided from. If the record's trace key has changed, this is under the earlier one
+    after: Synced  # what is stored with its claim
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +69,15 @@ class SyncRule:
     is_retry: bool = False  # from the error queue, so it sends what was refused
     is_resend: bool = False  # a person has asked for it, whatever was sent since
 
+    def request_for(self, known: Synced) -> SyncAction:
+        """The request that the record would go by, whose digest `for_record` takes."""
+        return SyncAction.UPDATE if self.can_update and known.remote_id is not None else SyncAction.CREATE
+
     def for_record(self, known: Synced, digest: str, order: tuple[float, int] | None = None) -> SyncAction:
         """`order` is given for an item. A collection's record is always its own newest version."""
-        exists = self.keeps_ids and known.remote_id is not None
-        if exists and not self.can_update:
+        if self.keeps_ids and known.remote_id is not None and not self.can_update:
             return SyncAction.UNCHANGED
-        send = SyncAction.UPDATE if exists else SyncAction.CREATE
+        send = self.request_for(known)
         if self.is_resend:
             return send
         is_same = digest in (known.digest, known.updated_digest)
@@ -80,11 +96,14 @@ class SyncRule:
         return SyncAction.REFUSED_BEFORE if was_refused and not self.is_retry else SyncAction.DELETE
 
 
-DELETION = "deletion"  # stands for the digest of a delete
-
-
 def is_remote_id(value: Json) -> bool:
     if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
         return False
     text = values.as_text(value)
     return bool(text.strip()) and len(text) <= limits.KEY_CHARACTERS and "\0" not in text
+
+
+def is_refusal(failure: Failure, recourse: Recourse | None, status: int | None) -> bool:
+    """Whether the target has turned down this very data, so that sending it again unchanged would be no use."""
+    is_final = recourse is None and not failure.is_unknown and status not in _PASSING_STATUSES
+    return is_final and source_of(failure) is Source.SEND and classify(failure, status) in _ABOUT_THE_DATA

@@ -145,6 +145,11 @@ def count_by(connection: Connection, wanted: Filter, *names: str) -> Sequence[Er
     return connection.execute(query.group_by(*columns)).all()
 
 
+def count_from_other_runs(connection: Connection, flow: str, step: str, origin: str) -> int:
+    query = select(func.count()).where(*Filter(flow=flow, step=step).conditions(), errors.c.origin != origin)
+    return connection.execute(query).scalar_one()
+
+
 def next_due(connection: Connection, flow: str) -> float | None:
     return connection.scalars(_NEXT_DUE, {"flow": flow}).first()
 

@@ -33,7 +33,8 @@ def events_of(connection: Connection, run_id: str, window: Window) -> Sequence[L
 
 
 def records_of(connection: Connection, run_id: str, window: Window) -> Sequence[LogRow]:
-    left_out = (RecordStatus.UNSENT, RecordStatus.DEFERRED, *([RecordStatus.SENT] if window.only_failures else []))
+    left_out = [RecordStatus.UNSENT, RecordStatus.DEFERRED, RecordStatus.UNCHANGED]
+    left_out += [RecordStatus.SENT] if window.only_failures else []
     entry = manifest_entries.c
     query = select(manifests.c.step, entry.status, entry.attempts, entry.log)
     query = query.where(manifests.c.run_id == run_id, entry.manifest == manifests.c.id, entry.status.not_in(left_out))

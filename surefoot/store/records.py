@@ -40,12 +40,17 @@ _SAMPLE = 100
 _IS_AMONG = (records.c.collection == bindparam("collection")) & IsAmongKeys(records.c.key)
 _IS_SEALED = records.c.terms == search.SEALED_TERMS
 _SOME = select(records.c.key, records.c.version, records.c.data, records.c.imported).where(_IS_AMONG)
+_PRESENT = select(records.c.key).where(_IS_AMONG)
 _DELETE = records.delete().where(_IS_AMONG).returning(records.c.key)
 
 
 def get_many(connection: Connection, collection: str, keys: Iterable[str]) -> dict[str, Record]:
     rows = with_keys(connection, _SOME, keys, collection=collection)
     return {key: Record(version, values.load(data), imported or {}) for key, version, data, imported in rows}
+
+
+def present(connection: Connection, collection: str, keys: Iterable[str]) -> set[str]:
+    return {row.key for row in with_keys(connection, _PRESENT, keys, collection=collection)}
 
 
 class Matcher:
@@ -68,6 +73,13 @@ class Matcher:
 
     def matches(self, record: dict[str, Json]) -> bool:
         return search.matches(self._wanted, record)
+
+    def count(self, connection: Connection) -> int:
+        query = select(func.count()).select_from(records)
+        if not self._wanted:
+            return connection.execute(query.where(records.c.collection == self._collection)).scalar_one()
+        condition, keys = self.condition(connection)
+        return int(with_keys(connection, query.where(condition), keys)[0][0])
 
     def condition(self, connection: Connection) -> tuple[ColumnElement[bool], list[str]]:
         """A condition for `with_keys`, and the keys to pass it: those of the sealed records that match."""

@@ -20,7 +20,7 @@ class RawRequest(NamedTuple):
     url: httpx.URL
     headers: dict[str, str]
     content: bytes | None
-    role: str = "request"  # what its step sends it for: `request`, `verify`, `lookup`, `token` or `payment`
+    role: str = "request"  # what its step sends it for, such as `verify`, `lookup`, `update` or `token`
     route: Route = DIRECT
     stream: Stream | None = None  # if set it is what is sent, and `content` only describes it
     may_be_large: Callable[[httpx.Response], bool] = lambda response: False  # whether the reply may be a `LARGE_BODY`

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sqlalchemy import Connection
 
+from surefoot.client.error_queue import remote_ids
 from surefoot.client.error_queue.delivered import UNSENT_EDITS, keep_edits, mark_delivered
 from surefoot.client.error_queue.models import ResolveCounts
 from surefoot.exceptions import BadInputError, NotFoundError, RefusedError
@@ -49,6 +50,8 @@ def edit(
         raise kind(f"The error {error_id} cannot be edited: {refused[error_id].lower()}")
     if errors.is_expired(error, settings):
         raise RefusedError(f"The error {error_id} cannot be edited: its data is past retention")
+    if manifests.removed_identity(error.subject):
+        raise RefusedError(f"The error {error_id} cannot be edited: it is a delete, which sends no record")
     claim = claims.get_many(connection, error.flow, error.step, [error.identity]).get(error.identity)
     if claim and claim.manifest:  # a successful send would close the error and lose the edit
         raise RefusedError(f"The error {error_id} cannot be edited: a run is sending its record right now")
@@ -65,6 +68,7 @@ def edit(
     edits = add_edits(error.edits, _with_original_digests(connection, error, more))
     history = errors.history_with(error, "edited", by)
     errors.update(connection, [error_id], edits=edits, edited=True, data=data, history=history)
+    remote_ids.recheck(connection, error)
 
 
 def _with_original_digests(connection: Connection, error: ErrorRow, edits: list[Edit]) -> list[Edit]:
@@ -106,12 +110,12 @@ def count_retried(connection: Connection, run_id: str) -> tuple[int, int, dict[s
     retries = (one for one in manifests.of_run(connection, run_id) if one.retries_errors)
     rows = [row for manifest in retries for row in manifests.logged(connection, manifest)]
     why = {
-        RecordStatus.HELD: "Another run is sending this record, or has settled it",
+        RecordStatus.HELD: "Another run is sending this record or has settled it, or it has left its collection",
         RecordStatus.UNSENT: "The retry ended before its turn, or a rate limit outlasted it",
     }
     if run.error:
         why[RecordStatus.UNSENT] = run.error.message
-    succeeded = sum(row.status in (RecordStatus.SENT, RecordStatus.HANDLED) for row in rows)
+    succeeded = sum(row.status in (RecordStatus.SENT, RecordStatus.HANDLED, RecordStatus.UNCHANGED) for row in rows)
     reasons = {row.error_id: why[row.status] for row in rows if row.status in why}
     still_open = (row.error_id for row in rows if row.status in (RecordStatus.FAILED, RecordStatus.HELD))
     for error in errors.get_many(connection, still_open):
@@ -121,12 +125,17 @@ def count_retried(connection: Connection, run_id: str) -> tuple[int, int, dict[s
 
 
 def resolve(
-    connection: Connection, ids: Sequence[str], delivered: bool | None, by: str | None, settings: Settings
+    connection: Connection,
+    ids: Sequence[str],
+    delivered: bool | None,
+    by: str | None,
+    settings: Settings,
+    remote_id: Json = None,
 ) -> ResolveCounts:
     counts = ResolveCounts()
     for error in list(_open_errors(connection, ids, counts.reasons)):
         try:
-            if remark := _resolve_one(connection, error, delivered, by, settings):
+            if remark := _resolve_one(connection, error, delivered, by, settings, remote_id):
                 counts.reasons[error.id] = f"Resolved, but {remark}"
             counts.resolved += 1
         except RefusedError as refusal:
@@ -136,7 +145,7 @@ def resolve(
 
 
 def _resolve_one(
-    connection: Connection, error: ErrorRow, delivered: bool | None, by: str | None, settings: Settings
+    connection: Connection, error: ErrorRow, delivered: bool | None, by: str | None, settings: Settings, remote_id: Json
 ) -> str:
     is_unknown = error.outcome == Outcome.UNKNOWN
     if is_unknown and delivered is None:
@@ -144,11 +153,15 @@ def _resolve_one(
     held = claims.get_many(connection, error.flow, error.step, [error.identity]).values()
     claim = next((one for one in held if one.error_id == error.id), None)
     remark = UNSENT_EDITS if error.edited else ""
+    known = remote_ids.after_delivery(connection, error, remote_id, has_claim=bool(claim)) if delivered else None
     if error.collection and delivered:
-        remark = mark_delivered(connection, error, claim, settings)
+        remark = mark_delivered(connection, error, claim, known and known.remote_id, settings)
     elif error.collection and delivered is False and error.edits:
         keep_edits(connection, error)
         remark = ""
+    if known:
+        remote_ids.store_delivery(connection, error, known)
+    remote_ids.recheck(connection, error)
     if delivered:
         others = errors.open_for(connection, error.flow, error.step, [error.identity])[error.identity]
         errors.supersede(connection, (one.id for one in others if one.id != error.id and is_same_record(one, error)))

@@ -31,16 +31,18 @@ from surefoot.store.runs import Run
 UNSENT_EDITS = "its edits were never sent, and are dropped"
 
 
-def mark_delivered(connection: Connection, error: ErrorRow, claim: Claim | None, settings: Settings) -> str:
+def mark_delivered(
+    connection: Connection, error: ErrorRow, claim: Claim | None, remote_id: Json, settings: Settings
+) -> str:
     """Returns a remark for the person, or "" if the record was simply updated."""
     key = manifests.record_key(error.subject)
     records.lock(connection, error.collection)
     manifest = manifests.get(connection, error.manifest)
     record = records.get_many(connection, error.collection, [key]).get(key)
-    if manifest is None or record is None:
+    if manifest is None or record is None or manifests.removed_identity(error.subject):
         return ""
     origin = runs.require(connection, manifest.origin)
-    step = ExportStep.model_validate(_newest_step(connection, error, manifest).written | {"type": "export"})
+    step = ExportStep.model_validate(newest_step(connection, error, manifest).written | {"type": "export"})
     edited = apply_edits(record.data, error.edits)
     supplied = {edit["at"][0] for edit in error.edits or () if "value" in edit} & edited.keys()
     if not error.edited:  # the edits were part of the send
@@ -49,6 +51,7 @@ def mark_delivered(connection: Connection, error: ErrorRow, claim: Claim | None,
     sent = values.load(kept) if kept else record.data
     update, left_out = dict[str, Json](), []
     names = _names(connection, origin, step, settings) | {"record": sent}
+    names |= {} if remote_id is None else {"remote_id": remote_id}
     for field, value in step.success_update.items():
         try:
             update |= render({field: value}, lambda template: template.evaluate(names))
@@ -68,7 +71,7 @@ def mark_delivered(connection: Connection, error: ErrorRow, claim: Claim | None,
     imported = record.imported_since(claim.record_version if claim else 0)
     data, has_changed = updater.apply(update, sent=sent, current=record.data, imported=imported)
     # Without a search, every run sends every record anyway.
-    if left_out and not has_changed and (wanted is None or (wanted and is_wanted(data))):
+    if left_out and not (has_changed or step.only_changed) and (wanted is None or (wanted and is_wanted(data))):
         raise RefusedError(
             f"Without a reply, {', '.join(left_out)} cannot be updated, so the next run would send the record "
             f"again. Edit the error to set {left_out[0]}, and then resolve it"
@@ -89,7 +92,7 @@ def keep_edits(connection: Connection, error: ErrorRow) -> None:
         records.save(connection, error.collection, {key: record.with_edits(error.edits)})
 
 
-def _newest_step(connection: Connection, error: ErrorRow, manifest: Manifest) -> Entry:
+def newest_step(connection: Connection, error: ErrorRow, manifest: Manifest) -> Entry:
     """The step as the flow has it now. If it is gone or exports something else, the step as it ran."""
     if flow := flows.get(connection, manifest.flow):
         step = flows.get_definition(connection, flow.definition).steps.get(error.step)

@@ -19,8 +19,9 @@ from surefoot.client.error_queue.models import (
     present,
 )
 from surefoot.exceptions import BadInputError, NotFoundError, SurefootError
-from surefoot.flow import values
+from surefoot.flow import limits, values
 from surefoot.flow.record_edits import Edit, differences, path_in
+from surefoot.flow.sync_rule import is_remote_id
 from surefoot.flow.values import Json
 from surefoot.store import endings, errors, follow_ups, overview, runs
 from surefoot.store.errors import Filter, State
@@ -141,13 +142,25 @@ class Errors(Service):
                 await self._database.write(endings.request_cancel, follow_up.id)
 
     async def resolve(
-        self, ids: Iterable[str], *, delivered: bool | None = None, by: str | None = None
+        self,
+        ids: Iterable[str],
+        *,
+        delivered: bool | None = None,
+        remote_id: str | int | None = None,
+        by: str | None = None,
     ) -> ResolveCounts:
-        """Closes errors without sending. For an unknown outcome, `delivered` says whether it arrived."""
+        """Closes errors without sending. For an unknown outcome, `delivered` says whether it arrived.
+
+        A create that was delivered needs the `remote_id` that it got, if its step keeps those.
+        """
         wanted, counts = builtins.list(dict.fromkeys(ids)), ResolveCounts()
+        if remote_id is not None and not (delivered and len(wanted) == 1):
+            raise BadInputError("--remote-id goes with --delivered, and with exactly one error")
+        if remote_id is not None and not is_remote_id(remote_id):
+            raise BadInputError(f"A remote id is a number, or text of 1 to {limits.KEY_CHARACTERS} characters")
         for start in range(0, len(wanted), _RESOLVED_AT_ONCE):
             some = wanted[start : start + _RESOLVED_AT_ONCE]
-            more = await self._database.write(decisions.resolve, some, delivered, by, self._settings)
+            more = await self._database.write(decisions.resolve, some, delivered, by, self._settings, remote_id)
             counts.resolved += more.resolved
             counts.refused += more.refused
             counts.reasons |= more.reasons

@@ -8,15 +8,34 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from surefoot.flow import limits
 from surefoot.flow.errors import suggest
+from surefoot.flow.expressions import compile_template
 from surefoot.flow.failure_rules import FailureRule
-from surefoot.flow.fields import BodyPath, Count, Fields, Identifier, Items, Model, PlainText, Text, parsed_by, refusal
+from surefoot.flow.fields import (
+    AnyCase,
+    BodyPath,
+    Condition,
+    Count,
+    Fields,
+    Identifier,
+    Items,
+    Model,
+    PlainText,
+    Text,
+    expressions_in,
+    parsed_by,
+    refusal,
+)
 from surefoot.flow.search import parse_search
 from surefoot.flow.steps.base import EffectStep, Expressions, QueueingStep, Step
 from surefoot.flow.steps.files import ExportUpload
-from surefoot.flow.steps.http import HttpStep
+from surefoot.flow.steps.http import HttpStep, Verify
 from surefoot.flow.steps.methods import Method
 from surefoot.flow.steps.sql import ExportSql
-from surefoot.flow.values import KeyPath
+from surefoot.flow.sync_rule import SyncAction
+from surefoot.flow.values import Json, KeyPath
+
+_NOT_COMPARED = ("headers", "verify", "idempotency_key", "path")  # an upload's `path` is new in each run
+_PLAIN_KEYS = ("query", "form_style", "columns")  # they shape what is sent, even where they hold no expression
 
 
 class _Call(HttpStep):
@@ -25,8 +44,28 @@ class _Call(HttpStep):
         return self.refuse_step_keys("request", "paginate")
 
 
+class CreateVerify(Verify):
+    """A read that checks whether a write arrived. If it finds nothing, the write is taken as not applied."""
+
+    remote_id: Text | None = None
+    """Takes the place of the step's `remote_id`, where this reply has the id elsewhere."""
+
+
 class ExportRequest(_Call):
     method: Method = "POST"
+    verify: CreateVerify | None = None
+
+
+class UpdateRequest(_Call):
+    role: ClassVar[str] = "update"
+
+    method: Method = "PUT"
+
+
+class DeleteRequest(_Call):
+    role: ClassVar[str] = "delete"
+
+    method: Method = "DELETE"
 
 
 class Lookup(_Call):
@@ -44,6 +83,8 @@ class Results(Model):
     """Where the reply's list of per-record results is. The default is the body itself."""
     trace_key: Text | None = None
     """An expression over `result`. Without it, results are paired by position."""
+    missing: Condition | None = None
+    """True of a `result` that says that the record to update or delete is not there."""
 
 
 class ExportStep(QueueingStep):
@@ -65,6 +106,16 @@ class ExportStep(QueueingStep):
     batch: Count | None = Field(None, ge=1, le=limits.BATCH_RECORDS)
     """The most records in one request. Expressions see them as `records`."""
     results: Results | None = None
+    only_changed: bool = False
+    """Sends a record only if what it would send differs from what was last accepted for its trace key."""
+    remote_id: Text | None = None
+    """The id that the target has given a record, read from `response`. A record that has one is never created again."""
+    update: UpdateRequest | None = None
+    """The request for a record that has a remote id, which it can read as `remote_id`."""
+    on_missing: AnyCase[Literal["queue", "create"]] = "queue"
+    """What happens when `update` is answered with 404 or 410."""
+    delete: DeleteRequest | None = None
+    """The request for a record that has left the collection. It can read `remote_id` and `trace_key`."""
     success_update: Fields = Field(default_factory=dict)
     failure_updates: list[FailureRule] = Field(default_factory=list)
     """Rules that are tried in order on a record's final reply. The first match wins."""
@@ -107,6 +158,50 @@ class ExportStep(QueueingStep):
             raise refusal("`results` goes with `batch`", "results")
         return self
 
+    @model_validator(mode="after")
+    def _require_what_remote_ids_need(self) -> Self:
+        uses = {"update": self.update, "delete": self.delete, "request": self.verified_remote_id}
+        if self.remote_id is None and (key := next((key for key, is_used in uses.items() if is_used), None)):
+            raise refusal("this needs the step's `remote_id`, which says where a create's reply has the new id", key)
+        if self.on_missing == "create" and not self.update:
+            raise refusal("`on_missing` goes with `update`", "on_missing")
+        if self.delete and not self.collection:
+            raise refusal("this needs a `collection`: a record that `items` lacks may still exist", "delete")
+        if self.delete and not self.traces_by_record:
+            raise refusal("this needs a `trace_key` that reads only `record`", "delete")
+        if self.remote_id is None:
+            return self
+        if self.upload:
+            raise refusal("a file gets no id for its records", "remote_id")
+        if not (names := _names_read(self.remote_id)):
+            raise refusal('this must be an expression, such as "{{ response.body.id }}"', "remote_id")
+        if (self.batch or 1) > 1 and not self.results and "record" not in names:
+            raise refusal("in a `batch` this needs `results`, so that each record gets its own id", "remote_id")
+        return self
+
+    @property
+    def remembers(self) -> bool:
+        """Whether it keeps, for each trace key, what it has sent."""
+        return self.only_changed or self.remote_id is not None
+
+    @property
+    def lists_changes(self) -> bool:
+        return self.only_changed and self.collection is not None
+
+    @property
+    def traces_by_record(self) -> bool:
+        """Whether a record has one trace key, whatever the run or the loop's item."""
+        return _names_read(self.trace_key) <= {"record"}
+
+    @property
+    def verified_remote_id(self) -> str | None:
+        return self.request.verify.remote_id if self.request and self.request.verify else None
+
+    @property
+    def senders(self) -> dict[SyncAction, EffectStep]:
+        senders = {SyncAction.CREATE: self.sender, SyncAction.UPDATE: self.update, SyncAction.DELETE: self.delete}
+        return {action: sender for action, sender in senders.items() if sender}
+
     @property
     def is_write(self) -> bool:
         return True
@@ -118,22 +213,41 @@ class ExportStep(QueueingStep):
         return sender
 
     def calls(self) -> Mapping[KeyPath, Step]:
-        calls = {"request": self.request, "upload": self.upload, "sql": self.sql, "lookup": self.lookup}
+        calls: dict[str, Step | None] = {"request": self.request, "upload": self.upload, "sql": self.sql}
+        calls |= {"lookup": self.lookup, "update": self.update, "delete": self.delete}
         return {(key,): call for key, call in calls.items() if call}
 
     def expressions(self) -> Iterable[Expressions]:
         one = ("record", "lookup") if self.lookup else ("record",)
-        sent = tuple(f"{name}s" for name in one) if self.batch else one
+        names = {"update": (*one, "remote_id"), "delete": ("remote_id", "trace_key")}
+        answered = (*one, "response", *(["remote_id"] if self.remote_id else []))
         yield Expressions(("items",), self.items)
         yield Expressions(("search",), self.search)
         yield Expressions(("trace_key",), self.trace_key, adds=("record",))
         for path, call in self.calls().items():
+            own = names.get(str(path[0]), one)
+            sent = tuple(f"{name}s" for name in own) if self.batch else own
             for part in call.expressions():
                 adds = ("record",) if call is self.lookup else sent
                 adds += one if self.batch and isinstance(call, ExportSql) else ()
                 yield replace(part, path=(*path, *part.path), adds=(*part.adds, *adds))
         if self.results:
             yield Expressions(("results", "trace_key"), self.results.trace_key, adds=("result",))
-        yield Expressions(("success_update",), self.success_update, adds=(*one, "response"))
+            yield Expressions(("results", "missing"), self.results.missing, adds=("result",))
+        yield Expressions(("remote_id",), self.remote_id, adds=(*one, "response"))
+        yield Expressions(("request", "verify", "remote_id"), self.verified_remote_id, adds=(*one, "response"))
+        yield Expressions(("success_update",), self.success_update, adds=answered)
         for number, rule in enumerate(self.failure_updates):
             yield Expressions(("failure_updates", number, "update"), rule.update, adds=(*one, "response"))
+
+
+def compared_fields(sender: EffectStep) -> dict[str, Json]:
+    """The parts of a request that `only_changed` compares, as they are written. Stored digests depend on this."""
+    fields = {key: getattr(sender, key, None) for key in _PLAIN_KEYS}
+    fields |= {str(part.path[0]): part.value for part in sender.expressions() if part.is_sent}
+    return {key: value for key, value in fields.items() if key not in _NOT_COMPARED and value not in (None, {})}
+
+
+def _names_read(field: str | None) -> set[str]:
+    templates = (compile_template(text) for _, text in expressions_in(field))
+    return {str(read.path[0]) for one in templates for read in one.reads if read.path[0] not in one.own_names}

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeAlias, cast
 from anyio import from_thread
 from fastapi import Depends, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import Field
+from pydantic import Field, StrictInt, StrictStr
 
 from surefoot.client.client import Client
 from surefoot.client.error_queue.models import ErrorStats, Filters, QueuedError, ResolveCounts, RetryCounts
@@ -58,6 +58,7 @@ class Retries(Selection):
 
 class Resolutions(Selection):
     delivered: bool | None = None
+    remote_id: StrictStr | StrictInt | None = None
 
 
 async def _filters(where: Annotated[Where, Depends()]) -> Filters:
@@ -126,7 +127,9 @@ async def retry_errors(client: TheClient, caller: Caller, body: Retries) -> Retr
 @route("POST", "/errors/resolve", Right.MANAGE)
 async def resolve_errors(client: TheClient, caller: Caller, body: Resolutions) -> ResolveCounts:
     """Closes errors without sending. An error whose outcome is unknown needs `delivered`."""
-    return await client.errors.resolve(await body.pick(client), delivered=body.delivered, by=caller.name)
+    return await client.errors.resolve(
+        await body.pick(client), delivered=body.delivered, remote_id=body.remote_id, by=caller.name
+    )
 
 
 @route("GET", "/records/{collection}", Right.VIEW)

@@ -15,7 +15,7 @@ from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.write_protocol import Abilities, Action, StoredWrite, WriteState, next_action
 from surefoot.store import errors, records
 from surefoot.store.database import IsAmongKeys, upsert, with_keys
-from surefoot.store.exports import backlog, manifests
+from surefoot.store.exports import backlog, manifests, sync_plans
 from surefoot.store.exports.manifests import Manifest, ManifestEntry, Purpose
 from surefoot.store.exports.open_errors import OpenErrors
 from surefoot.store.exports.url_versions import UrlDecision, UrlVersions, UrlWrite
@@ -79,7 +79,7 @@ class ClaimResult(Enum):
     TAKEN = auto()
     HELD = auto()
     LATER = auto()  # this run is sending another record with its trace key
-    CHANGED = auto()  # the record or its edits have changed since it was read
+    CHANGED = auto()  # the record, its edits or what was last sent for it have changed since it was read
     WAIT = auto()  # another version is on its way to the same URL
     SUPERSEDED = auto()  # claimed, but only to be queued: a newer version has gone to the same URL
     OVERTAKEN = auto()  # an earlier attempt, thought lost, has settled it
@@ -151,6 +151,7 @@ def take(
             taken.append(claim)
         results |= own
     save(connection, manifest, taken)
+    sync_plans.store(connection, manifest, (entry for entry in entries if results[entry.n] is ClaimResult.TAKEN))
     urls.save()
     ended = {"status": RecordStatus.HELD, "ended_at": time.time()}
     held = (entry for entry in entries if results[entry.n] is ClaimResult.HELD)
@@ -171,13 +172,19 @@ def _check_urls(urls: UrlVersions, request: ClaimRequest, granted: list[int]) ->
     return dict.fromkeys(superseded, ClaimResult.SUPERSEDED)
 
 
+def _earlier_identity(entry: ManifestEntry) -> str:
+    """The one that it was last sent under, which differs if its trace key has changed."""
+    return entry.plan.known.identity if entry.plan else entry.identity
+
+
 class _ClaimDecider:
     def __init__(
         self, connection: Connection, manifest: Manifest, entries: Sequence[ManifestEntry], matching: Matcher | None
     ) -> None:
         self._connection, self._manifest = connection, manifest
         identities = [entry.identity for entry in entries]
-        self.claims = get_many(connection, manifest.flow, manifest.step, identities)
+        identities += (entry.plan.known.identity for entry in entries if entry.plan)
+        self.claims = get_many(connection, manifest.flow, manifest.step, set(identities))
         self._taken: set[str] = set()
         self._errors = OpenErrors(connection, manifest, entries)
         self._backlog = backlog.among(connection, manifest, (entry.subject for entry in entries if entry.from_backlog))
@@ -185,11 +192,13 @@ class _ClaimDecider:
         if matching is not None and manifest.collection:
             records.lock(connection, manifest.collection)
             self._versions = matching.versions(connection, (entry.key for entry in entries))
+        self._outdated = sync_plans.outdated(connection, manifest, entries)
 
     def decide(self, entry: ManifestEntry, request: ClaimRequest) -> ClaimResult:
-        result = ClaimResult.LATER if entry.identity in self._taken else self._decide(entry, request)
+        identities = {entry.identity, _earlier_identity(entry)}
+        result = ClaimResult.LATER if identities & self._taken else self._decide(entry, request)
         if result is ClaimResult.TAKEN:
-            self._taken.add(entry.identity)
+            self._taken |= identities
         return result
 
     def _decide(self, entry: ManifestEntry, request: ClaimRequest) -> ClaimResult:
@@ -204,8 +213,9 @@ class _ClaimDecider:
             return ClaimResult.OVERTAKEN
         if not self._is_wanted(entry):
             return self._drop(entry, is_in_doubt=False)
-        if self._versions is not None and self._versions[entry.key] != entry.version:
+        if self._versions is not None and not entry.is_removal and self._versions[entry.key] != entry.version:
             return ClaimResult.CHANGED
+        claim = claim or self.claims.get(_earlier_identity(entry))
         own = next((error for error in queued if error.id == entry.error_id), None)
         if entry.error_id and (own is None or (own.superseded and not manifest.resend)):
             return ClaimResult.HELD
@@ -219,10 +229,11 @@ class _ClaimDecider:
             if is_new or entry.from_backlog:
                 backlog.add(self._connection, manifest, entry)
             return ClaimResult.HELD
-        return ClaimResult.TAKEN if self._errors.fix_for(entry) == list(entry.fix) else ClaimResult.CHANGED
+        is_current = self._errors.fix_for(entry) == list(entry.fix) and entry.n not in self._outdated
+        return ClaimResult.TAKEN if is_current else ClaimResult.CHANGED
 
     def _is_wanted(self, entry: ManifestEntry) -> bool:
-        return self._versions is None or entry.key in self._versions
+        return self._versions is None or entry.is_removal or entry.key in self._versions
 
     def _drop(self, entry: ManifestEntry, *, is_in_doubt: bool) -> ClaimResult:
         """The record no longer matches the search, so its backlog entry and its automatic retry are dropped."""

@@ -12,6 +12,7 @@ from surefoot.flow import values
 from surefoot.flow.errors import Failure, Outcome
 from surefoot.flow.queueing import QueueRules, RecordStatus
 from surefoot.flow.record_edits import Edit, apply_edits, standing_edits
+from surefoot.flow.sync_rule import Synced, SyncPlan
 from surefoot.flow.values import Json, digest
 from surefoot.store import ledger, records
 from surefoot.store.database import IsAmongKeys, lock_name, with_keys
@@ -21,6 +22,7 @@ from surefoot.store.step_ids import StepIds
 from surefoot.store.tables.of_records import errors, events, manifest_entries, manifests
 from surefoot.store.tables.of_records import records as records_table
 from surefoot.store.tables.of_runs import runs
+from surefoot.store.tables.of_sync import listings
 
 _RUN_KEY_LENGTH = 12
 
@@ -80,6 +82,11 @@ class ManifestEntry:
     identity: str = ""  # the key of its claim: a digest of the trace key, else the subject
     trace_key: str | None = None
     fix: Sequence[Edit] = ()  # the edits in its open errors, which a run has applied to `data`
+    plan: SyncPlan | None = None  # in a step that remembers what it has sent
+
+    @property
+    def is_removal(self) -> bool:
+        return bool(removed_identity(self.subject))
 
     @property
     def key(self) -> str:
@@ -116,6 +123,16 @@ def shown_trace_key(text: str) -> str:
 def record_key(subject: str) -> str:
     """The key of a collection's record. It is empty for an item, whose subject is a digest."""
     return subject.partition("/")[2]
+
+
+def removal_subject(known: Synced) -> str:
+    """For a record that has left its collection. With no data left to trace, it carries its identity."""
+    return f"{known.collection}:{known.identity}/{known.record_key}"
+
+
+def removed_identity(subject: str) -> str:
+    """Empty unless the subject is that of a removal."""
+    return subject.partition("/")[0].partition(":")[2]
 
 
 def id_of(run: Run, place: Place) -> str:
@@ -238,6 +255,7 @@ def _with_data(connection: Connection, manifest: Manifest, rows: Sequence[Any]) 
     if manifest.collection:
         current = records.get_many(connection, manifest.collection, (entry.key for entry in found))
         for entry in found:
+            entry.identity = removed_identity(entry.subject)
             if record := current.get(entry.key):
                 entry.version, entry.data = record.version, record.data
     if manifest.retries_errors:
@@ -261,6 +279,8 @@ def update_entries(connection: Connection, manifest: Manifest, changes: dict[int
 def count(connection: Connection, manifest: Manifest) -> dict[str, int]:
     query = select(_entry.status, func.count()).where(_IS_OF).group_by(_entry.status)
     found = {row[0]: row[1] for row in connection.execute(query, {"of": manifest.id})}
+    unlisted = connection.scalar(select(listings.c.unlisted).filter_by(manifest=manifest.id)) or 0
+    found[RecordStatus.UNCHANGED] = found.get(RecordStatus.UNCHANGED, 0) + unlisted
     return {"total": sum(found.values())} | {status.value: found.get(status, 0) for status in RecordStatus}
 
 

@@ -12,11 +12,12 @@ from surefoot.flow.errors import Code, Failure, Outcome
 from surefoot.flow.queueing import Classification, RecordStatus, Source, classify, hint_in_queue, source_of
 from surefoot.flow.record_edits import apply_edits
 from surefoot.flow.record_updates import RecordUpdater
+from surefoot.flow.sync_rule import SyncAction, Synced, SyncStatus
 from surefoot.flow.values import Json
 from surefoot.flow.warnings import record_warnings
-from surefoot.store import dry_runs, errors, ledger, records, runs, scratch, steps, warnings
+from surefoot.store import changes, dry_runs, errors, ledger, records, runs, scratch, steps, warnings
 from surefoot.store.errors import ErrorRow, State
-from surefoot.store.exports import backlog, claims, manifests, url_versions
+from surefoot.store.exports import backlog, claims, listings, manifests, synced, url_versions
 from surefoot.store.exports.claims import Claim
 from surefoot.store.exports.manifests import LastAttempt, Manifest, ManifestEntry, Purpose
 from surefoot.store.exports.open_errors import OpenErrors
@@ -37,6 +38,11 @@ class Result:
     status_code: int | None = None
     response: Json = None
     rule: int | None = None
+    # These are for a step that remembers what it has sent.
+    remote_id: Json = None
+    is_refused: bool = False
+    is_missing: bool = False  # the target no longer has what its remote id stood for
+    updated_digest: str | None = None
 
     @property
     def is_unknown(self) -> bool:
@@ -48,7 +54,13 @@ class Result:
 
     @property
     def is_done(self) -> bool:
-        return self.status in (RecordStatus.SENT, RecordStatus.HANDLED)
+        return self.status in (RecordStatus.SENT, RecordStatus.HANDLED, RecordStatus.UNCHANGED)
+
+    @property
+    def leaves_errors(self) -> bool:
+        """It is not final, or the refusal in the queue still stands."""
+        plan = self.entry.plan
+        return self.status is RecordStatus.UNSENT or (plan is not None and plan.action is SyncAction.REFUSED_BEFORE)
 
     def to_log(self) -> Json:
         entry: dict[str, Json] = {"traceKey": self.entry.trace_key, "statusCode": self.status_code, "rule": self.rule}
@@ -83,7 +95,7 @@ class _Settlement:
         for result, claim in self._results:
             if manifest.is_loop and result.status is RecordStatus.FAILED:
                 claim = self._take_outcome_from_ledger(result, claim)
-            error_id = None if result.status is RecordStatus.UNSENT else self._update_errors(result, claim)
+            error_id = None if result.leaves_errors else self._update_errors(result, claim)
             if not result.is_unknown:
                 settled.append(claim.identity)
                 if claim.error_id and result.status is RecordStatus.UNSENT:  # `verify` found it not applied
@@ -107,8 +119,22 @@ class _Settlement:
         accepted = [one for result, one in written if result.status is RecordStatus.SENT]
         refused = [one for result, one in written if result.status is not RecordStatus.SENT and not result.is_unknown]
         url_versions.settle(connection, accepted=accepted, refused=refused)
+        self._update_synced()
         if updater:
             self._update_records(updater)
+
+    def _update_synced(self) -> None:
+        connection, manifest = self._connection, self._manifest
+        sent = [one for one, _ in self._results if one.entry.plan and one.entry.plan.action.is_request]
+        rows = synced.get_many(connection, manifest.flow, manifest.step, (one.entry.identity for one in sent))
+        after = {one.entry.identity: _synced_after(one, rows.get(one.entry.identity)) for one in sent}
+        synced.save(connection, manifest.flow, manifest.step, filter(None, after.values()))
+        synced.delete(connection, manifest.flow, manifest.step, (key for key, one in after.items() if one is None))
+        if sent and manifest.collection and not listings.is_current(connection, manifest):
+            # A retry or an older run may have sent something other than what the watermark stands for.
+            changes.recheck(
+                connection, manifest.collection, [one.entry.key for one in sent], (manifest.flow, manifest.step)
+            )
 
     def _take_outcome_from_ledger(self, result: Result, claim: Claim) -> Claim:
         """An iteration's outcome is unknown if any of its writes is in doubt."""
@@ -159,7 +185,7 @@ class _Settlement:
             errors.resolve(self._connection, older, State.AUTO)
         else:  # they stay open, but an automatic retry of them would repeat this send
             errors.update(self._connection, older, next_retry_at=None)
-        if result.status is RecordStatus.SENT:
+        if result.status in (RecordStatus.SENT, RecordStatus.UNCHANGED):
             newer = {error.id for error in others if error.subject == result.entry.subject} - older
             errors.supersede(self._connection, newer if resolves else older | newer)
 
@@ -197,12 +223,12 @@ class _Settlement:
         }
 
     def _update_records(self, updater: RecordUpdater) -> None:
-        changes = [(one, claim) for one, claim in self._results if one.update or self._edits.get(one.entry.n)]
-        if not (changes and (collection := self._manifest.collection)):
+        updates = [(one, claim) for one, claim in self._results if one.update or self._edits.get(one.entry.n)]
+        if not (updates and (collection := self._manifest.collection)):
             return
         records.lock(self._connection, collection)
-        current = records.get_many(self._connection, collection, (result.entry.key for result, _ in changes))
-        for result, claim in changes:
+        current = records.get_many(self._connection, collection, (result.entry.key for result, _ in updates))
+        for result, claim in updates:
             if record := current.get(result.entry.key):
                 if edits := self._edits.get(result.entry.n):
                     record = record.with_edits(edits, keep_newer=record.version != result.entry.version)
@@ -211,6 +237,25 @@ class _Settlement:
                 data, _ = updater.apply(result.update, sent=sent, current=record.data, imported=imported)
                 current[result.entry.key] = record._replace(data=data)
         records.save(self._connection, collection, current)
+
+
+def _synced_after(result: Result, stored: Synced | None) -> Synced | None:
+    """What is known of the record after this result. None if it has been deleted."""
+    plan = result.entry.plan
+    assert plan
+    known, is_sent = stored or plan.after, result.status is RecordStatus.SENT
+    if is_sent and plan.action is SyncAction.DELETE:
+        return None
+    if result.is_missing:
+        return replace(known, remote_id=None, digest=None, updated_digest=None)
+    if result.remote_id is not None:
+        known = replace(known, remote_id=result.remote_id)
+    if not (is_sent or result.is_refused):
+        return known
+    if result.updated_digest and known.digest:  # an accepted create is compared as an update from now on
+        digest = (is_sent and known.updated_digest) or known.digest
+        known = replace(known, digest=digest, updated_digest=result.updated_digest)
+    return replace(known, status=SyncStatus.ACCEPTED if is_sent else SyncStatus.REFUSED)
 
 
 def give_up_in_flight(connection: Connection, manifest: Manifest, cause: str) -> None:

@@ -11,6 +11,7 @@ from surefoot.store import cursors, deployments, flows, imported_files
 from surefoot.store.exports.manifests import lock_flow
 from surefoot.store.tables.of_records import backlog, claims, errors, manifest_entries, manifests
 from surefoot.store.tables.of_runs import runs
+from surefoot.store.tables.of_sync import rechecks, synced, watermarks
 
 _CLAIMED = (
     select(claims.c.step, manifests.c.step, runs.c.definition, true())
@@ -26,6 +27,7 @@ _DEFERRED = (
     .join(runs, runs.c.id == manifests.c.run_id)
 )
 _UNSETTLED = union(_CLAIMED, _DEFERRED)
+_OF_A_STEP = (claims, errors, backlog, synced, watermarks, rechecks)
 _SETTLE_FIRST = "or first settle them: see `surefoot errors list`"
 
 
@@ -68,7 +70,7 @@ def _refuse_unsafe_change(
 
 def _move(connection: Connection, flow: str, old: str, new: str) -> None:
     lock_flow(connection, flow)
-    is_old = {table: (table.c.flow == flow) & (table.c.step == old) for table in (claims, errors, backlog)}
+    is_old = {table: (table.c.flow == flow) & (table.c.step == old) for table in _OF_A_STEP}
     if not connection.scalar(select(or_(*(exists().where(condition) for condition in is_old.values())))):
         return
     deployed = deployments.current(connection, flow)
@@ -82,17 +84,21 @@ def _move(connection: Connection, flow: str, old: str, new: str) -> None:
         raise RefusedError(
             f"The run {run_id} is still at the step {old}. Let it end, or cancel it, before renaming that"
         )
-    for table, key in ((claims, "identity"), (backlog, "subject")):
+    for table, key in ((claims, "identity"), (backlog, "subject"), (synced, "identity")):
         other = table.alias()
         is_in_both = exists().where(other.c.flow == flow, other.c.step == new, other.c[key] == table.c[key])
         if connection.scalar(select(table.c.step).where(is_old[table], is_in_both).limit(1)):
             raise RefusedError(
                 f"A record is waiting at both {old} and {new}. Settle it before renaming one to the other"
+                if table is not synced
+                else f"Both {old} and {new} have sent the same record, so one cannot be renamed to the other"
             )
     # The step may have run under its new id before `renamed_from` was added.
     is_sent = (manifests.c.flow == flow, manifests.c.step == new, manifest_entries.c.status == RecordStatus.SENT)
     sent = select(manifest_entries.c.subject).join(manifests, manifests.c.id == manifest_entries.c.manifest)
     outdated = errors.update().where(is_old[errors], errors.c.subject.in_(sent.where(*is_sent)))
     connection.execute(outdated.values(superseded=True, next_retry_at=None))
+    for table in (watermarks, rechecks):  # those of the new id would not cover the records that it now takes over
+        connection.execute(table.delete().filter_by(flow=flow, step=new))
     for table, condition in is_old.items():
         connection.execute(table.update().where(condition).values(step=new))

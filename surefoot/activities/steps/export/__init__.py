@@ -14,6 +14,7 @@ from surefoot.activities.runtime.attempt import Prepare, with_heartbeats
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.services import Services
 from surefoot.activities.steps import listing
+from surefoot.activities.steps.export import sync_start
 from surefoot.activities.steps.export.context import ExportContext
 from surefoot.activities.steps.export.dispatcher import Dispatcher
 from surefoot.activities.steps.export.dry_run import require_harmless_hook
@@ -31,6 +32,7 @@ def export_activity(services: Services, senders: Mapping[str, Prepare]) -> Calla
     async def run(call: StepCall) -> StepResult:
         export = await with_heartbeats(services.database.write(_begin, services, call, senders), services)
         if export:
+            await with_heartbeats(sync_start.finish_listing(export), services)
             dispatcher = Dispatcher(export)
             with export.context.noting_nulls():
                 await with_heartbeats(dispatcher.run(), services, dispatcher.interrupt)
@@ -63,12 +65,21 @@ def _begin(
         with context.noting_nulls():
             items = [] if step.collection else listing.items_of(context, step.items)
         manifest = listing.create_manifest(context, step.collection, items)
+        sync_start.guard_memory(context)
+        if step.remembers:
+            manifests.lock_flow(connection, manifest.flow)
         if step.collection:
             records.lock(connection, step.collection)
-            manifests.add_matching(connection, manifest, records.Matcher(connection, step.collection, search))
-        for entries in listing.in_slices(listing.entries_of(context, items)):
-            manifests.add(connection, manifest, entries)
-        listing.carry_over(context, manifest)
+        if not step.lists_changes:  # changes are listed in slices, and what was sent is known without a resume's help
+            if step.collection:
+                manifests.add_matching(connection, manifest, records.Matcher(connection, step.collection, search))
+            for entries in listing.in_slices(listing.entries_of(context, items)):
+                manifests.add(connection, manifest, entries)
+            listing.carry_over(context, manifest)
+        if step.remembers:
+            sync_start.begin_listing(context, manifest)
+    else:
+        sync_start.guard_memory(context)
     # From here on, an earlier attempt that is still alive gets no more claims.
     steps.update(connection, context.place, attempts=(attempt := row.attempts + 1 if row else 1))
-    return ExportContext(context, manifest, search, attempt, senders[step.sender.type])
+    return ExportContext(context, manifest, search, attempt, senders)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -17,6 +17,7 @@ from surefoot.activities.runtime.failures import stop_error
 from surefoot.activities.runtime.operation import Operation
 from surefoot.activities.runtime.overwriting import Overwrites
 from surefoot.activities.steps import listing
+from surefoot.activities.steps.export.contents import Contents
 from surefoot.activities.steps.export.dry_run import DryExport
 from surefoot.activities.steps.export.shape import shape_of
 from surefoot.flow import values
@@ -26,8 +27,9 @@ from surefoot.flow.plan import StepStatus
 from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.record_updates import RecordUpdater
 from surefoot.flow.search import Search
-from surefoot.flow.steps import ExportStep
+from surefoot.flow.steps import EffectStep, ExportStep
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
+from surefoot.flow.sync_rule import SyncAction
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json
 from surefoot.protocol import StopReason
@@ -57,12 +59,27 @@ class _Transaction:
         return [one for one in self.rejections if answers.get(one.entry.n) is ClaimResult.TAKEN]
 
 
+@dataclass(frozen=True)
+class Sender:
+    """One of the step's requests: its own, its `update` or its `delete`."""
+
+    spec: EffectStep
+    prepare: Prepare
+    shape: str
+    overwrites: Overwrites | None
+
+
 class ExportContext:
     def __init__(
-        self, context: StepContext[ExportStep], manifest: Manifest, search: Search, attempt: int, prepare: Prepare
+        self,
+        context: StepContext[ExportStep],
+        manifest: Manifest,
+        search: Search,
+        attempt: int,
+        prepares: Mapping[str, Prepare],
     ) -> None:
         self.context, self.step, self.database = context, context.step, context.database
-        self.manifest, self.prepare, self._attempt = manifest, prepare, attempt
+        self.manifest, self._attempt = manifest, attempt
         self.counts = manifests.count(context.connection, manifest)
         context.names["now"] = format_time(manifest.work_time)
         self.halt: Exception | None = None  # once it is set, nothing new is sent
@@ -70,21 +87,29 @@ class ExportContext:
         self.send_later: Callable[[list[ManifestEntry]], None] = lambda _: None
         self.idle_sends = 0
         self.may_have_room = asyncio.Event()  # for another send
-        sender = self.step.sender
-        connection = context.loaded.flow.connections.get(sender.connection_name() or "")
-        self.shape = shape_of(sender, connection)
-        self.concurrency = (connection or _NO_CONNECTION).concurrency
         # An API may answer a key with what it answered before, so what was refused gets a new one in each later run.
         self.key_salt = "" if context.run.is_first else context.run.key
         is_late = not (context.run.is_first or manifest.resend)
-        self.overwrites = Overwrites.of(context, sender, manifest, is_late=is_late)
+        self.senders, self.concurrency = dict[SyncAction, Sender](), 0
+        for action, spec in self.step.senders.items():
+            connection = context.loaded.flow.connections.get(spec.connection_name() or "")
+            overwrites = Overwrites.of(context, spec, manifest, is_late=is_late)
+            self.senders[action] = Sender(spec, prepares[spec.type], shape_of(spec, connection), overwrites)
+            self.concurrency = max(self.concurrency, (connection or _NO_CONNECTION).concurrency)
         self._updater = RecordUpdater(self.step, functools.partial(matches, search), context.names)
         wanted = [] if manifest.purpose == Purpose.RETRY else search
-        self._matching = Matcher(context.connection, manifest.collection, wanted) if manifest.collection else None
+        self.matcher = Matcher(context.connection, manifest.collection, wanted) if manifest.collection else None
         self._transaction: _Transaction | None = None
         self._committer: asyncio.Task[None] | None = None
         self._progress_at = 0.0
         self.dry = DryExport(context) if context.run.is_dry else None
+
+    @functools.cached_property
+    def contents(self) -> Contents:
+        return Contents(self.context)
+
+    def action_of(self, entry: ManifestEntry) -> SyncAction:
+        return entry.plan.action if entry.plan else SyncAction.CREATE
 
     def read(self, connection: Connection, numbers: Iterable[int]) -> list[ManifestEntry]:
         return self._with_fixes(connection, manifests.some(connection, self.manifest, numbers))
@@ -136,6 +161,10 @@ class ExportContext:
         assert self.dry
         self._next_transaction().withheld.append(self.dry.show(operation))
         self.settle(results)
+
+    async def flush(self) -> None:
+        """Waits until the outcomes so far are stored."""
+        await self._next_transaction().is_committed.wait()
 
     async def drain(self) -> None:
         if self._committer:
@@ -197,7 +226,7 @@ class ExportContext:
             self.dry.save(connection, transaction.withheld)
         manifests.add_events(connection, manifest, transaction.events)
         requests = [] if refusal else transaction.requests
-        answers = claims.take(connection, manifest, requests, self._matching) if requests else {}
+        answers = claims.take(connection, manifest, requests, self.matcher) if requests else {}
         if rejected := transaction.claimed_rejections(answers):
             outcomes.settle(connection, manifest, rejected)
         if progress and not refusal:

@@ -10,18 +10,21 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from surefoot.activities.runtime.failures import describe_fault, step_failure, stop_error
+from surefoot.activities.steps.export import planning
+from surefoot.activities.steps.export.batching import Batcher
 from surefoot.activities.steps.export.context import ExportContext
 from surefoot.activities.steps.export.send import EarlierSend, ExportSend
 from surefoot.activities.steps.export.upload import FileSend
 from surefoot.exceptions import UnavailableError
-from surefoot.flow.errors import Code, Failure, StepError
+from surefoot.flow.errors import Code, Failure, StepError, format_count
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.queueing import RecordStatus
+from surefoot.flow.warnings import WarningCode
 from surefoot.protocol import StopReason
-from surefoot.store import errors, steps
-from surefoot.store.exports import claims, manifests, outcomes
+from surefoot.store import errors, steps, warnings
+from surefoot.store.exports import claims, listings, manifests, outcomes
 from surefoot.store.exports.claims import Claim
-from surefoot.store.exports.manifests import ManifestEntry
+from surefoot.store.exports.manifests import ManifestEntry, Purpose
 
 _READ_AT_ONCE = 250
 _MOST_IDLE = 2_000  # records that wait to be tried again, beside those under way
@@ -40,6 +43,7 @@ class Dispatcher:
         self._sends: dict[asyncio.Task[None], ExportSend] = {}
         self._send_type = FileSend if export.step.upload else ExportSend
         self._latest: dict[str, asyncio.Task[None]] = {}  # by identity
+        self._planning: set[asyncio.Task[dict[int, planning.Prepared]]] = set()
         export.on_halt, export.send_later = self._cancel_unsent, self._send_later
 
     def interrupt(self) -> bool:
@@ -53,7 +57,7 @@ class Dispatcher:
             while await self._make_pass() and export.halt is None:
                 pass
         finally:
-            for task in (watcher, *self._sends):
+            for task in (watcher, *self._sends, *self._planning):
                 task.cancel()
         if isinstance(export.halt, ApplicationError | UnavailableError):
             raise export.halt
@@ -72,10 +76,24 @@ class Dispatcher:
         deferred_until = export.halt.until if isinstance(export.halt, _DeferralError) else None
         if outcomes.close(connection, manifest, deferred_until)[RecordStatus.FAILED]:
             errors.expire_surplus(connection, export.context.services.settings, manifest.flow, manifest.step)
+        if export.step.remembers:
+            self._end_sync(connection)
         if isinstance(export.halt, StepError):
             return step_failure(export.context.failure_of(export.halt))
         steps.update(connection, export.context.place, status=StepStatus.SUCCEEDED)
         return None
+
+    def _end_sync(self, connection: Connection) -> None:
+        manifest = self._export.manifest
+        if self._export.halt is None and self._export.step.lists_changes:
+            listings.advance_watermark(connection, manifest)
+        # A record that was refused counts as unchanged from then on, which must not pass for being in step.
+        is_run = manifest.purpose == Purpose.RUN
+        if is_run and (
+            queued := errors.count_from_other_runs(connection, manifest.flow, manifest.step, manifest.origin)
+        ):
+            message = f"The error queue still has {format_count(queued, 'record')} from earlier runs"
+            warnings.add(connection, manifest.place, [(WarningCode.RECORDS_STILL_QUEUED, message)])
 
     async def _make_pass(self) -> bool:
         """Returns whether there was anything to send. A second pass finds what was overtaken in the first."""
@@ -104,16 +122,24 @@ class Dispatcher:
         for claims_of in await self._database.read(self._requests_in_doubt):
             in_doubt.update(claims_of)
             yield await self._database.read(self._restore_send, claims_of)
-        after, batch = -1, []
+        after, batcher = -1, Batcher(export, self._send_type)
         while found := await self._database.read(export.read_unsent, after, max(size, _READ_AT_ONCE)):
-            after = found[-1].n
-            for entry in (entry for entry in found if entry.n not in in_doubt):
-                batch.append(entry)
-                if len(batch) == size:
-                    yield self._send_type(export, batch)
-                    batch = []
-        if batch:
-            yield self._send_type(export, batch)
+            after, entries = found[-1].n, [entry for entry in found if entry.n not in in_doubt]
+            prepared = await self._plan(batcher.to_plan_ahead(entries))
+            if export.halt:
+                return
+            for send in batcher.add(entries, prepared):
+                yield send
+        for send in batcher.flush():
+            yield send
+
+    async def _plan(self, entries: list[ManifestEntry]) -> dict[int, planning.Prepared]:
+        """In a task of its own, so that a halt ends a lookup's wait."""
+        if not entries or self._export.halt:
+            return {}
+        self._planning = {task := asyncio.create_task(planning.plan(self._export, entries))}
+        await asyncio.wait(self._planning)
+        return {} if task.cancelled() else task.result()
 
     def _requests_in_doubt(self, connection: Connection) -> list[dict[int, Claim]]:
         manifest = self._export.manifest
@@ -133,6 +159,8 @@ class Dispatcher:
         entries = self._export.read(connection, claims_of)
         for entry in entries:
             entry.identity, entry.trace_key = claims_of[entry.n].identity, claims_of[entry.n].trace_key
+        if self._export.step.remembers:
+            planning.restore_plans(connection, self._export, entries)
         queued = errors.get(connection, claim.error_id) if claim.error_id else None
         last = manifests.last_attempt(connection, manifest, first).error
         last = last or (Failure(Code(queued.code), queued.message, queued.hint) if queued else None)
@@ -141,8 +169,9 @@ class Dispatcher:
         return self._send_type(self._export, entries, EarlierSend(claims_of, last, is_edited))
 
     def _send_later(self, entries: list[ManifestEntry]) -> None:
-        if entries and self._export.halt is None:
-            self._launch(self._send_type(self._export, entries), after=0.05)
+        size = self._export.step.batch or 1
+        for start in range(0, 0 if self._export.halt else len(entries), size):
+            self._launch(self._send_type(self._export, entries[start : start + size]), after=0.05)
 
     def _launch(self, send: ExportSend, after: float = 0) -> None:
         export = self._export
@@ -170,6 +199,8 @@ class Dispatcher:
 
     def _cancel_unsent(self) -> None:
         self._export.may_have_room.set()
+        for planner in self._planning:
+            planner.cancel()
         for task, send in self._sends.items():
             if not send.is_committed:
                 task.cancel()

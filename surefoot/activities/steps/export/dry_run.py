@@ -32,7 +32,7 @@ class DryExport:
     def __init__(self, context: StepContext[ExportStep]) -> None:
         self._context, self._room = context, limits.DRY_RUN_SHOWN
         of_update = (one for one in context.vertex.references if one.part.path == ("success_update",))
-        self._update_needs_reply = any(one.read.path[0] == "response" for one in of_update)
+        self._update_needs_reply = any(one.read.path[0] in ("response", "remote_id") for one in of_update)
 
     def show(self, operation: Operation) -> Json:
         """None once there are enough to show."""
@@ -42,7 +42,7 @@ class DryExport:
     def result_of(self, entry: ManifestEntry, token: str, names: dict[str, Json]) -> Result:
         """As if the record was accepted, so that later steps find it as they would."""
         context, result = self._context, Result(entry, token, RecordStatus.SENT)
-        if context.step.success_update and not self._update_needs_reply:
+        if context.step.success_update and not (self._update_needs_reply or entry.is_removal):
             more = {"record": entry.data, "now": format_time(time.time())}
             try:
                 result.update = context.evaluate(context.step.success_update, **names | more)

@@ -32,7 +32,7 @@ async def prepare_record(export: ExportContext, entry: ManifestEntry) -> dict[st
             names["lookup"] = await _look_up(export, step.lookup, names)
         if step.hook:
             source = Source.SCRIPT
-            names["record"] = await _call_hook(export, step.hook, names)
+            names["record"] = await call_hook(export, step.hook, names)
     except StepError as error:
         is_mapping = error.code is Code.EXPRESSION_ERROR
         raise PreparationError(replace(error, maybe_applied=False), Source.MAPPING if is_mapping else source) from None
@@ -55,7 +55,7 @@ async def _look_up(export: ExportContext, lookup: Lookup, names: dict[str, Json]
     return await with_retries(export.context, lookup.retry_rule, ask)
 
 
-async def _call_hook(export: ExportContext, name: str, names: dict[str, Json]) -> Json:
+async def call_hook(export: ExportContext, name: str, names: dict[str, Json]) -> Json:
     model = export.context.services.catalog[name]
     assert issubclass(model, PluginStep)
     arguments = {key: f"{{{{ {key} }}}}" for key in names if f"key_{key}" in model.model_fields}

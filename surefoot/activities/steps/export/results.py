@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -9,15 +10,18 @@ from surefoot.activities.steps.export.context import ExportContext
 from surefoot.flow import values
 from surefoot.flow.body_paths import value_in_body
 from surefoot.flow.errors import Code, Failure, StepError
+from surefoot.flow.expressions import is_true, noting_nulls
 from surefoot.flow.failure_rules import first_match
 from surefoot.flow.files import has_file_shape
 from surefoot.flow.queueing import RecordStatus, Source
+from surefoot.flow.sync_rule import SyncAction, is_refusal, is_remote_id
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json
 from surefoot.store.exports.manifests import ManifestEntry
 from surefoot.store.exports.outcomes import Result
 
 _KEPT_REPLY_CHARACTERS = 20_000
+_NOT_THERE = (404, 410)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Answer:
     raw: bytes | None = None
     in_doubt: bool = False
     is_repeatable: bool = False
+    is_missing: bool = False  # it says that this record is not at the target
 
     @property
     def status(self) -> int | None:
@@ -66,11 +71,58 @@ def error_of(export: ExportContext, answer: Answer) -> Failure:
 def results_of(
     export: ExportContext, entries: list[ManifestEntry], prepared: dict[int, Json], token: str, answer: Answer
 ) -> list[Result]:
-    answers = _each_answer(export, entries, answer) if export.step.results else [answer] * len(entries)
+    # The status of a batch does not say which of its records it means.
+    answer = replace(answer, is_missing=len(entries) == 1 and answer.status in _NOT_THERE and bool(answer.failure))
+    answers = list(_each_answer(export, entries, answer)) if export.step.results else [answer] * len(entries)
+    results = [Result(one, token, RecordStatus.SENT) for one in entries]
+    if export.step.remote_id is not None and export.action_of(entries[0]) is SyncAction.CREATE:
+        answers = _take_remote_ids(export, results, prepared, answers)
     return [
-        _complete_result(export, Result(one, token, RecordStatus.SENT), prepared.get(one.n, {}), own)
-        for one, own in zip(entries, answers, strict=True)
+        _result_for_missing(export, one, own) or _complete_result(export, one, prepared.get(one.entry.n, {}), own)
+        for one, own in zip(results, answers, strict=True)
     ]
+
+
+def _take_remote_ids(
+    export: ExportContext, results: list[Result], prepared: dict[int, Json], answers: list[Answer]
+) -> list[Answer]:
+    """An accepted create without a usable id is left in doubt, which holds the record until a person gives the id."""
+    problems: dict[int, str] = {}
+    for result, answer in zip(results, answers, strict=True):
+        if answer.failure or matching_rule(export, answer):
+            continue
+        field = (answer.output.get("verified") and export.step.verified_remote_id) or export.step.remote_id
+        names = prepared.get(result.entry.n, {}) | {"record": result.entry.data, "response": answer.output}
+        try:
+            with noting_nulls((nulls := list[str]()).append):
+                found = export.context.evaluate(field, **names)
+            if nulls or not is_remote_id(found):
+                shown = values.excerpt(values.dump_text(found), 60)
+                raise StepError(Code.EXPRESSION_ERROR, nulls[0] if nulls else f"{shown} is not an id")
+            result.remote_id = found
+        except StepError as error:
+            problems[result.entry.n] = error.message
+    uses = Counter(values.as_text(one.remote_id) for one in results if one.remote_id is not None)
+    for result in (one for one in results if one.remote_id is not None and uses[values.as_text(one.remote_id)] > 1):
+        result.remote_id, problems[result.entry.n] = None, "another record of the batch got the same id"
+
+    def in_doubt(answer: Answer, problem: str) -> Answer:
+        message = f"The record was created, but `remote_id` failed: {problem}. Resolve it with --delivered --remote-id"
+        return replace(answer, failure=StepError(Code.EXPRESSION_ERROR, message), in_doubt=True)
+
+    pairs = ((problems.get(result.entry.n), answer) for result, answer in zip(results, answers, strict=True))
+    return [in_doubt(answer, problem) if problem else answer for problem, answer in pairs]
+
+
+def _result_for_missing(export: ExportContext, result: Result, answer: Answer) -> Result | None:
+    """What is not there need not be deleted. With `on_missing: create`, the export's next pass creates it."""
+    action = export.action_of(result.entry)
+    if answer.is_missing and action is SyncAction.DELETE:
+        return replace(result, status_code=answer.status)
+    if answer.is_missing and action is SyncAction.UPDATE and export.step.on_missing == "create":
+        result.entry.attempts = 0
+        return replace(result, status=RecordStatus.UNSENT, status_code=answer.status, is_missing=True)
+    return None
 
 
 def _complete_result(export: ExportContext, result: Result, names: dict[str, Json], answer: Answer) -> Result:
@@ -85,8 +137,9 @@ def _complete_result(export: ExportContext, result: Result, names: dict[str, Jso
     else:
         update = export.step.success_update
     try:
-        if update:
+        if update and not result.entry.is_removal:
             more = {"record": result.entry.data, "response": answer.output, "now": format_time(time.time())}
+            more |= {} if result.remote_id is None else {"remote_id": result.remote_id}
             export.context.files.refuse_keeping(update := export.context.evaluate(update, **names | more), "a record")
             result.update = update
     except StepError as error:
@@ -96,6 +149,10 @@ def _complete_result(export: ExportContext, result: Result, names: dict[str, Jso
         result.status, result.source = RecordStatus.FAILED, Source.MAPPING
     if result.status is RecordStatus.FAILED:
         result.error = error_of(export, answer)
+    if result.entry.plan and result.status is not RecordStatus.SENT and not (result.is_unknown or result.source):
+        result.is_refused = answer.failure is None or is_refusal(
+            error_of(export, replace(answer, in_doubt=False)), answer.failure.recourse, answer.status
+        )
     if result.status is not RecordStatus.SENT:
         result.response = export.context.excerpt(answer.output.get("body"), _KEPT_REPLY_CHARACTERS)
     return result
@@ -105,7 +162,10 @@ def _each_answer(export: ExportContext, entries: list[ManifestEntry], answer: An
     results = export.step.results
     assert results
     listed = value_in_body(answer.output.get("body"), results.items or "")
-    if not isinstance(listed, list) and (answer.failure or answer.output.get("verified")):
+    # An API that lists what it has created often answers an update with nothing, and a delete with anything.
+    action, is_empty = export.action_of(entries[0]), answer.output.get("body") in (None, "", {})
+    needs_no_list = action is SyncAction.DELETE or (action is SyncAction.UPDATE and is_empty)
+    if not isinstance(listed, list) and (answer.failure or answer.output.get("verified") or needs_no_list):
         yield from [answer] * len(entries)
         return
     listed = listed if isinstance(listed, list) else []
@@ -117,7 +177,19 @@ def _each_answer(export: ExportContext, entries: list[ManifestEntry], answer: An
     for position, entry in enumerate(entries):
         own = by_key.get(entry.trace_key, []) if results.trace_key else listed[position : position + 1]
         if len(own) == 1:
-            yield replace(answer, output=answer.output | {"body": own[0]}, raw=None)
+            yield _with_own_result(export, action, replace(answer, output=answer.output | {"body": own[0]}, raw=None))
         else:
             failure = StepError(Code.OUTCOME_UNKNOWN, f"The reply has {len(own) or 'no'} results for this record")
             yield Answer({}, failure, in_doubt=True)
+
+
+def _with_own_result(export: ExportContext, action: SyncAction, answer: Answer) -> Answer:
+    if action is SyncAction.CREATE or not export.step.results or export.step.results.missing is None:
+        return answer
+    try:
+        if not is_true(export.context.evaluate(export.step.results.missing, result=answer.output["body"])):
+            return answer
+    except StepError as error:
+        return replace(answer, failure=error, in_doubt=True)
+    failure = StepError(Code.RESPONSE_ERROR, "The reply says that the record is not there")
+    return replace(answer, failure=failure, in_doubt=False, is_missing=True)

@@ -5,6 +5,7 @@ import contextlib
 import secrets
 import time
 from dataclasses import dataclass, replace
+from typing import Self
 
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.runtime import overwriting
@@ -12,7 +13,8 @@ from surefoot.activities.runtime.operation import Operation
 from surefoot.activities.runtime.retrying import decide_retry
 from surefoot.activities.runtime.verification import earlier_error, needs_verifying, verify_earlier, verify_own
 from surefoot.activities.steps import listing
-from surefoot.activities.steps.export.context import ExportContext
+from surefoot.activities.steps.export import planning
+from surefoot.activities.steps.export.context import ExportContext, Sender
 from surefoot.activities.steps.export.dry_run import DryExport
 from surefoot.activities.steps.export.preparation import PreparationError, prepare_record
 from surefoot.activities.steps.export.results import Answer, error_of, has_rule_for_status, results_of
@@ -20,6 +22,7 @@ from surefoot.flow import values
 from surefoot.flow.errors import Code, Failure, Recourse, StepError
 from surefoot.flow.plan import Effect
 from surefoot.flow.queueing import RecordStatus, Source
+from surefoot.flow.sync_rule import SyncAction
 from surefoot.flow.values import Json, digest
 from surefoot.flow.write_protocol import Abilities, Action, StoredWrite, WriteState, next_action, state_after
 from surefoot.store.exports.claims import Claim, ClaimRequest, ClaimResult, url_write_id
@@ -45,7 +48,6 @@ class ExportSend:
     def __init__(self, export: ExportContext, entries: list[ManifestEntry], earlier: EarlierSend | None = None) -> None:
         self.is_committed = False  # a request is claimed or in flight, so a halt must not cancel it
         self._export, self._entries, self._earlier = export, entries, earlier
-        self._sender = export.step.sender
         self._prepared: dict[int, Json] = {}
         self._token, self._key_salt = secrets.token_hex(16), export.key_salt
         self._state = WriteState.UNKNOWN if earlier else WriteState.NOT_APPLIED
@@ -53,9 +55,19 @@ class ExportSend:
         self._has_claim = earlier is not None
         self._repeatable_until: float | None = None
         self._began = time.time()
-        self._large_answer: Answer | None = None
+        self._slow_answer: Answer | None = None
         self._waited_ms = 0
         self._last_error = earlier.error if earlier else None
+
+    def with_plans(self, prepared: dict[int, planning.Prepared]) -> Self:
+        self._prepared = prepared
+        return self
+
+    @property
+    def _sender(self) -> Sender:
+        """For a request in doubt whose kind the step no longer has, the step's own stands in, and has another shape."""
+        senders = self._export.senders
+        return senders.get(self._export.action_of(self._entries[0])) or senders[SyncAction.CREATE]
 
     def _next_action(self, at: float) -> Action:
         """Whether the prepared request may be sent at that time. `verify` has already been asked, if it can be."""
@@ -67,8 +79,11 @@ class ExportSend:
 
     async def run(self, after: float) -> None:
         await self._send_until_done(after)
-        if self._large_answer:
-            self._export.settle(await asyncio.to_thread(self._results, self._large_answer))
+        if answer := self._slow_answer:
+            is_large = len(self._entries) > _PREPARED_AT_ONCE  # heartbeats must go on while its updates are worked out
+            results = await asyncio.to_thread(self._results, answer) if is_large else self._results(answer)
+            await planning.digest_updates(self._export, results, self._prepared)
+            self._export.settle(results)
 
     async def _send_until_done(self, after: float) -> None:
         if after:
@@ -91,9 +106,10 @@ class ExportSend:
         export, claim = self._export, next(iter(earlier.claims.values()))
         self._token = claim.token
         kept = {n: values.load(one.sent) for n, one in earlier.claims.items() if one.sent}
+        sender, is_gone = self._sender, export.action_of(self._entries[0]) not in export.senders
         abilities = Abilities(
-            is_same_request=claim.shape == export.shape and claim.members == len(kept) and not earlier.is_edited,
-            can_verify=self._sender.can_verify and len(kept) >= len(self._entries),
+            is_same_request=claim.shape == sender.shape and claim.members == len(kept) and not earlier.is_edited,
+            can_verify=sender.spec.can_verify and len(kept) >= len(self._entries) and not is_gone,
             is_resend=export.manifest.resend and claim.manifest is None,
         )
         match next_action(claim.stored, abilities, time.time()):
@@ -115,7 +131,7 @@ class ExportSend:
         """It is the version that was sent which will be settled, even if the record has changed since."""
         for entry in self._entries:
             own = claims[entry.n]
-            if entry.version is not None and (own.record or not self._export.step.hook):
+            if entry.version is not None and not entry.is_removal and (own.record or not self._export.step.hook):
                 entry.data = values.load(own.record) if own.record else self._prepared[entry.n]["record"]
                 entry.version = own.record_version
 
@@ -135,6 +151,8 @@ class ExportSend:
 
     async def _prepare_records(self) -> bool:
         """Returns whether any entry is left."""
+        if self._export.step.remembers:
+            return await self._plan_records()
         rejected = []
         for number, entry in enumerate(self._entries, 1):
             if number % _PREPARED_AT_ONCE == 0:
@@ -147,15 +165,35 @@ class ExportSend:
         await self._reject(rejected)
         return bool(self._entries)
 
+    async def _plan_records(self) -> bool:
+        """Settles the entries that need no request, and hands back those that need another kind than the first."""
+        export = self._export
+        if unplanned := [entry for entry in self._entries if entry.n not in self._prepared]:
+            await export.flush()  # an earlier version of the record may just have been settled
+            self._prepared |= await planning.plan(export, unplanned)
+        ended = []
+        for entry in self._entries:
+            if isinstance(failure := self._prepared[entry.n], PreparationError):
+                ended.append(self._rejection(entry, failure.error, failure.source))
+            elif not export.action_of(entry).is_request:
+                ended.append(Result(entry, self._token, RecordStatus.UNCHANGED))
+        await self._reject(ended)
+        kinds = {entry.n: export.action_of(entry) for entry in self._entries}
+        if others := {n for n, kind in kinds.items() if kind is not kinds[self._entries[0].n]}:
+            self._entries = [entry for entry in self._entries if entry.n not in others]
+            export.send_later(await export.database.read(export.read, others))
+        return bool(self._entries)
+
     def _rejection(self, entry: ManifestEntry, error: StepError, source: Source | None) -> Result:
         if error.code is Code.CREDENTIAL_ERROR and error.output is None:  # a missing secret is no fault of the record
             raise error
+        entry.plan = None  # nothing leaves, so what is known of the target stands
         answer = Answer(error.output or {}, error, in_doubt=self._state.in_doubt)
         failure, body = error_of(self._export, answer), self._export.context.excerpt(answer.output.get("body"))
         return Result(entry, self._token, RecordStatus.FAILED, {}, failure, source, answer.status, body)
 
     async def _reject(self, results: list[Result]) -> None:
-        """A failure before the send is claimed like a send, since the record may be held."""
+        """An end without a request is claimed like a send, since the record may be held."""
         if not results:
             return
         entries, rejected = [result.entry for result in results], {result.entry.n for result in results}
@@ -180,11 +218,13 @@ class ExportSend:
     def _build(self) -> Operation:
         export = self._export
         names = self._batch_names() if export.step.batch else self._prepared[self._entries[0].n]
-        context = export.context.part(self._sender, **names)
-        if self._sender.actual_effect is Effect.IDEMPOTENT:  # the key depends on the records and their data
-            members = sorted(digest(one.work, values.dump(self._prepared[one.n]["record"])) for one in self._entries)
-            context.fingerprint = digest(export.shape, *members, *filter(None, [self._key_salt]))
-        return export.prepare(context)
+        context = export.context.part((sender := self._sender).spec, **names)
+        if sender.spec.actual_effect is Effect.IDEMPOTENT:  # the key depends on the records and their data
+            members = sorted(
+                digest(one.work, values.dump(self._prepared[one.n].get("record"))) for one in self._entries
+            )
+            context.fingerprint = digest(sender.shape, *members, *filter(None, [self._key_salt]))
+        return sender.prepare(context)
 
     async def _attempt(self) -> float | None:
         """Returns the wait before the next attempt, if there is to be one."""
@@ -241,7 +281,7 @@ class ExportSend:
 
     async def _claim(self, operation: Operation, deadline: float) -> Operation | float | None:
         """The operation for the entries that may go, or the wait before asking again, or None if none may."""
-        is_read = self._sender.actual_effect is Effect.READ
+        is_read = self._sender.spec.actual_effect is Effect.READ
         if (is_read or operation.repeat_key) and not self._state.in_doubt:
             self._repeatable_until = min(time.time() + operation.repeat_window, _NEVER_EXPIRES)
         verifies = operation.verify_after is not None
@@ -253,7 +293,7 @@ class ExportSend:
             deadline,
             self._repeatable_until,
             verifies,
-            self._export.shape,
+            self._sender.shape,
             sent,
             self._has_claim,
             self._key_salt,
@@ -266,16 +306,18 @@ class ExportSend:
             return overwriting.WAIT_SECONDS
         self._entries = [entry for entry in asked if answers.get(entry.n) is ClaimResult.TAKEN]
         self._token, self._has_claim = token, True
+        for entry in self._entries:  # a further attempt finds what this claim has stored
+            entry.plan = entry.plan and replace(entry.plan, known=entry.plan.after)
         superseded = (entry for entry in asked if answers.get(entry.n) is ClaimResult.SUPERSEDED)
         await self._reject([self._rejection(entry, overwriting.superseded(), None) for entry in superseded])
         return operation if len(self._entries) == len(asked) else await self._build_or_reject()
 
     def _url_writes(self, operation: Operation, token: str, deadline: float) -> dict[int, UrlWrite]:
-        if (overwrites := self._export.overwrites) is None:
+        if (overwrites := self._sender.overwrites) is None:
             return {}
         writes = {}
         for one in self._entries:
-            record = one.subject if self._export.step.collection else None
+            record = f"{collection}/{one.key}" if (collection := self._export.step.collection) else None
             claim = url_write_id(token, one.n)
             if write := overwrites.write(operation, claim, deadline, one.trace_key, one.first_n, record):
                 writes[one.n] = write
@@ -308,7 +350,7 @@ class ExportSend:
             wait_ms = max(round((limiter.wait_until - time.time()) * 1000), 0)
             self._release_claim({"event": "wait", "statusCode": answer.status, "waitedMs": wait_ms})
             return 0
-        elif failure.is_rate_limit and not failure.maybe_applied and self._sender.retry.statuses is None:
+        elif failure.is_rate_limit and not failure.maybe_applied and self._sender.spec.retry.statuses is None:
             failure = replace(failure, recourse=None)  # the flow has turned recovery off, and asked for no retry
         self._count_attempt()
         return replace(answer, failure=failure)
@@ -331,8 +373,8 @@ class ExportSend:
         if answer.failure is None:
             self._conclude(answer)
             return None
-        rule, attempt = self._sender.retry_rule, self._entries[0].attempts
-        self._state = state_after(answer.failure, self._state) if self._sender.is_write else WriteState.NOT_APPLIED
+        rule, attempt = self._sender.spec.retry_rule, self._entries[0].attempts
+        self._state = state_after(answer.failure, self._state) if self._sender.spec.is_write else WriteState.NOT_APPLIED
         self._is_resend &= answer.failure.recourse is Recourse.NOT_APPLIED
         wait, failure = decide_retry(self._export.context, rule, answer.failure, attempt, self._began)
         action = self._next_action(time.time() + (wait or 0))
@@ -356,8 +398,8 @@ class ExportSend:
         self._export.settle(results, event and [event | {"traceKey": entry.trace_key} for entry in self._entries[:1]])
 
     def _conclude(self, answer: Answer) -> None:
-        if len(self._entries) > _PREPARED_AT_ONCE:  # heartbeats must go on while so many updates are worked out
-            self._large_answer, self.is_committed = answer, True
+        if len(self._entries) > _PREPARED_AT_ONCE or self._export.step.only_changed:
+            self._slow_answer, self.is_committed = answer, True
         else:
             self._export.settle(self._results(answer))
 

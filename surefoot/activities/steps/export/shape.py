@@ -56,8 +56,11 @@ def shape_of(sender: EffectStep, connection: Connection | None) -> str:
     fields = _SENDERS_V1[sender.type] | given
     if (key := fields.get("idempotency_key")) is not None:
         fields["idempotency_key"] = _IDEMPOTENCY_KEY_V1 | key
-    address = connection and (connection.base_url or connection.host or connection.url_without_login)
-    return digest(values.dump([fields, address]))
+    return digest(values.dump([fields, address_of(connection)]))
+
+
+def address_of(connection: Connection | None) -> Json:
+    return connection and (connection.base_url or connection.host or connection.url_without_login)
 
 
 def _as_set(value: object) -> Json:
