@@ -37,6 +37,7 @@ nav:
       - how-to/settle-an-unknown-outcome.md
       - how-to/test-a-flow.md
       - how-to/pass-on-a-file.md
+      - how-to/import-a-drop-folder.md
       - how-to/write-a-plugin.md
       - how-to/deploy.md
   - Reference:
@@ -64,6 +65,7 @@ nav:
           - reference/secrets.md
           - reference/connectors/oauth2.md
           - reference/connectors/files.md
+          - reference/connectors/folders.md
           - reference/connectors/messages.md
           - reference/connectors/llm.md
           - reference/connectors/solana.md

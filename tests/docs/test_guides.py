@@ -47,6 +47,11 @@ async def test_a_file_arrives_and_is_saved_byte_for_byte(follow, shell):
     assert (shell.folder / "label.pdf").read_bytes() == LABEL
 
 
+async def test_a_drop_folder_is_emptied(follow, shell):
+    await follow("import-a-drop-folder.md")
+    assert not list((shell.folder / "inbox").iterdir())
+
+
 async def test_the_drills_pass(follow):
     await follow("test-a-flow.md")
 

@@ -109,6 +109,25 @@ async def test_a_workbook_and_a_signed_transfer_can_be_recorded_and_drilled(shel
     assert len(chain.landed) == 1
 
 
+async def test_a_folder_can_be_recorded_and_drilled(shell, temporal):
+    (shell.folder / "in").mkdir()
+    shell.write("in/a.csv", "id\n1\n")
+    flow = shell.flow("""
+        steps:
+          take: {type: import, collection: stock, file: in/*.csv, move_to: done, stable_for: 0}
+          found: {type: list_files, path: done/*}
+          back: {type: move, path: "{{ steps.found.output.files[0].path }}", to: old/}
+    """)
+    await shell.json("run", flow, "--record", "flow.fixtures.json")
+
+    async with surefoot.Drill(shell.folder / flow, temporal=temporal.client) as drill:
+        dropped = await drill.play({"back": "drop"})
+
+    assert dropped.report.steps["take"].output["files"] == ["in/a.csv"]
+    assert dropped.report.status == "completed"
+    assert dropped.requests["back"] == 1
+
+
 async def test_a_drill_touches_nothing_that_the_environment_names(shell, tmp_path):
     visits = []
     async with await asyncio.start_server(lambda *streams: visits.append(streams), "127.0.0.1", 0) as trap:
