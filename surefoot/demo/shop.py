@@ -7,6 +7,8 @@ from typing import Any
 
 from aiohttp import web
 
+from surefoot.demo.contacts import Contacts
+
 _ORDERS = [
     {"id": f"A-{number}", "customer": "C-404", "total": 250 * number, "sku": "tea", "zip": "02134", "status": "new"}
     | {19: {"zip": "2134"}, 21: {"sku": "jam"}, 23: {"zip": "6511"}}.get(number, {})
@@ -22,6 +24,7 @@ class Shop:
         self.payments: list[dict[str, Any]] = []
         self.shipments: list[str] = []
         self.documents: list[bytes] = []
+        self.contacts = Contacts()
 
     @contextlib.asynccontextmanager
     async def open(self, port: int = 0) -> AsyncIterator[int]:
@@ -35,6 +38,7 @@ class Shop:
         app.router.add_post("/payments", self._take_payment)
         app.router.add_get("/payments", self._find_payments)
         app.router.add_post("/shipments", self._take_shipment)
+        app.add_routes(self.contacts.routes())
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
         try:

@@ -34,6 +34,10 @@ def end_open(connection: Connection, place: Place, error: Failure, next_wait_ms:
     connection.execute(_END_OPEN, at(place, ended_at=time.time(), error=error, next_wait_ms=next_wait_ms))
 
 
+def forget(connection: Connection, place: Place, page: int, attempt: int) -> None:
+    connection.execute(attempts.delete().where(_IS_OF_PAGE, attempts.c.attempt == attempt), at(place, at_page=page))
+
+
 def of_page(connection: Connection, place: Place, page: int) -> Sequence[AttemptRow]:
     return connection.execute(_OF_PAGE, at(place, at_page=page)).all()
 

@@ -19,8 +19,8 @@ from surefoot.flow.errors import Code, StepError
 from surefoot.flow.page_rule import Decision
 from surefoot.flow.steps import ImportStep
 from surefoot.flow.values import Json
-from surefoot.protocol import AFTER_PAGES, PagesEnd
-from surefoot.store import import_progress, steps
+from surefoot.protocol import AFTER_PAGES, PagesEnd, StepResult
+from surefoot.store import attempts, import_progress, steps
 
 
 def prepare(context: StepContext[ImportStep]) -> Operation:
@@ -110,6 +110,13 @@ class PagesEnding(StreamedImport):
 
     async def send(self, deadline: float) -> None:
         await self._intake.complete()
+
+    def save(self, connection: Connection, output: None, in_attempt: int) -> tuple[StepResult, bytes]:
+        """It made no request, so reports leave this attempt out."""
+        saved = super().save(connection, output, in_attempt)
+        steps.overrule(connection, self._context.place, attempts=in_attempt - 1)
+        attempts.forget(connection, self._context.place, AFTER_PAGES, len(self.attempts()))
+        return saved
 
 
 def end_failed_pages(connection: Connection, services: Services, end: PagesEnd) -> bool:
