@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from surefoot.drill.targets import Target, unknown_target
+from surefoot.drill.targets import Target, imports_with_cursor, unknown_target
 from surefoot.flow import limits, values
 from surefoot.flow.document import Document
 from surefoot.flow.errors import suggest
@@ -161,6 +161,8 @@ class Setup(Model):
     input: dict[str, Any] = Field(default_factory=dict)
     trigger: Trigger = Trigger()
     values: dict[ValueKey, Any] = Field(default_factory=dict)
+    cursors: dict[Identifier, Any] = Field(default_factory=dict)
+    """Each import's stored cursor. For one with `per`, a mapping from its values to theirs."""
     collections: dict[Identifier, Annotated[Collection, BeforeValidator(_as_collection)]] = Field(default_factory=dict)
     calls: list[Fixture] = Field(default_factory=list)
 
@@ -169,6 +171,10 @@ class Setup(Model):
         for number, call in enumerate(self.calls):
             if call.step not in targets:
                 yield ("calls", number, "step"), unknown_target(call.step, targets)
+        with_cursor = imports_with_cursor(loaded)
+        for name in self.cursors:
+            if name not in with_cursor:
+                yield ("cursors", name), f"no import with a `cursor` has this id. {suggest(name, with_cursor)}"
         steps = (vertex.step for vertex in loaded.graph.vertices.values())
         used = [step.collection for step in steps if isinstance(step, ExportStep | ImportStep) and step.collection]
         for name in self.collections:

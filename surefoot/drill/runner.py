@@ -25,6 +25,7 @@ from surefoot.drill.fixtures import Fixtures
 from surefoot.drill.redaction import keys_in_clear
 from surefoot.drill.responder import Responder
 from surefoot.drill.scenarios import Case
+from surefoot.drill.targets import imports_with_cursor
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.flow import values
 from surefoot.flow.errors import WHOLE_RUN, Code, Failure
@@ -38,7 +39,7 @@ from surefoot.flow.values import Json
 from surefoot.formats.kinds import type_by_name
 from surefoot.settings import Settings
 from surefoot.starter import admission
-from surefoot.store import endings, errors, files, flows, follow_ups, runs
+from surefoot.store import cursors, endings, errors, files, flows, follow_ups, runs
 from surefoot.store.database import Database
 from surefoot.store.runs import Run
 from surefoot.worker import run_worker
@@ -112,6 +113,7 @@ class _CaseRun:
         state = flows.save_newest(connection, flow.name, definition)
         for name, value in (self._fixtures.values | self._case.values).items():
             flows.set_value(connection, flow.name, name, value)
+        self._store_cursors(connection)
         kind, trigger = trigger_of(loaded)
         run_id = f"drill-{key}"
         run = Run(run_id, key, key, flow.name, state.definition, kind, run_id, now, now + REAL_LIMIT_SECONDS)
@@ -121,6 +123,15 @@ class _CaseRun:
             trigger["body"] = body | trigger_files
         runs.create(connection, run, {"input": given, "trigger": values.dump(trigger)})
         return run
+
+    def _store_cursors(self, connection: Connection) -> None:
+        for name, given in (self._fixtures.cursors | self._case.cursors).items():
+            step = imports_with_cursor(self._loaded)[name]
+            assert step.cursor
+            for per, value in (given if isinstance(given, dict) else {"": given}).items():
+                if value is not None:
+                    cursor = cursors.Cursor(per, step.collection, step.cursor.field, value, time.time())
+                    cursors.save(connection, cursors.CursorId(self._loaded.flow.name, name, per), cursor)
 
     def _pause(self, connection: Connection, run: Run) -> Run:
         failures = self._loaded.flow.pause_after

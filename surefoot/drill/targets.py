@@ -47,6 +47,11 @@ def auths_of(loaded: LoadedFlow, *steps: str) -> list[Auth]:
     return [one.auth for one in connections if one and one.auth]
 
 
+def imports_with_cursor(loaded: LoadedFlow) -> dict[str, ImportStep]:
+    steps = {vertex.id: vertex.step for vertex in loaded.graph.vertices.values()}
+    return {name: step for name, step in steps.items() if isinstance(step, ImportStep) and step.cursor}
+
+
 def unknown_target(name: str, targets: dict[str, Target]) -> str:
     return f"no step makes a call `{name}`. {suggest(name, targets)}"
 

@@ -20,7 +20,7 @@ from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.expressions import has_expression, is_true, noting_nulls
 from surefoot.flow.masking import url_credentials
 from surefoot.flow.plan import Effect
-from surefoot.flow.steps import HttpStep
+from surefoot.flow.steps import HttpStep, ImportStep
 from surefoot.flow.steps.http import IdempotencyKey
 from surefoot.flow.values import Json, as_text, digest, dump_text
 
@@ -47,7 +47,8 @@ class HttpOperation(HttpCall):
         if not (found := list(url_credentials(self.url, if_unsure=True))):
             return
         written = dump_text([step.url, step.query, self._connection and self._connection.base_url])
-        is_sent_once = context.vertex.step is step and not context.call.scope
+        own = context.vertex.step
+        is_sent_once = step is (own.request if isinstance(own, ImportStep) else own) and not context.call.scope
         sure = set(url_credentials(self.url, if_unsure=False)) if is_sent_once else set()
         for credential in found:
             context.mask.learn(credential if credential in sure or credential in written else None)
