@@ -53,6 +53,7 @@ nav:
           - reference/limits.md
       - Records:
           - reference/collections.md
+          - reference/imports.md
           - reference/tables.md
           - reference/exports.md
           - reference/error-queue.md
