@@ -31,6 +31,7 @@ nav:
   - How-to guides:
       - how-to/take-a-webhook.md
       - how-to/send-a-collection.md
+      - how-to/keep-two-systems-in-step.md
       - how-to/read-a-partners-table.md
       - how-to/sign-in.md
       - how-to/read-every-page.md

@@ -35,6 +35,12 @@ async def test_the_second_run_sends_only_the_corrected_record(follow):
     assert shop.shipments == ["B-1", "B-3"]
 
 
+async def test_a_changed_contact_updates_the_customer_that_it_created(follow):
+    shop = await follow("keep-two-systems-in-step.md")
+    emails = [customer["email"] for customer in shop.contacts.customers.values()]
+    assert emails == ["new@example.com", "c2@example.com", "c3@example.com"]
+
+
 async def test_settling_unknown_outcomes_sends_nothing_again(follow):
     shop = await follow("settle-an-unknown-outcome.md")
     assert shop.payments == [{"order": "A-25", "cents": 900}]
