@@ -111,6 +111,8 @@ def _export_progress(step: StepReport) -> str:
 
 def _counts(counts: dict[str, Any]) -> str:
     by_status = (f"{counts[status]:,} {status}" for status in RecordStatus if counts.get(status))
+    if "wouldCreate" in counts:  # these say more than their sum
+        counts = counts | {"wouldSend": 0}
     planned = (f"would {name[5:].lower()} {counts[name]:,}" for name in counts if name[:5] == "would" and counts[name])
     return ", ".join([format_count(counts["total"], "record"), *planned, *by_status])
 

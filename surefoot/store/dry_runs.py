@@ -1,5 +1,6 @@
 """What a dry run has found, step by step. It is kept among the run's values, so it lasts as long as the run."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, select
@@ -13,7 +14,7 @@ from surefoot.store.tables.of_records import manifest_entries, manifests
 from surefoot.store.tables.of_runs import run_values
 from surefoot.store.tables.of_runs import runs as runs_table
 
-_PREFIX = "dry/"
+_PREFIX, _ACTIONS = "dry/", "dry-actions/"
 
 
 @dataclass
@@ -77,6 +78,16 @@ def keep_failures(connection: Connection, run_id: str) -> None:
             found = get(connection, run_id, step)
             found.failures = failures
             _save(connection, run_id, step, found)
+
+
+def add_actions(connection: Connection, run_id: str, manifest_id: str, actions: Counter[str]) -> None:
+    """Counts an export's records by what would be done to them. Needs the run's lock."""
+    total = actions + Counter(actions_of(connection, run_id, manifest_id))
+    runs.replace_value(connection, run_id, _ACTIONS + manifest_id, values.dump({name: total[name] for name in actions}))
+
+
+def actions_of(connection: Connection, run_id: str, manifest_id: str) -> dict[str, int]:
+    return values.load(runs.get_value(connection, run_id, _ACTIONS + manifest_id)) or {}
 
 
 def counts_to_show(counts: dict[str, int]) -> dict[str, int]:

@@ -295,7 +295,9 @@ def close(connection: Connection, manifest: Manifest, deferred_until: float | No
     unknown = manifests.count_unknown(connection, manifest) if may_be_in_doubt else 0
     warnings.add(connection, manifest.place, record_warnings(counts, unknown))
     if not manifest.is_loop:
-        shown = dry_runs.counts_to_show(counts) if scratch.is_used_by(connection) else counts
+        shown = counts
+        if scratch.is_used_by(connection):
+            shown = dry_runs.counts_to_show(counts) | dry_runs.actions_of(connection, manifest.run_id, manifest.id)
         steps.update(connection, manifest.place, output=values.dump(shown))
     return counts
 

@@ -6,7 +6,7 @@ from sqlalchemy import select
 import surefoot
 from surefoot.activities.steps.export.send import ExportSend
 from surefoot.exceptions import RefusedError
-from surefoot.store import scratch
+from surefoot.store import records, scratch
 from surefoot.store.tables import metadata
 from tests.support.api import DROP, Gate
 from tests.support.exports import export, orders
@@ -73,6 +73,49 @@ async def test_later_steps_see_what_earlier_ones_stored_and_the_real_data_does_n
     assert await database.read(scratch.keys) == set()
 
 
+SYNC = """
+    name: contacts
+    steps:
+      pull:
+        type: import
+        collection: contacts
+        request: {url: API/contacts, query: {since: "{{ cursor }}"}, paginate: {items: data, next_token: next, param: after}}
+        cursor: {field: at, initial: 0}
+      push:
+        type: export
+        collection: contacts
+        only_changed: true
+        request: {url: API/customers, json: {email: "{{ record.email }}"}}
+        remote_id: "{{ response.body.id }}"
+        update: {method: PUT, url: "API/customers/{{ remote_id }}", json: {email: "{{ record.email }}"}}
+        delete: {method: DELETE, url: "API/customers/{{ remote_id }}"}
+    """
+
+
+@pytest.mark.both_engines
+async def test_a_dry_sync_shows_just_what_the_real_one_then_sends(dry, run, api, state, database):
+    first = [{"id": key, "email": key, "at": 1} for key in "abc"]
+    changed = [{"id": "a", "email": "new", "at": 2}, {"id": "b", "email": "b", "at": 2}]
+    pages = {
+        ("0", None): {"data": first},
+        ("1", None): {"data": changed, "next": "p2"},
+        ("1", "p2"): {"data": [{"id": "d", "email": "d", "at": 3}]},
+    }
+    api.script("/contacts", lambda request: pages[request.query["since"], request.query.get("after")])
+    api.script("/customers", lambda request: {"id": request.json["email"].upper()})
+    await run(SYNC)
+    await database.write(records.delete, "contacts", ["c"])
+    before, _ = await state(), api.log.clear()
+    report = await dry(SYNC)
+    assert {request.method for request in api.log} == {"GET"}
+    assert await state() == before
+    by_action = {"wouldCreate": 1, "wouldUpdate": 1, "wouldDelete": 1}
+    assert nonzero(report) == {"total": 4, "unchanged": 1, "wouldSend": 3} | by_action
+    await run(SYNC)
+    sent = {(one.method, api.url + one.path) for one in api.log if one.method != "GET"}
+    assert {(one.method, one.url) for one in report.would_send} == sent
+
+
 async def test_what_reads_a_write_is_not_tried_and_what_only_follows_goes_on(dry, api, client):
     await client.secrets.set("KEY", "a-long-secret-value")
     report = await dry("""
@@ -92,12 +135,13 @@ async def test_what_reads_a_write_is_not_tried_and_what_only_follows_goes_on(dry
               call: {type: stamp, record: {n: "{{ item }}"}}
           results: {type: set, value: "{{ steps.each.output.results }}"}
           hooked: {type: export, items: [{id: 1}], hook: stamp, request: {url: API/hooked}}
+          paged: {type: import, collection: c, request: {url: "API/{{ steps.pay.output.body.id }}", paginate: {page_param: p}}}
           tell: {type: slack, webhook_url: API/hook/secret-path, text: Done}
           read: {type: http, url: API/read}
         output: {id: "{{ steps.pay.output.body.id }}"}
         """)
     assert report.status == "completed"
-    assert [one.step for one in report.not_tried] == ["guarded", "choose", "after_inner", "results", "hooked"]
+    assert [one.step for one in report.not_tried] == ["guarded", "choose", "after_inner", "results", "hooked", "paged"]
     assert report.would_send_counts == {"pay": 1, "call": 21, "tell": 1}
     assert len(report.would_send) == 22
     assert "a-long-secret-value" not in str(report)

@@ -12,6 +12,7 @@ from typing import TypeVar
 from surefoot.activities.net.databases.driver import Driver
 from surefoot.activities.net.databases.query import Query, SqlDatabase
 from surefoot.activities.net.databases.transaction import Transaction
+from surefoot.activities.net.dry_guard import require_real_run
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
 
@@ -38,6 +39,8 @@ class Databases:
 
     async def run(self, query: Query, deadline: float) -> Json:
         """Returns `rows` and `rowCount`."""
+        if not query.is_read:
+            require_real_run()
         async with self._pool(query.database) as pool:
             transaction = Transaction(pool.driver, query, deadline)
             # A queue is fairer and faster than SQLite's busy loop.

@@ -82,4 +82,7 @@ def _begin(
         sync_start.guard_memory(context)
     # From here on, an earlier attempt that is still alive gets no more claims.
     steps.update(connection, context.place, attempts=(attempt := row.attempts + 1 if row else 1))
-    return ExportContext(context, manifest, search, attempt, senders)
+    export = ExportContext(context, manifest, search, attempt, senders)
+    if export.dry:
+        export.dry.save(connection, [], [])  # so that an export with nothing to send has every count
+    return export

@@ -102,7 +102,7 @@ class ExportContext:
         self._transaction: _Transaction | None = None
         self._committer: asyncio.Task[None] | None = None
         self._progress_at = 0.0
-        self.dry = DryExport(context) if context.run.is_dry else None
+        self.dry = DryExport(context, manifest) if context.run.is_dry else None
 
     @functools.cached_property
     def contents(self) -> Contents:
@@ -222,8 +222,8 @@ class ExportContext:
         manifests.lock_flow(connection, manifest.flow)
         if transaction.results:
             outcomes.settle(connection, manifest, transaction.results, self._updater)
-        if self.dry and transaction.withheld:
-            self.dry.save(connection, transaction.withheld)
+        if self.dry:
+            self.dry.save(connection, transaction.withheld, transaction.results)
         manifests.add_events(connection, manifest, transaction.events)
         requests = [] if refusal else transaction.requests
         answers = claims.take(connection, manifest, requests, self.matcher) if requests else {}

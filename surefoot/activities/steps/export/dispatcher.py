@@ -113,7 +113,10 @@ class Dispatcher:
 
     def _has_room(self) -> bool:
         most_idle = _MOST_IDLE // (self._export.step.batch or 1)
-        return len(self._sends) - min(self._export.idle_sends, most_idle) < 3 * self._export.concurrency
+        most, step = 3 * self._export.concurrency, self._export.step
+        if self._export.dry and not (step.lookup or step.hook):  # only its commits take time, and many share one
+            most = max(most, _READ_AT_ONCE // (step.batch or 1))
+        return len(self._sends) - min(self._export.idle_sends, most_idle) < most
 
     async def _unsent(self) -> AsyncIterator[ExportSend]:
         """The requests in doubt come first, each with the same records as before."""

@@ -252,7 +252,10 @@ class ExportSend:
         self.is_committed = True
         if not isinstance(taken := await self._claim(operation, time.time() + operation.timeout), Operation):
             return taken
-        self._export.withhold(taken, [dry.result_of(one, self._token, self._prepared[one.n]) for one in self._entries])
+        results = [dry.result_of(one, self._token, self._prepared[one.n]) for one in self._entries]
+        if self._export.step.remembers:
+            await planning.digest_updates(self._export, results, self._prepared)
+        self._export.withhold(taken, results)
         return None
 
     async def _claim_and_send(self, operation: Operation, limiter: Limiter) -> Answer | float | None:
