@@ -78,7 +78,11 @@ endif
 	  && ln -sf ../../.tools/postgres/bin/pg_ctl $(BIN)/pg_ctl; }
 endif
 
+# conda-forge has no MariaDB server.
 mariadb: | .venv/.synced
 ifeq ($(MARIADB),)
+ifeq ($(and $(call installed,apt-get),$(filter 0,$(shell id -u))),)
 	$(error Install MariaDB, as with `apt install mariadb-server-core` or `brew install mariadb`, and put mariadbd on PATH)
+endif
+	apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends mariadb-server-core
 endif

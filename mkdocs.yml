@@ -39,6 +39,7 @@ nav:
       - how-to/test-a-flow.md
       - how-to/pass-on-a-file.md
       - how-to/import-a-drop-folder.md
+      - how-to/copy-rows.md
       - how-to/write-a-plugin.md
       - how-to/deploy.md
   - Reference:
@@ -68,6 +69,7 @@ nav:
           - reference/connectors/oauth2.md
           - reference/connectors/files.md
           - reference/connectors/folders.md
+          - reference/connectors/databases.md
           - reference/connectors/messages.md
           - reference/connectors/llm.md
           - reference/connectors/solana.md

@@ -1,5 +1,8 @@
 """The tutorial and the how-to guides print what they show, and each of their writes reaches the shop once."""
 
+import contextlib
+import sqlite3
+
 import pytest
 
 from surefoot.demo import Shop
@@ -56,6 +59,12 @@ async def test_a_file_arrives_and_is_saved_byte_for_byte(follow, shell):
 async def test_a_drop_folder_is_emptied(follow, shell):
     await follow("import-a-drop-folder.md")
     assert not list((shell.folder / "inbox").iterdir())
+
+
+async def test_the_rows_that_fit_are_copied(follow, shell):
+    await follow("copy-rows.md")
+    with contextlib.closing(sqlite3.connect(shell.folder / "billing.db")) as billing:
+        assert billing.execute("select id from customers").fetchall() == [(1,), (2,)]
 
 
 async def test_the_drills_pass(follow):

@@ -173,10 +173,14 @@ def _tls(options: Mapping[str, str]) -> ssl.SSLContext | None:
     """Any option for TLS demands it, and has the certificate checked unless another turns that off."""
     if not any(name.startswith("ssl_") for name in options) or options.get("ssl_disabled") == "true":
         return None
-    context = ssl.create_default_context(cafile=options.get("ssl_ca"))
+    try:
+        context = ssl.create_default_context(cafile=options.get("ssl_ca"))
+        if "ssl_cert" in options:
+            context.load_cert_chain(options["ssl_cert"], options.get("ssl_key"), password="")
+    except OSError as error:
+        message = f"The file in `ssl_ca`, `ssl_cert` or `ssl_key` cannot be used: {error.strerror}"
+        raise StepError(Code.CONFIG_ERROR, message) from None
     context.check_hostname = "false" not in (options.get("ssl_verify_identity"), options.get("ssl_verify_cert"))
     if options.get("ssl_verify_cert") == "false":
         context.verify_mode = ssl.CERT_NONE
-    if "ssl_cert" in options:
-        context.load_cert_chain(options["ssl_cert"], options.get("ssl_key"), password="")
     return context

@@ -75,7 +75,9 @@ class Databases:
             if not work.done():
                 transaction.stop()
                 self._start(transaction.interrupt)
-        if not work.done() and not (await asyncio.wait([work], timeout=_STOP_SECONDS))[0]:
+        if not work.done() and transaction.has_connected:
+            await asyncio.wait([work], timeout=_STOP_SECONDS)
+        if not work.done():
             raise transaction.timed_out()
         return work.result()
 

@@ -34,6 +34,10 @@ class Transaction:
         self._lock, self._interrupting = threading.Lock(), threading.Lock()
         self._raw: Any = None
 
+    @property
+    def has_connected(self) -> bool:
+        return self._progress is not Progress.CONNECTING
+
     def run(self) -> Json:
         """Every row is read and converted before the commit, so that a failure to do so leaves nothing applied."""
         rows, count, size = list[Json](), 0, 0
