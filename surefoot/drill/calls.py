@@ -58,7 +58,9 @@ class Call:
 
     @classmethod
     def of_query(cls, query: Query) -> "Call":
-        return cls(Target(caller.get().step), "SQL", f"sql://{query.database.name}", "", body=query.to_json())
+        return cls(
+            Target(caller.get().step, query.role), "SQL", f"sql://{query.database.name}", "", body=query.to_json()
+        )
 
     @classmethod
     def of_plugin(cls, loaded: LoadedFlow, name: str, arguments: Json) -> "Call":

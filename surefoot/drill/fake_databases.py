@@ -19,7 +19,7 @@ from surefoot.flow.steps.sql import SqlStep
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
 
-_CAUSES = {401: Cause.LOGIN, 408: Cause.BUSY, 409: Cause.DUPLICATE, 429: Cause.BUSY}
+_CAUSES = {401: Cause.LOGIN, 404: Cause.NO_ROW, 408: Cause.BUSY, 409: Cause.DUPLICATE, 429: Cause.BUSY}
 _SECRET = r"\{\{-?\s*secrets\.(\w+)[^}]*\}\}"
 
 
@@ -45,11 +45,13 @@ class FakeDatabases(Databases):
         return _output(parse_or_none(content) if content else {})
 
     async def stream(self, query: Query, deadline: float) -> AsyncGenerator[list[Json], None]:
-        if rows := (await self.run(query, deadline))["rows"]:
+        if rows := (await self.run(query, deadline)).get("rows"):
             yield rows
 
 
 def _output(body: Json) -> Json:
+    if isinstance(body, dict) and list(body) == ["each"] and isinstance(body["each"], list):  # a recorded batch
+        return body
     given = {"rows": body} if isinstance(body, list) else body
     if isinstance(given, dict) and given.keys() <= {"rows", "rowCount"}:
         rows = given.get("rows", [])

@@ -28,7 +28,7 @@ from surefoot.settings import Settings
 from surefoot.store.database import Database
 from surefoot.store.keyring import Keyring
 
-_STATUSES = {Code.CREDENTIAL_ERROR: 401, Code.SQL_DUPLICATE: 409, Code.SQL_BUSY: 429}
+_STATUSES = {Code.CREDENTIAL_ERROR: 401, Code.SQL_DUPLICATE: 409, Code.SQL_NO_ROW: 404, Code.SQL_BUSY: 429}
 
 
 @dataclass

@@ -31,6 +31,7 @@ class Code(StrEnum):
     WALLET_ERROR = "WALLET_ERROR"
     SQL_ERROR = "SQL_ERROR"
     SQL_DUPLICATE = "SQL_DUPLICATE"
+    SQL_NO_ROW = "SQL_NO_ROW"
     SQL_BUSY = "SQL_BUSY"
     SUPERSEDED = "SUPERSEDED"
     STOPPED = "STOPPED"
@@ -61,8 +62,9 @@ HINTS = {
     Code.CODE_ERROR: "Fix the plugin. The worker's log has the traceback.",
     Code.ADDRESS_BLOCKED: "If this host is meant to be called, write it in the flow or add it to SUREFOOT_ALLOW_HOSTS.",
     Code.WALLET_ERROR: "Add funds to the wallet, with some SOL for fees, then resume the run.",
-    Code.SQL_ERROR: "Fix the query, or the values that it was given.",
+    Code.SQL_ERROR: "Fix the values that the query was given, or the table's constraints.",
     Code.SQL_DUPLICATE: "A row has this key already. To update it, use ON CONFLICT or ON DUPLICATE KEY UPDATE.",
+    Code.SQL_NO_ROW: "The row is gone. To have it created again, set `on_missing: create`.",
     Code.SQL_BUSY: "Other transactions were in the way. Raise `retry.max_attempts`, or lower `concurrency`.",
     Code.SUPERSEDED: "Resolve it if the newer version is the right one. To send it anyway, retry it with --resend.",
     Code.STOPPED: "The flow ended itself with `stop`. The steps before it show why.",

@@ -49,7 +49,8 @@ class Classification(StrEnum):
 _BY_STATUS = {401: "connection", 403: "connection", 404: "missing", 408: "intermittent", 409: "duplicate"}
 _BY_STATUS |= {413: "too_large", 429: "rate_limit"} | dict.fromkeys(range(500, 600), "intermittent")
 _BY_CODE = {Code.CREDENTIAL_ERROR: "connection", Code.TOO_LARGE: "too_large", Code.PARSE_ERROR: "parse"}
-_BY_CODE |= {Code.SUPERSEDED: "duplicate", Code.SQL_DUPLICATE: "duplicate", Code.SQL_BUSY: "intermittent"}
+_BY_CODE |= {Code.SUPERSEDED: "duplicate", Code.SQL_DUPLICATE: "duplicate", Code.SQL_NO_ROW: "missing"}
+_BY_CODE |= {Code.SQL_BUSY: "intermittent"}
 _BY_CODE |= dict.fromkeys((Code.TIMEOUT, Code.NETWORK_ERROR, Code.OUTCOME_UNKNOWN), "intermittent")
 _UNKNOWN_HINT = "Check at the other end whether it arrived. If it did, resolve it as delivered. If not, send it again."
 # Hints are worded for a run. A record in the queue is retried instead, and its reply is shown beside it.

@@ -1,7 +1,7 @@
 """The `sql` step, which is also what an export's `sql` sends and an import's `query` reads."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -13,8 +13,9 @@ from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import Piece
 from surefoot.flow.sql.statements import Statement, require_params
 from surefoot.flow.sql.url import Dialect, dialect_of, parse_url
+from surefoot.flow.steps import ExportStep
 from surefoot.flow.steps.connection import Connection
-from surefoot.flow.steps.sql import ExportSql, SqlStep
+from surefoot.flow.steps.sql import RECORD_NAMES, ExportSql, SqlStep
 from surefoot.flow.values import Json, as_text, digest, dump_text, kind_of
 
 _FILE_OPTIONS = {"sslrootcert", "sslcert", "sslkey", "ssl_ca", "ssl_cert", "ssl_key"}
@@ -32,8 +33,13 @@ class SqlOperation(Operation):
             raise StepError(Code.CONFIG_ERROR, f"The query cannot run on `{step.connection}`: {error}") from None
         text = ";\n".join(text.strip() for text in step.texts)
         try:
-            params = _params(context, statements)
-            self.query = Query(database, text, statements, params, not step.is_write, step.param_types)
+            each = [_used(context, statements, given) for given in _given_for_each_record(context)]
+            params = [one for own in each for one in _as_list(own)]
+            params = params if each else _used(context, statements, context.evaluate(step.params))
+            sizes = [len(_as_list(own)) for own in each]
+            self.query = Query(
+                database, text, statements, params, not step.is_write, step.param_types, step.role, sizes
+            )
             for one in self.query.param_sets:
                 self.query.typed(one)
         except ValueError as error:
@@ -57,15 +63,17 @@ class SqlOperation(Operation):
         return await self._context.services.databases.run(self.query, deadline)
 
 
-def _params(context: StepContext[SqlStep], statements: Sequence[Statement]) -> Json:
+def _given_for_each_record(context: StepContext[SqlStep]) -> Iterator[Json]:
+    """Yields nothing unless this is a batch whose `params` read one record."""
+    step, owner, names = context.step, context.vertex.step, context.names
+    if isinstance(step, ExportSql) and step.reads_one_record and isinstance(owner, ExportStep) and owner.batch:
+        lists = {name: names[f"{name}s"] for name in RECORD_NAMES if f"{name}s" in names}
+        for own in zip(*lists.values(), strict=True):
+            yield context.evaluate(step.params, **dict(zip(lists, own, strict=True)))
+
+
+def _used(context: StepContext[SqlStep], statements: Sequence[Statement], given: Json) -> Json:
     """Keeps only the values that the query uses, so that a whole record can be given."""
-    step, names = context.step, context.names
-    if isinstance(step, ExportSql) and step.reads_one_record and "records" in names:
-        lists = {name: names[f"{name}s"] for name in ("record", "lookup", "remote_id") if f"{name}s" in names}
-        each = (dict(zip(lists, own, strict=True)) for own in zip(*lists.values(), strict=True))
-        given = [one for own in each for one in _as_list(context.evaluate(step.params, **own))]
-    else:
-        given = context.evaluate(step.params)
     used, sets = dict.fromkeys(name for statement in statements for name in statement.names), []
     for one in _as_list(given):
         if not isinstance(one, dict):

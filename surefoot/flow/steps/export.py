@@ -30,7 +30,7 @@ from surefoot.flow.steps.base import EffectStep, Expressions, QueueingStep, Step
 from surefoot.flow.steps.files import ExportUpload
 from surefoot.flow.steps.http import HttpStep, Verify
 from surefoot.flow.steps.methods import Method
-from surefoot.flow.steps.sql import ExportSql
+from surefoot.flow.steps.sql import DeleteSql, ExportSql, UpdateSql
 from surefoot.flow.sync_rule import SyncAction
 from surefoot.flow.values import Json, KeyPath
 
@@ -110,11 +110,11 @@ class ExportStep(QueueingStep):
     """Sends a record only if what it would send differs from what was last accepted for its trace key."""
     remote_id: Text | None = None
     """The id that the target has given a record, read from `response`. A record that has one is never created again."""
-    update: UpdateRequest | None = None
+    update: UpdateRequest | UpdateSql | None = None
     """The request for a record that has a remote id, which it can read as `remote_id`."""
     on_missing: AnyCase[Literal["queue", "create"]] = "queue"
     """What happens when `update` is answered with 404 or 410."""
-    delete: DeleteRequest | None = None
+    delete: DeleteRequest | DeleteSql | None = None
     """The request for a record that has left the collection. It can read `remote_id` and `trace_key`."""
     success_update: Fields = Field(default_factory=dict)
     failure_updates: list[FailureRule] = Field(default_factory=list)
@@ -126,6 +126,14 @@ class ExportStep(QueueingStep):
     @classmethod
     def _batch_all_for_an_upload(cls, data: Any) -> Any:
         return {"batch": limits.BATCH_RECORDS} | data if isinstance(data, dict) and data.get("upload") else data
+
+    @field_validator("update", "delete", mode="wrap")
+    @classmethod
+    def _follow_the_sender(cls, value: Any, _: Any, info: ValidationInfo) -> Step | None:
+        """With `sql`, these are statements too. A key that failed validation is absent from `info.data`."""
+        request, sql = (UpdateRequest, UpdateSql) if info.field_name == "update" else (DeleteRequest, DeleteSql)
+        model = request if info.data.get("sql", True) is None else sql
+        return None if value is None else model.model_validate(value, context=info.context)
 
     @field_validator("hook")
     @classmethod
@@ -175,7 +183,10 @@ class ExportStep(QueueingStep):
             raise refusal("a file gets no id for its records", "remote_id")
         if not (names := _names_read(self.remote_id)):
             raise refusal('this must be an expression, such as "{{ response.body.id }}"', "remote_id")
-        if (self.batch or 1) > 1 and not self.results and "record" not in names:
+        has_own_replies = self.results or (self.sql and self.sql.reads_one_record)
+        if (self.batch or 1) > 1 and not has_own_replies and "record" not in names:
+            if self.sql:
+                raise refusal("in a `batch` this needs `params` that read `record`, not `records`", "remote_id")
             raise refusal("in a `batch` this needs `results`, so that each record gets its own id", "remote_id")
         return self
 
@@ -229,7 +240,7 @@ class ExportStep(QueueingStep):
             sent = tuple(f"{name}s" for name in own) if self.batch else own
             for part in call.expressions():
                 adds = ("record",) if call is self.lookup else sent
-                adds += one if self.batch and isinstance(call, ExportSql) else ()
+                adds += own if self.batch and isinstance(call, ExportSql) else ()
                 yield replace(part, path=(*path, *part.path), adds=(*part.adds, *adds))
         if self.results:
             yield Expressions(("results", "trace_key"), self.results.trace_key, adds=("result",))

@@ -1,7 +1,7 @@
 """The `sql` step, and the keys that it shares with an import's `query` and an export's `sql`."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
@@ -12,6 +12,8 @@ from surefoot.flow.sql.statements import Statement, parse_statement, require_par
 from surefoot.flow.sql.url import Dialect
 from surefoot.flow.steps.base import EffectStep
 from surefoot.flow.values import Json
+
+RECORD_NAMES = ("record", "lookup", "remote_id", "trace_key")  # a batch has a list of each, such as `records`
 
 
 def require_query(query: Json) -> Json:
@@ -41,6 +43,7 @@ class SqlStep(EffectStep):
 
     usual_effect = Effect.WRITE
     sent_keys = ("params",)
+    role: ClassVar[str] = "request"
 
     type: Literal["sql"] = "sql"
     connection: Identifier
@@ -94,8 +97,20 @@ class ExportSql(SqlStep):
     @property
     def reads_one_record(self) -> bool:
         reads = (read for _, text in expressions_in(self.params) for read in compile_template(text).reads)
-        return any(read.path[0] in ("record", "lookup", "remote_id") for read in reads)
+        return any(read.path[0] in RECORD_NAMES for read in reads)
 
     @model_validator(mode="after")
     def _refuse_keys_of_a_step(self) -> Self:
         return self.refuse_step_keys("`sql`")
+
+
+class UpdateSql(ExportSql):
+    """The statement for a record that has a remote id. If it matches no row, the record is missing."""
+
+    role = "update"
+
+
+class DeleteSql(ExportSql):
+    """The statement for a record that has left the collection."""
+
+    role = "delete"

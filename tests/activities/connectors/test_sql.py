@@ -80,11 +80,39 @@ async def test_a_rule_matches_the_databases_message(run, shop, client, load):
     assert await stored(client) == {"free": "free"}
 
 
-@pytest.mark.parametrize("params", [["'{{ records }}'"], []])
-async def test_a_batch_is_one_transaction(run, shop, load, params):
+async def test_a_batch_that_reads_records_is_all_or_nothing(run, shop, load):
     await load([*orders("a", "b", "c", total=2), *orders("d", total=0)])
-    assert counts(await run(export("batch: 2", *params))) == {"sent": 2, "failed": 2}
+    assert counts(await run(export("batch: 2", "'{{ records }}'"))) == {"sent": 2, "failed": 2}
     assert shop("select id from orders") == [("a",), ("b",)]
+
+
+@pytest.mark.parametrize("batch", ["null", 10])
+async def test_a_table_is_kept_in_step(run, shop, client, batch):
+    flow = SHOP + (
+        """
+steps:
+  pull: {type: import, collection: orders, items: "{{ input.orders }}", missing: delete, max_deleted: 9}
+  push:
+    type: export
+    collection: orders
+    only_changed: true
+    batch: BATCH
+    remote_id: "{{ response.rows[0].n }}"
+    on_missing: create
+    sql: {connection: shop, query: "insert into t (total) values (:total) returning n", params: "{{ record }}"}
+    update: {connection: shop, query: "update t set total = :t where n = :n", params: {t: "{{ record.total }}", n: "{{ remote_id }}"}}
+    delete: {connection: shop, query: "delete from t where n = :n", params: {n: "{{ remote_id }}"}}
+""".replace("BATCH", str(batch))
+    )
+    shop("create table t (n integer primary key autoincrement, total check (total > 0))")
+
+    async def sync(**totals):
+        return counts(await run(flow, orders=[{"id": id, "total": total} for id, total in totals.items()]))
+
+    assert await sync(same=1, changed=2, lost=3, gone=4, bad=0) == {"sent": 4, "failed": 1}
+    shop("delete from t where total = 3")
+    assert await sync(same=1, changed=20, lost=30, bad=50) == {"sent": 4, "unchanged": 1}
+    assert shop("select total, n > 4 from t order by total") == [(1, 0), (20, 0), (30, 1), (50, 1)]
 
 
 async def test_a_dry_run_shows_the_query_and_its_values(client, shop, load):

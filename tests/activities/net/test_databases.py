@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import sqlite3
 import time
+from dataclasses import replace
 
 import psycopg
 import pytest
@@ -157,13 +158,16 @@ async def test_a_time_zone_is_never_dropped(db):
 @everywhere
 async def test_the_database_itself_keeps_a_read_from_writing(db):
     for text in ("delete from people", "drop table people"):
-        assert (await db.error(text, read=True)).code is Code.SQL_ERROR
+        assert (await db.error(text, read=True)).code is Code.CONFIG_ERROR
     assert await db.count() == 2
 
 
 @everywhere
 async def test_a_refusal_undoes_the_transaction_and_is_final(db):
-    for last, code in [("insert into people values (1, '')", Code.SQL_DUPLICATE), ("select nothing", Code.SQL_ERROR)]:
+    for last, code in [
+        ("insert into people values (1, '')", Code.SQL_DUPLICATE),
+        ("select nothing", Code.CONFIG_ERROR),
+    ]:
         error = await db.error(f"insert into people values (3, '') THEN {last}")
         assert (error.code, error.recourse, error.maybe_applied) == (code, None, False)
     assert await db.count() == 2
@@ -176,6 +180,14 @@ async def test_a_write_whose_rows_cannot_be_returned_is_not_committed(db, monkey
     error = await db.error("delete from people returning id")
     assert (error.code, error.maybe_applied) == (Code.TOO_LARGE, False)
     assert await db.count() == 2
+
+
+@everywhere
+async def test_a_batch_is_committed_without_the_records_that_are_refused(db):
+    query = db.query("insert into people values (:id, '')", [{"id": id} for id in (3, 4, 1, 5)])
+    output = await db.databases.run(replace(query, sets_per_record=[1, 2, 1]), time.time() + 30)
+    assert [one.get("errorCode") for one in output["each"]] == [None, "SQL_DUPLICATE", None]
+    assert await db.value("select sum(id) from people") == 1 + 2 + 3 + 5
 
 
 SLOW = {
@@ -303,7 +315,7 @@ async def test_surefoots_files_are_refused_however_they_are_spelt(db, tmp_path):
     for path in (own, "home/../home/surefoot%2Edb", "soft.db", "hard.db", "home/temporal/temporal.db"):
         assert "own database" in (await db.error("select 1", url=f"sqlite:///{path}")).message
     for text in ("attach :file as other", "vacuum into :file"):
-        assert (await db.error(text, {"file": str(own)})).code is Code.SQL_ERROR
+        assert (await db.error(text, {"file": str(own)})).code is Code.CONFIG_ERROR
     assert own.stat().st_size == 0
 
 

@@ -29,6 +29,8 @@ class Cause(Enum):
     BUSY = auto()  # a lock, a deadlock or a serialization failure
     LOGIN = auto()
     DUPLICATE = auto()
+    INVALID = auto()  # the statement, whatever its values
+    NO_ROW = auto()
     REFUSED = auto()
 
 
@@ -66,7 +68,7 @@ class Driver:
     def interrupt(self, raw: Any) -> None:
         """Stops the statement and frees the thread that waits for it. It is called from another thread."""
 
-    def explain(self, error: Exception) -> tuple[Cause, str]:
+    def explain(self, error: BaseException) -> tuple[Cause, str]:
         raise NotImplementedError
 
     def can_roll_back(self, connection: Connection, statement: Statement) -> bool:

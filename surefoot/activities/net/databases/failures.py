@@ -20,6 +20,8 @@ _CODES = {
     Cause.BUSY: Code.SQL_BUSY,
     Cause.LOGIN: Code.CREDENTIAL_ERROR,
     Cause.DUPLICATE: Code.SQL_DUPLICATE,
+    Cause.INVALID: Code.CONFIG_ERROR,
+    Cause.NO_ROW: Code.SQL_NO_ROW,
     Cause.REFUSED: Code.SQL_ERROR,
 }
 _HINTS = {
@@ -35,6 +37,8 @@ def failure(query: Query, cause: Cause, reason: str, progress: Progress, *, may_
     if progress is Progress.CONNECTING:
         code = Code.CONFIG_ERROR if cause is Cause.REFUSED else code
         message = f"No connection to the {database}: {reason or 'it did not answer in time'}"
+    elif cause is Cause.NO_ROW:
+        message = f"The update matched no row in the {database}"
     elif has_answer:
         message = f"The {database} refused the query: {reason}"
     elif progress is Progress.COMMITTING:

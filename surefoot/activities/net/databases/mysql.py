@@ -25,6 +25,7 @@ _CAUSES = dict.fromkeys((1062, 1586), Cause.DUPLICATE) | dict.fromkeys((1044, 10
 _CAUSES |= dict.fromkeys((1020, 1205, 1213, 3572), Cause.BUSY) | dict.fromkeys((1317, 1969, 3024), Cause.TIMEOUT)
 _CAUSES |= dict.fromkeys((0, 1040, 1047, 1053, 1180, 1203, 1927, 4031, *range(1152, 1162)), Cause.LOST)
 _CAUSES |= dict.fromkeys(range(2000, 3000), Cause.LOST) | {1153: Cause.REFUSED}  # the client's own, and "too large"
+_CAUSES |= dict.fromkeys((1046, 1054, 1064, 1136, 1142, 1143, 1146, 1290, 1305, 1792), Cause.INVALID)
 _ZONED_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)")
 # Without a strict mode, a value that does not fit is cut silently.
 _SESSION = (
@@ -145,7 +146,7 @@ class Mysql(Driver):
                 raw._result.unbuffered_active = False
         super().discard(connection)
 
-    def explain(self, error: Exception) -> tuple[Cause, str]:
+    def explain(self, error: BaseException) -> tuple[Cause, str]:
         code, message = _code_and_message(error)
         return _CAUSES.get(code, Cause.REFUSED), message
 

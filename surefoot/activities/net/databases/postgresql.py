@@ -33,7 +33,7 @@ _AS_TEXT = ("interval", "date", "time", "timetz", *_RANGES)
 _CAUSES = {"23505": Cause.DUPLICATE, "57014": Cause.TIMEOUT, "28": Cause.LOGIN}
 _CAUSES |= dict.fromkeys(("40001", "40P01", "55P03", "55006"), Cause.BUSY)
 _CAUSES |= dict.fromkeys(("", "08", "53", "57", "58", "XX", "40003", "25P03"), Cause.LOST)
-_CAUSES |= {"08P01": Cause.REFUSED}
+_CAUSES |= dict.fromkeys(("08P01", "0A", "25", "3F", "42"), Cause.INVALID)
 # While it connects, the driver gives no SQLSTATE.
 _LOGIN_FAILURES = ("authentication failed", "no password supplied", "pg_hba.conf", "FATAL:  role ")
 
@@ -90,7 +90,7 @@ class Postgresql(Driver):
         with contextlib.suppress(psycopg.Error):
             shut_down(raw.fileno())
 
-    def explain(self, error: Exception) -> tuple[Cause, str]:
+    def explain(self, error: BaseException) -> tuple[Cause, str]:
         assert isinstance(error, psycopg.Error)
         state, said = error.sqlstate or "", (error.diag.message_primary, error.diag.message_detail)
         message = ". ".join(filter(None, said)) or str(error).partition("\n")[0]

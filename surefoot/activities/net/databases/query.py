@@ -27,6 +27,13 @@ class Query:
     params: Mapping[str, Json] | Sequence[Mapping[str, Json]]
     is_read: bool
     param_types: Mapping[str, str] = field(default_factory=dict)
+    role: str = "request"  # what its step runs it for: `update` and `delete` are an export's
+    sets_per_record: Sequence[int] = ()  # of a batch in which each record has `params` and an outcome of its own
+
+    @property
+    def must_match(self) -> bool:
+        """An update that finds no row has not stored its record. A procedure does not say what it found."""
+        return self.role == "update" and all(statement.is_plain for statement in self.statements)
 
     @property
     def param_sets(self) -> Sequence[Mapping[str, Json]]:

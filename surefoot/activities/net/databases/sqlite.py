@@ -22,6 +22,8 @@ _PROCESS_WIDE_PRAGMAS = ("temp_store_directory", "data_store_directory", "soft_h
 _CAUSES = dict.fromkeys((sqlite3.SQLITE_CONSTRAINT_UNIQUE, sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY), Cause.DUPLICATE)
 _CAUSES |= dict.fromkeys((sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED), Cause.BUSY)
 _CAUSES |= dict.fromkeys((sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL), Cause.LOST)
+_CAUSES |= dict.fromkeys((sqlite3.SQLITE_ERROR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_AUTH), Cause.INVALID)
+_CAUSES |= dict.fromkeys((sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB), Cause.INVALID)
 _CAUSES |= {sqlite3.SQLITE_INTERRUPT: Cause.TIMEOUT}
 
 
@@ -76,7 +78,7 @@ class Sqlite(Driver):
             return str(value)
         return to_json(value) if isinstance(value, datetime) else super().adapt(value)
 
-    def explain(self, error: Exception) -> tuple[Cause, str]:
+    def explain(self, error: BaseException) -> tuple[Cause, str]:
         code = getattr(error, "sqlite_errorcode", 0)
         message = "a flow cannot attach a file, or set this pragma" if code == sqlite3.SQLITE_AUTH else str(error)
         return _CAUSES.get(code) or _CAUSES.get(code & 0xFF, Cause.REFUSED), message

@@ -3,11 +3,13 @@
 import contextlib
 import threading
 import time
-from collections.abc import Generator, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any, TypeAlias, TypeVar
 
 from sqlalchemy import Connection, CursorResult
-from sqlalchemy.exc import SQLAlchemyError, StatementError
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError, StatementError
 
 from surefoot.activities.net.databases.driver import Cause, Driver
 from surefoot.activities.net.databases.failures import Progress, failure
@@ -19,6 +21,9 @@ from surefoot.flow.errors import Code, StepError
 from surefoot.flow.sql.statements import Statement
 from surefoot.flow.values import Json
 
+T = TypeVar("T")
+_ParamSets: TypeAlias = Sequence[Mapping[str, Json]]
+_ABOUT_A_RECORD = (Code.SQL_ERROR, Code.SQL_DUPLICATE, Code.SQL_NO_ROW)
 _FETCH_ROWS = 1_000
 _FIRST_FETCH_ROWS = 20  # rows may be large, so a fetch grows only while they are not
 _FETCH_BYTES = 4 * limits.MB
@@ -33,6 +38,7 @@ class Transaction:
         self._doubted: list[Statement] = []  # those sent that a lost connection may not undo
         self._lock, self._interrupting = threading.Lock(), threading.Lock()
         self._raw: Any = None
+        self._rows = self._size = 0
 
     @property
     def has_connected(self) -> bool:
@@ -40,17 +46,11 @@ class Transaction:
 
     def run(self) -> Json:
         """Every row is read and converted before the commit, so that a failure to do so leaves nothing applied."""
-        rows, count, size = list[Json](), 0, 0
         with self._open() as connection:
-            for params in self._query.param_sets:
-                for statement in self._query.statements:
-                    result, before = self._execute(connection, statement, params), len(rows)
-                    changed = 0 if result.returns_rows else self._driver.row_count(connection, statement, result)
-                    for fetched, fetched_size in self._fetch(connection, result, params):
-                        rows += fetched
-                        _require_within_limits(len(rows), size := size + fetched_size)
-                    count += changed + len(rows) - before
-        return {"rows": rows, "rowCount": count}
+            if not self._query.sets_per_record:
+                return self._run_sets(connection, self._query.param_sets)
+            sets = iter(self._query.param_sets)
+            return {"each": self._run_batch(connection, [list(islice(sets, n)) for n in self._query.sets_per_record])}
 
     def stream(self) -> Generator[list[Json], None, None]:
         (statement,), (params,) = self._query.statements, self._query.param_sets
@@ -79,6 +79,52 @@ class Transaction:
                 raise TimeoutError
             self._progress = progress
             self._doubted += filter(None, [doubted])
+
+    def _run_sets(self, connection: Connection, sets: _ParamSets) -> Json:
+        rows, count = list[Json](), 0
+        for params in sets:
+            for statement in self._query.statements:
+                result = self._execute(connection, statement, params)
+                count += 0 if result.returns_rows else self._driver.row_count(connection, statement, result)
+                for fetched, size in self._fetch(connection, result, params):
+                    rows += fetched
+                    count, self._rows, self._size = count + len(fetched), self._rows + len(fetched), self._size + size
+                    _require_within_limits(self._rows, self._size)
+        if self._query.must_match and sets and not count:
+            raise failure(self._query, Cause.NO_ROW, "no row", Progress.RUNNING)
+        return {"rows": rows, "rowCount": count}
+
+    def _run_batch(self, connection: Connection, records: list[_ParamSets]) -> list[Json]:
+        """A savepoint for each record would triple the trips, so they are made only once one has been refused."""
+        outputs = self._unless_refused(connection, lambda: [self._run_sets(connection, sets) for sets in records])
+        if not isinstance(outputs, StepError):
+            return outputs
+        self._rows = self._size = 0
+        each = (self._unless_refused(connection, partial(self._run_sets, connection, sets)) for sets in records)
+        return [
+            {"errorCode": one.code.value, "message": one.message, **(one.output or {})}
+            if isinstance(one, StepError)
+            else one
+            for one in each
+        ]
+
+    def _unless_refused(self, connection: Connection, work: Callable[[], T]) -> T | StepError:
+        """Undoes the work alone if the database refuses its values. Any other failure ends the transaction."""
+        connection.exec_driver_sql("SAVEPOINT surefoot")
+        outcome: T | StepError
+        try:
+            outcome = work()
+        except (StepError, DBAPIError) as error:
+            if isinstance(error, DBAPIError):
+                outcome = failure(self._query, *self._driver.explain(error.orig or error), Progress.RUNNING)
+            else:
+                outcome = error
+            if self._doubted or outcome.code not in _ABOUT_A_RECORD:
+                raise
+            connection.exec_driver_sql("ROLLBACK TO SAVEPOINT surefoot")
+        if not self._doubted:  # MySQL's implicit commit drops the savepoint
+            connection.exec_driver_sql("RELEASE SAVEPOINT surefoot")
+        return outcome
 
     def _execute(self, connection: Connection, statement: Statement, params: Mapping[str, Json]) -> CursorResult[Any]:
         is_safe = self._query.is_read or self._driver.can_roll_back(connection, statement)

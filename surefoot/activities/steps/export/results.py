@@ -72,8 +72,11 @@ def results_of(
     export: ExportContext, entries: list[ManifestEntry], prepared: dict[int, Json], token: str, answer: Answer
 ) -> list[Result]:
     # The status of a batch does not say which of its records it means.
-    answer = replace(answer, is_missing=len(entries) == 1 and answer.status in _NOT_THERE and bool(answer.failure))
+    is_missing = answer.failure and (answer.status in _NOT_THERE or answer.failure.code is Code.SQL_NO_ROW)
+    answer = replace(answer, is_missing=len(entries) == 1 and bool(is_missing))
     answers = list(_each_answer(export, entries, answer)) if export.step.results else [answer] * len(entries)
+    if export.step.sql and "each" in answer.output:
+        answers = list(map(_answer_of_database, answer.output["each"]))
     results = [Result(one, token, RecordStatus.SENT) for one in entries]
     if export.step.remote_id is not None and export.action_of(entries[0]) is SyncAction.CREATE:
         answers = _take_remote_ids(export, results, prepared, answers)
@@ -81,6 +84,14 @@ def results_of(
         _result_for_missing(export, one, own) or _complete_result(export, one, prepared.get(one.entry.n, {}), own)
         for one, own in zip(results, answers, strict=True)
     ]
+
+
+def _answer_of_database(output: dict[str, Json]) -> Answer:
+    """For one record of a batch that was committed without those that the database refused."""
+    if "errorCode" not in output:
+        return Answer(output)
+    failure = StepError(Code(output["errorCode"]), output["message"])
+    return Answer({"body": output["body"]}, failure, is_missing=failure.code is Code.SQL_NO_ROW)
 
 
 def _take_remote_ids(
