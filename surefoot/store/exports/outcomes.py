@@ -265,7 +265,9 @@ def give_up_in_flight(connection: Connection, manifest: Manifest, cause: str) ->
     for entry in manifests.some(connection, manifest, in_flight):
         claim, last = in_flight[entry.n], manifests.last_attempt(connection, manifest, entry.n)
         entry.identity, entry.trace_key = claim.identity, claim.trace_key
-        if manifest.is_loop and not (claim.error_id or ledger.in_doubt_for(connection, manifest.place, entry.n, None)):
+        if scratch.is_used_by(connection) or (  # a dry run has sent nothing
+            manifest.is_loop and not (claim.error_id or ledger.in_doubt_for(connection, manifest.place, entry.n, None))
+        ):
             results.append(Result(entry, claim.token, RecordStatus.UNSENT))
         else:
             if not (last.error and last.error.is_unknown):

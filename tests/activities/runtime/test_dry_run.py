@@ -4,8 +4,11 @@ import pytest
 from sqlalchemy import select
 
 import surefoot
+from surefoot.activities.runtime.failures import stop_error
+from surefoot.activities.steps.export.context import ExportContext
 from surefoot.activities.steps.export.send import ExportSend
 from surefoot.exceptions import RefusedError
+from surefoot.protocol import StopReason
 from surefoot.store import records, scratch
 from surefoot.store.tables import metadata
 from tests.support.api import DROP, Gate
@@ -206,6 +209,16 @@ async def test_a_write_that_the_runtime_does_not_withhold_is_still_stopped(dry, 
     report = await dry("steps: {push: {type: export, items: [{id: 1}], request: {url: API/orders}}}")
     assert report.error["errorCode"] == "INTERNAL_ERROR"
     assert api.log == []
+
+
+async def test_records_that_a_lost_attempt_had_claimed_are_not_in_doubt(dry, monkeypatch):
+    def lose_worker(export, *_):
+        monkeypatch.undo()
+        export.stop(stop_error(StopReason.INTERRUPTED, "Lost"))
+
+    monkeypatch.setattr(ExportContext, "withhold", lose_worker)
+    report = await dry("steps: {push: {type: export, items: [{id: 1}], request: {url: API/orders}}}")
+    assert nonzero(report) == {"total": 1, "wouldSend": 1}
 
 
 async def test_rest_starts_a_dry_run_of_a_deployed_flow(client, deploy, web, as_role, api, load):

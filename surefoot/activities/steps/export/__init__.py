@@ -24,7 +24,7 @@ from surefoot.flow.search import search_of
 from surefoot.flow.steps import ExportStep
 from surefoot.protocol import StepCall, StepResult
 from surefoot.store import records, steps
-from surefoot.store.exports import manifests
+from surefoot.store.exports import manifests, outcomes
 
 
 def export_activity(services: Services, senders: Mapping[str, Prepare]) -> Callable[..., Awaitable[Any]]:
@@ -82,6 +82,8 @@ def _begin(
         sync_start.guard_memory(context)
     # From here on, an earlier attempt that is still alive gets no more claims.
     steps.update(connection, context.place, attempts=(attempt := row.attempts + 1 if row else 1))
+    if context.run.is_dry and row:  # what an earlier attempt had claimed is not in doubt
+        outcomes.give_up_in_flight(connection, manifest, "")
     export = ExportContext(context, manifest, search, attempt, senders)
     if export.dry:
         export.dry.save(connection, [], [])  # so that an export with nothing to send has every count
