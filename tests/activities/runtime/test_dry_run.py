@@ -11,6 +11,7 @@ from surefoot.exceptions import RefusedError
 from surefoot.protocol import StopReason
 from surefoot.store import records, scratch
 from surefoot.store.tables import metadata
+from surefoot.store.tables.of_credentials import oauth_tokens
 from tests.support.api import DROP, Gate
 from tests.support.exports import export, orders
 from tests.support.flows import flow_data
@@ -245,3 +246,33 @@ async def test_the_command_shows_what_would_be_sent(shared_shell, client, api, s
     assert "dry run: nothing was sent or changed" in shown
     assert f'POST {api.url}/pay  {{"total":3}}' in shown
     assert "not tried: note: It reads the step pay" in shown
+
+
+async def test_a_token_that_a_dry_run_has_fetched_is_stored_for_real_runs(dry, api, database):
+    api.script("/token", {"access_token": "a-long-token", "token_type": "bearer", "expires_in": 3600})
+    await dry("""
+        connections: {crm: {base_url: API, auth: {oauth2: {token_url: API/token, client_id: id, client_secret: hidden}}}}
+        steps: {get: {type: http, connection: crm, url: /me}}
+        """)
+    assert await database.read(lambda db: db.scalar(select(oauth_tokens.c.ciphertext)))
+
+
+async def test_uploads_payments_and_queued_items_are_withheld(dry, api, wallet, closed_port, state):
+    before = await state()
+    report = await dry(f"""
+        connections: {{out: {{type: ftp, host: 127.0.0.1, port: {closed_port}, username: me, password: hidden}}}}
+        steps:
+          file: {{type: export, items: [{{id: 1}}], upload: {{connection: out, path: a.csv}}}}
+          each:
+            type: loop
+            items: [{{id: 1}}]
+            on_item_error: queue
+            steps:
+              pay: {{type: solana_transfer, base_url: API, wallet: "{{{{ secrets.WALLET }}}}", to: {wallet}, amount: 5}}
+        """)
+    assert [(one.method, one.body) for one in report.would_send] == [
+        ("UPLOAD", [{"id": 1}]),
+        ("TRANSFER", {"to": str(wallet), "amount": 5, "mint": None}),
+    ]
+    assert api.log == []
+    assert await state() == before
