@@ -14,7 +14,7 @@ from surefoot.drill.fixtures import Fixtures, parse_or_none, validate
 from surefoot.drill.recorder import CallLog, RecordedCall, RecordingServices
 from surefoot.drill.redaction import Redactor, without_cookies, without_logins
 from surefoot.drill.runner import trigger_of
-from surefoot.drill.targets import MESSAGE_TYPES, REQUEST, Target, auths_of, targets_of
+from surefoot.drill.targets import MESSAGE_TYPES, REQUEST, Target, auths_of, imports_with_cursor, targets_of
 from surefoot.drill.token_fixtures import token_reply
 from surefoot.exceptions import BadInputError, FlowError, Problem, RefusedError
 from surefoot.flow import values
@@ -22,7 +22,7 @@ from surefoot.flow.document import read_document
 from surefoot.flow.expressions import has_expression
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.masking import is_credential
-from surefoot.flow.steps import ExportStep, HttpStep
+from surefoot.flow.steps import ExportStep, HttpStep, ImportStep
 from surefoot.flow.steps.solana import TokenSwapStep
 from surefoot.flow.values import Json
 from surefoot.flow.yaml_output import format_yaml
@@ -54,6 +54,7 @@ class Recording:
             "input": dict(input),
             "trigger": trigger_of(loaded)[1] if loaded.flow.trigger and loaded.flow.trigger.webhook else {},
             "values": await client.values.all(loaded.flow.name, masked=True),
+            "cursors": await _cursors(client, loaded),
             "connections": without_logins(loaded.shared_connections),
             "collections": await _collections(client, loaded),
         }
@@ -217,12 +218,23 @@ def _fixtures_in(file: Path) -> dict[str, Json] | None:
     return data if isinstance(calls, list) and all(isinstance(call, dict) for call in calls) else None
 
 
+async def _cursors(client: Client, loaded: LoadedFlow) -> dict[str, Json]:
+    found: dict[str, Json] = {}
+    for name, step in imports_with_cursor(loaded).items():
+        source = step.collection, step.cursor and step.cursor.field
+        stored = await client.values.cursors(loaded.flow.name, name)
+        if by_per := {one.per: one.value for one in stored if (one.collection, one.field) == source}:
+            found[name] = by_per.get("", by_per)
+    return found
+
+
 async def _collections(client: Client, loaded: LoadedFlow) -> dict[str, dict[str, Json]]:
-    """Reads the records that the flow's exports could send. A search with an expression could match any record."""
+    """Reads the records that the flow could send or delete. A search with an expression could match any record."""
     found: dict[str, dict[str, Json]] = {}
     for step in (vertex.step for vertex in loaded.graph.vertices.values()):
-        if isinstance(step, ExportStep) and step.collection:
-            search, after = "" if has_expression(step.search) else step.search, None
+        if (isinstance(step, ExportStep) or (isinstance(step, ImportStep) and step.deletes)) and step.collection:
+            search = step.search if isinstance(step, ExportStep) and not has_expression(step.search) else ""
+            after = None
             while page := await client.records.page(step.collection, search, limit=1_000, after=after):
                 found.setdefault(step.collection, {}).update(page)
                 after = next(reversed(page))

@@ -115,3 +115,13 @@ async def test_a_recorded_file_is_the_same_file_in_the_drill(record, api, monkey
 
     assert played.report.error is None
     assert played.report.steps["label"].output["body"]["sha256"] == PDF_SHA256
+
+
+async def test_an_import_plays_from_the_cursor_that_it_was_recorded_with(record, api):
+    flow = "steps: {pull: {type: import, collection: c, request: {url: 'API/{{ cursor }}'}, cursor: {field: id, initial: 0}}}"
+    api.script("/0", [{"id": 7}])
+    api.script("/7", [{"id": 8}])
+    await record(flow)
+    _, drill = await record(flow)
+    async with drill:
+        assert (await drill.play()).report.steps["pull"].output["cursor"] == 8
