@@ -58,6 +58,7 @@ nav:
           - reference/imports.md
           - reference/tables.md
           - reference/exports.md
+          - reference/sync-exports.md
           - reference/error-queue.md
       - Calling other systems:
           - reference/http.md

@@ -14,6 +14,8 @@ from surefoot.store import changes, sealing, search, staging
 from surefoot.store.database import IsAmongKeys, UnfinishedWorkError, upsert, with_keys
 from surefoot.store.tables.of_records import records
 
+_CREATED = "\0"  # the key in `imported` of the record's first version
+
 
 class Record(NamedTuple):
     version: int
@@ -33,7 +35,9 @@ class Record(NamedTuple):
         return bool(self.version) and values.dump(self.data) == values.dump(data)
 
     def imported_since(self, version: int) -> list[str]:
-        return [name for name, changed_at in self.imported.items() if changed_at > version]
+        if 0 < version < self.imported.get(_CREATED, 0):  # that version was deleted, and the record has come back
+            return list(self.data)
+        return [name for name, changed_at in self.imported.items() if changed_at > version and name != _CREATED]
 
 
 _SAMPLE = 100
@@ -107,7 +111,10 @@ def merge_staged(connection: Connection, collection: str) -> bool:
 
 
 def save(connection: Connection, collection: str, changed: Mapping[str, Record]) -> None:
-    """Each record carries the version that it replaces, or 0 if it is new."""
+    """Each record carries the version that it replaces, or 0 if it is new.
+
+    A new record starts at the number of its change, so one that comes back has none of the versions that it had before.
+    """
     if not changed:
         return
     number = changes.take_number(connection, collection)
@@ -115,9 +122,9 @@ def save(connection: Connection, collection: str, changed: Mapping[str, Record])
         {
             "collection": collection,
             "key": key,
-            "version": version + 1,
+            "version": version + 1 if version else number,
             "terms": search.SEALED_TERMS if sealing.holds_secret(stored) else search.terms_of(data),
-            "imported": imported or None,
+            "imported": (imported or None) if version else {_CREATED: number},
             "change": number,
             "data": stored,
         }

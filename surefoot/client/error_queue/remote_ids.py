@@ -26,13 +26,16 @@ def after_delivery(connection: Connection, error: ErrorRow, remote_id: Json, *, 
         key = manifests.record_key(error.subject) or None
         known = known or Synced(error.identity, error.trace_key, collection=error.collection, record_key=key)
         known = replace(known, remote_id=_remote_id(connection, error, known.remote_id, remote_id))
-    is_last_request = has_claim or (not error.superseded and error.source in (Source.SEND, Source.CONNECTION))
-    return replace(known, status=SyncStatus.ACCEPTED) if known and is_last_request else known
+    if known is None:
+        return None
+    # The verdict says nothing of a request that came after the error's own.
+    is_last = error.source in (Source.SEND, Source.CONNECTION) and error.created_at >= (known.sent_at or 0)
+    return replace(known, status=SyncStatus.ACCEPTED) if has_claim or (is_last and not error.superseded) else known
 
 
 def _remote_id(connection: Connection, error: ErrorRow, stored: Json, given: Json) -> Json:
     if stored is None and given is None:
-        raise RefusedError("It is a create, and later changes need the id that it got. Add --remote-id")
+        raise RefusedError("It is a create, so the id that it got is needed. Add --remote-id")
     if stored is not None:
         if given is not None and values.as_text(given) != values.as_text(stored):
             raise RefusedError("The record has another remote id already. To replace that, use `surefoot sync link`")

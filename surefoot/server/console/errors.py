@@ -10,7 +10,7 @@ from fastapi import Request, Response
 from surefoot.client.client import Client
 from surefoot.client.error_queue.models import QueuedError
 from surefoot.exceptions import NotFoundError
-from surefoot.flow.outline import outline
+from surefoot.flow.outline import Entry, outline
 from surefoot.flow.queueing import Classification, Source
 from surefoot.server.console.formatting import with_zone
 from surefoot.server.console.pages import PAGE_SIZE, page, render, zone_of
@@ -45,6 +45,7 @@ async def error_queue(
         if (filters["step"] or step) == step:
             counts["open" if state == "open" else "resolved"] += number
     selected = await client.errors.get(error) if error else None
+    its_step = selected and await _step_of(client, selected)
     return render(
         request,
         "errors.html",
@@ -60,13 +61,14 @@ async def error_queue(
             "source": list(Source),
         },
         selected=selected,
-        is_from_loop=selected and await _is_from_loop(client, selected),
+        # In a loop, confirming that a write arrived is not enough: the rest of the iteration must still run.
+        is_from_loop=its_step and its_step.type == "loop",
+        keeps_ids=its_step and its_step.type == "export" and "remote_id" in its_step.written,
     )
 
 
-async def _is_from_loop(client: Client, error: QueuedError) -> bool:
-    """In a loop, confirming that a write arrived is not enough: the rest of the iteration must still run."""
+async def _step_of(client: Client, error: QueuedError) -> Entry | None:
     with contextlib.suppress(NotFoundError):
         definition = await client.overview.definition_of(error.run_id)
-        return any(entry.id == error.step and entry.type == "loop" for entry in outline(definition))
-    return False
+        return next((entry for entry in outline(definition) if entry.id == error.step), None)
+    return None

@@ -30,6 +30,8 @@ async def plan(export: ExportContext, entries: Sequence[ManifestEntry]) -> dict[
     """Prepares the entries, and gives a `plan` to each that has not failed. Its claim checks that the plan stands."""
     found: dict[int, Prepared] = {}
     for start in range(0, len(entries), _PLANNED_AT_ONCE):
+        # An earlier version of a record may just have been settled. The wait also keeps transactions small.
+        await export.flush()
         found |= await _Planner(export).plan(entries[start : start + _PLANNED_AT_ONCE])
     return found
 

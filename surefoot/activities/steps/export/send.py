@@ -169,7 +169,6 @@ class ExportSend:
         """Settles the entries that need no request, and hands back those that need another kind than the first."""
         export = self._export
         if unplanned := [entry for entry in self._entries if entry.n not in self._prepared]:
-            await export.flush()  # an earlier version of the record may just have been settled
             self._prepared |= await planning.plan(export, unplanned)
         ended = []
         for entry in self._entries:

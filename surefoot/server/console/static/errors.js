@@ -77,7 +77,9 @@ Object.assign(actions, {
   async decide({ dataset }) {
     const id = $(".panel").dataset.error;
     if (dataset.verb === "retry") await saveEdits();
-    const counts = await call("POST", `/api/errors/${dataset.verb}`, { ids: [id], ...JSON.parse(dataset.with ?? "{}") });
+    const decision = JSON.parse(dataset.with ?? "{}");
+    const remoteId = (decision.delivered && $("#remote-id")?.value.trim()) || undefined;
+    const counts = await call("POST", `/api/errors/${dataset.verb}`, { ids: [id], ...decision, remoteId });
     await refresh();
     if (counts.reasons[id]) toast(inPlainWords(counts.reasons[id]), "bad");
     else if (counts.failed) toast("It failed again. The panel shows why", "bad");

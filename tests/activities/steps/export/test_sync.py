@@ -2,8 +2,9 @@
 
 import pytest
 
+import surefoot
 from surefoot.store import records
-from surefoot.store.exports import listings, manifests
+from surefoot.store.exports import listings, manifests, synced
 from tests.support.api import DROP, Gate
 from tests.support.exports import counts, queued, stored
 from tests.support.waiting import until
@@ -185,3 +186,37 @@ async def test_a_record_keeps_its_id_when_its_trace_key_or_its_step_is_renamed(r
     await put(a=2)
     await run(sync(key + "renamed_from: push,", step="send"))
     assert writes(api) == ["POST /c 1", "PUT /c/r1 2"]
+
+
+async def test_an_update_in_doubt_is_repeated_as_an_update_under_its_key(run, api, put, client):
+    flow = sync(update="idempotency_key: true,")
+    api.script("/c/r1", DROP, 200)
+    await put(a=1)
+    await run(flow)
+    await put(a=2)
+    await run(flow)
+    await client.errors.retry(await client.errors.ids())
+    assert counts(await run(flow)) == {"unchanged": 1}
+    assert len({one.headers["idempotency-key"] for one in api.received("/c/r1")}) == 1
+    assert writes(api) == ["POST /c 1", "PUT /c/r1 2", "PUT /c/r1 2"]
+
+
+async def test_the_stored_digests_do_not_move(run, put, database):
+    await put(a=1)
+    await run(sync().replace("API/c/", "https://shop.example/c/"))
+    assert (await database.read(synced.get, "sync", "push", "a")).updated_digest == "cf43deb0434bfc058d7bebead341446a"
+
+
+@pytest.mark.parametrize(
+    ("flow", "said"),
+    [
+        (sync(DELETE, source=ITEMS), "needs a `collection`"),
+        (sync(DELETE + "trace_key: '{{ input.shop }}{{ record.id }}',"), "reads only `record`"),
+        (sync("batch: 2,"), "needs `results`"),
+        (sync().replace("remote_id: ", "description: "), "needs the step's `remote_id`"),
+        (sync().replace("{{ response.body.id }}", "id"), "must be an expression"),
+    ],
+)
+async def test_a_step_that_could_mix_up_ids_is_refused(run, flow, said):
+    with pytest.raises(surefoot.FlowError, match=said):
+        await run(flow)
