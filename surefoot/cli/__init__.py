@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from surefoot.cli import demo, deployments, drill, errors, flows, output, records, runs, stored, users, workers
+from surefoot.cli import demo, deployments, drill, errors, flows, output, records, runs, stored, sync, users, workers
 from surefoot.cli.common import Commands
 from surefoot.exceptions import BadInputError, SurefootError
 
@@ -29,6 +29,7 @@ app.command()(flows.schema)
 app.add_typer(runs.app, name="runs")
 app.add_typer(errors.app, name="errors")
 app.add_typer(records.app, name="records")
+app.add_typer(sync.app, name="sync")
 app.add_typer(deployments.flows_app, name="flows")
 app.add_typer(deployments.connections_app, name="connections")
 app.add_typer(users.app, name="users")

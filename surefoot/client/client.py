@@ -21,6 +21,7 @@ from surefoot.client.overview import Overview
 from surefoot.client.records import Records
 from surefoot.client.reports import RunReport, RunSummary
 from surefoot.client.secrets import Secrets
+from surefoot.client.sync import Sync
 from surefoot.client.users import Users
 from surefoot.client.values import Values
 from surefoot.exceptions import BadInputError, Problem, RefusedError
@@ -70,6 +71,7 @@ class Client:
         self.flows = Flows(context)
         self.overview = Overview(context)
         self.secrets = Secrets(context)
+        self.sync = Sync(context)
         self.users = Users(context)
         self.values = Values(context)
 
