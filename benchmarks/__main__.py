@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-NAMES = ("peers", "startup", "loop", "export", "webhooks", "importing", "listing", "console")
+NAMES = ("peers", "startup", "loop", "export", "sync", "webhooks", "importing", "listing", "console")
 
 
 def main():
