@@ -12,7 +12,6 @@ from tests.support.flows import flow_data
 from tests.support.waiting import until
 
 FLOW = """
-    auto_resolve: true
     connections:
       crm: {base_url: API, down_after: 0}
       shop: {base_url: API, down_after: 0, recover_after: 10ms, concurrency: 4}
@@ -98,13 +97,14 @@ class Systems:
         return next((remote_id for remote_id, one in self.target.items() if one["id"] == key), None)
 
 
-async def settle_unknown_creates(client, systems):
+async def settle_unknown_writes(client, systems):
     """As a person would, by looking at the target."""
     for error in await client.errors.list(outcome="unknown"):
-        if (remote_id := systems.remote_id_of(error.trace_key)) is None:
-            await client.errors.retry([error.id], resend=True)
-        elif not any(one.remote_id for one in (await client.sync.show("test", "push", error.trace_key)).records):
+        (last,) = (await client.sync.show("test", "push", error.trace_key)).records
+        if last.action == "create" and (remote_id := systems.remote_id_of(error.trace_key)):
             await client.errors.resolve([error.id], delivered=True, remote_id=remote_id)
+        else:
+            await client.errors.retry([error.id], resend=True)
 
 
 async def churn(client, api, systems, rounds, kills=()):
@@ -121,9 +121,9 @@ async def churn(client, api, systems, rounds, kills=()):
         systems.kill_at = kills[number] if number < len(kills) else None
         await sync(whole=number % 2 == 1)
         if number % 3 == 2:
-            await settle_unknown_creates(client, systems)
+            await settle_unknown_writes(client, systems)
     systems.fault_rate = 0
-    await settle_unknown_creates(client, systems)
+    await settle_unknown_writes(client, systems)
     await until(lambda: _is_idle(client))
     await sync(whole=True)
     assert sorted(systems.target.values(), key=lambda one: one["id"]) == [
