@@ -108,6 +108,10 @@ class Sync(Service):
         state = await self.show(flow, step, key, limit=1)
         return await self._database.write(_reset, state.flow, step, key)
 
+    async def cursors(self, flow: str, step: str) -> list[cursors.Cursor]:
+        """The cursors that an import keeps, masked. The flow need not have run."""
+        return await self._database.show(cursors.of_step, flow, step)
+
     async def _find_step(self, flow: NameOrFile, step: str) -> tuple[str, Entry]:
         if isinstance(flow, Path):
             loaded = await self._context.load(flow)

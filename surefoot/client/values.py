@@ -4,7 +4,7 @@ from surefoot.client.context import Service
 from surefoot.exceptions import BadInputError
 from surefoot.flow import limits, values
 from surefoot.flow.values import Json
-from surefoot.store import cursors, flows
+from surefoot.store import flows
 
 
 class Values(Service):
@@ -15,10 +15,6 @@ class Values(Service):
 
     async def all(self, flow: str, *, masked: bool = False) -> dict[str, Json]:
         return await (self._database.show if masked else self._database.read)(flows.all_values, flow)
-
-    async def cursors(self, flow: str, step: str) -> list[cursors.Cursor]:
-        """The cursors that an import keeps, masked. The flow need not have run."""
-        return await self._database.show(cursors.of_step, flow, step)
 
     async def set(self, flow: str, key: str, value: Json) -> None:
         if not flows.is_value_key(key):

@@ -222,7 +222,7 @@ async def _cursors(client: Client, loaded: LoadedFlow) -> dict[str, Json]:
     found: dict[str, Json] = {}
     for name, step in imports_with_cursor(loaded).items():
         source = step.collection, step.cursor and step.cursor.field
-        stored = await client.values.cursors(loaded.flow.name, name)
+        stored = await client.sync.cursors(loaded.flow.name, name)
         if by_per := {one.per: one.value for one in stored if (one.collection, one.field) == source}:
             found[name] = by_per.get("", by_per)
     return found

@@ -140,7 +140,7 @@ async def _is_idle(client):
 
 
 @pytest.mark.both_engines
-@pytest.mark.parametrize("seed", [1])
+@pytest.mark.parametrize("seed", [3])
 async def test_the_target_ends_equal_to_the_source_under_failures(client, api, seed):
     await churn(client, api, Systems(seed), rounds=6)
 

@@ -263,9 +263,9 @@ def _with_data(connection: Connection, manifest: Manifest, rows: Sequence[Any]) 
         for entry in found:
             error = queued[entry.error_id]
             entry.identity, entry.trace_key = error.identity, error.trace_key
-            if manifest.collection:
+            if entry.version is not None:
                 entry.data = apply_edits(entry.data, manifest.edits_to_send(error.edits, entry.data))
-            else:
+            else:  # an item, or a record that has left its collection
                 entry.data = values.load(error.data or b"null")
     return found
 
