@@ -16,6 +16,7 @@ RUN_WORKFLOW = "surefoot.run"
 FIRING_WORKFLOW = "surefoot.firing"
 RETRY_SCHEDULER_WORKFLOW = "surefoot.courier"
 WAKE_SIGNAL = "news"
+ANSWER_SIGNAL = "answer"
 SWEEP_WORKFLOW = "surefoot.sweep"
 
 WRITE_GRACE_SECONDS = 5
@@ -45,6 +46,7 @@ class Bookkeeping(StrEnum):
     END_PAGES = "surefoot.end_pages"
     FOLLOW_UP = "surefoot.follow_up"
     INLINE_READS = "surefoot.shortcut"
+    SET_CLOCK = "surefoot.set_clock"
     SWEEP = "surefoot.sweep"
 
 
@@ -88,6 +90,18 @@ class StepCall:
     step: str
     scope: list[Iteration] = field(default_factory=list)  # outermost first
     page: int = 1
+
+    @property
+    def address(self) -> str:
+        """Names the step and its iteration in signals. It is also the id of a loop's workflow."""
+        return "/".join([self.run.id, self.step, *(str(iteration.index) for iteration in self.scope)])
+
+
+@dataclass(frozen=True)
+class ClockChange:
+    run: RunRef
+    seconds_left: float
+    is_still: bool
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,7 @@ _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
     Bookkeeping.END_ITEM: queueing.end_item,
     Bookkeeping.BEGIN_RUN: runs.begin_run,
     Bookkeeping.BEGIN_ON_FAILURE: runs.begin_on_failure,
+    Bookkeeping.SET_CLOCK: runs.set_clock,
     Bookkeeping.END_STEP: runs.end_step,
     Bookkeeping.END_ITERATIONS: iterations.end_iterations,
     Bookkeeping.END_LOOP: iterations.end_loop,

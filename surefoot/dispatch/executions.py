@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from datetime import UTC, timedelta
+from datetime import UTC
 
 from temporalio.api.enums.v1 import PendingActivityState, PendingWorkflowTaskState
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowFailureError
@@ -11,7 +11,7 @@ from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 
 from surefoot.dispatch.rpc import RPC_TIMEOUT, MissingError, plain_rpc_errors
 from surefoot.flow.errors import Failure
-from surefoot.protocol import BACKSTOP_SECONDS, FIRING_WORKFLOW, RUN_WORKFLOW, TASK_TIMEOUT, RunRef
+from surefoot.protocol import FIRING_WORKFLOW, RUN_WORKFLOW, TASK_TIMEOUT, RunRef
 from surefoot.store.runs import Run
 
 _KEY_MEMO = "surefootKey"
@@ -27,8 +27,7 @@ async def start(temporal: Client, run: Run) -> bool:
                 RunRef(run.id, run.key, run.trigger),
                 id=run.id,
                 task_queue=run.task_queue,
-                # This is only a fallback for the workflow's own timer, since it runs no workflow code.
-                execution_timeout=timedelta(seconds=run.deadline - run.started_at + BACKSTOP_SECONDS),
+                # It has no execution timeout, which could not stand still during a wait. The sweeper is the fallback.
                 task_timeout=TASK_TIMEOUT,
                 memo={_KEY_MEMO: run.key},
                 static_summary=run.flow,

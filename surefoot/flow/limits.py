@@ -15,6 +15,7 @@ DURATION_SECONDS = 366 * 24 * 3600
 
 LOOP_ITEMS = 100_000
 LOOP_CONCURRENCY = 100
+LOOP_WAITS = 2_000  # times that one run's loops may come to a wait, each of which lengthens its history
 BATCH_RECORDS = 250_000  # per request or file; claiming more at once would delay heartbeats
 SEARCH_TERMS = 200
 KEY_CHARACTERS = 500

@@ -164,7 +164,7 @@ def _follow_renames(connection: Connection, previous: Run, loaded: LoadedFlow) -
 
 
 def overdue_runs(connection: Connection) -> list[Run]:
-    """Runs so far past their limit that Temporal has closed them, such as a local run whose process was killed."""
+    """Runs so far past their limit that no worker will end them, such as a local run whose process was killed."""
     return runs.overdue(connection, time.time() - BACKSTOP_SECONDS)
 
 

@@ -7,8 +7,19 @@ from temporalio import workflow
 
 from surefoot.flow.errors import LEFT_UNDONE
 from surefoot.flow.plan import Iteration, Node, StepStatus, cause_of_skip, flatten
-from surefoot.protocol import AFTER_PAGES, Bookkeeping, LoopEnd, PagesEnd, RunRef, StepCall, StepEnd, StepResult
+from surefoot.protocol import (
+    AFTER_PAGES,
+    Bookkeeping,
+    ClockChange,
+    LoopEnd,
+    PagesEnd,
+    RunRef,
+    StepCall,
+    StepEnd,
+    StepResult,
+)
 from surefoot.workflows.calls import ChildCall, LocalActivities, call_child, call_step_activity
+from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import INTERRUPTION, Cause, EndedError, Ending, StopSignal, ending_for
 from surefoot.workflows.inline_reads import InlineReads
 
@@ -26,6 +37,7 @@ class BlockRunner:
         self.stop_signal = stop_signal
         self.flawless = True  # nothing failed, was skipped or was cut short
         self._run, self.scope, self._local = run, scope, local
+        self.clock = RunClock()
         self.inline_reads: InlineReads | None = None
         self._fatal_endings: dict[str, Ending] = {}
         self._stopped_by: list[str] = []
@@ -39,12 +51,16 @@ class BlockRunner:
                 await ended[other].wait()
             try:
                 if self.stop_signal.ending is None:
-                    await self._run_step(node, StepCall(self._run, node.id, self.scope))
+                    with self.clock.working(call := StepCall(self._run, node.id, self.scope)):
+                        await self._run_step(node, call)
             except Exception as error:
                 self.stop_signal.set(ending_for(error))
             ended[node.id].set()
 
         await asyncio.gather(*map(visit, block))
+
+    async def record_clock(self, seconds_left: float, *, is_still: bool) -> None:
+        await self._local.call(Bookkeeping.SET_CLOCK, ClockChange(self._run, seconds_left, is_still))
 
     async def _run_step(self, node: Node, call: StepCall) -> None:
         skipped_for = cause_of_skip(node, self.statuses)
@@ -112,14 +128,18 @@ class BlockRunner:
         self.stop_signal.set(Ending(cause))
 
     async def _take_branch(self, block: list[Node], call: StepCall) -> None:
-        await self.run_block(block)
+        await self._run_inner(block, call)
+        await self._end(StepEnd(call, StepStatus.SUCCEEDED))
+
+    async def _run_inner(self, block: list[Node], call: StepCall) -> None:
+        with self.clock.leaving_to_inner_steps(call):
+            await self.run_block(block)
         for node in block:
             if node.id in self._fatal_endings:
                 raise EndedError(self._fatal_endings[node.id])
         cut_short = any(self.statuses.get(node.id, StepStatus.CANCELLED) is StepStatus.CANCELLED for node in block)
         if cut_short and not any(node.id in self._stopped_by for node in flatten(block)):
             raise EndedError(INTERRUPTION)
-        await self._end(StepEnd(call, StepStatus.SUCCEEDED))
 
     async def _pause(self, call: StepCall, seconds: float) -> None:
         if seconds > 0:

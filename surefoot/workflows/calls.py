@@ -102,12 +102,11 @@ async def call_step_activity(node: Node, call: StepCall, stop_signal: StopSignal
 
 
 async def call_child(child: ChildCall, stop_signal: StopSignal) -> ChildResult:
-    call = child.call
     stop_signal.check()
     handle: workflow.ChildWorkflowHandle[Any, ChildResult] = await workflow.start_child_workflow(
         PAGES_WORKFLOW if child.node.has_pages else LOOP_WORKFLOW,
         child,
-        id="/".join([call.run.id, call.step, *(str(iteration.index) for iteration in call.scope)]),
+        id=child.call.address,
         result_type=ChildResult,
         task_timeout=TASK_TIMEOUT,
     )

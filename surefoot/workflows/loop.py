@@ -11,6 +11,7 @@ from surefoot.flow.plan import Iteration
 from surefoot.protocol import Bookkeeping, ItemCall, ItemTurn, IterationsEnd
 from surefoot.workflows.block_runner import BlockRunner
 from surefoot.workflows.calls import LOOP_WORKFLOW, ChildCall, ChildResult, LocalActivities
+from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Cause, Ending, StopSignal, ending_for
 
 # Temporal allows 2,000 pending activities and 51,200 events, and a step takes up to about 11.
@@ -26,6 +27,7 @@ class LoopWorkflow:
         self._loop = loop
         self._local = LocalActivities()
         self._stop_signal = StopSignal(self._interrupt_iterations)
+        self._clock = RunClock()
         self._next = loop.next
         self._is_leaving = False
         self._under_way: dict[int, BlockRunner] = {}
@@ -44,7 +46,9 @@ class LoopWorkflow:
         )
         until = min(loop.count, loop.next + per_history)
         telling_parent = asyncio.create_task(self._tell_parent_of_failure())
-        await asyncio.gather(*(self._run_iterations(until) for _ in range(concurrency)))
+        self._clock.listen()
+        async with self._clock.telling_parent(loop.call):
+            await asyncio.gather(*(self._run_iterations(until) for _ in range(concurrency)))
         await self._record_iterations()
         if self._stop_signal.ending:
             await telling_parent
@@ -74,7 +78,7 @@ class LoopWorkflow:
         scope = [*call.scope, Iteration(node.id, index)]
         stop_signal = StopSignal(self._on_iteration_stopped)
         runner = self._under_way[index] = BlockRunner(call.run, scope, self._loop.statuses, stop_signal, self._local)
-        self._shown = (index, runner)
+        runner.clock, self._shown = self._clock, (index, runner)
         await runner.run_block(node.blocks[""])
         del self._under_way[index]
         ending = stop_signal.ending
@@ -101,6 +105,8 @@ class LoopWorkflow:
         while (turn := await self._record(Bookkeeping.BEGIN_ITEM, ItemCall(self._loop.call, index))) == ItemTurn.LATER:
             with contextlib.suppress(TimeoutError):
                 await workflow.wait_condition(self._stop_signal.stopped.done, timeout=(wait := min(2 * wait, 30)))
+            if self._clock.is_still:  # the other iteration may wait for days, which is too long to poll
+                await workflow.wait_condition(lambda: not self._clock.is_still)
             if self._stop_signal.ending:
                 break
         return turn == ItemTurn.GO and self._stop_signal.ending is None

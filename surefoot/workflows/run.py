@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from typing import cast
 
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
+from surefoot.flow import limits
 from surefoot.flow.errors import WHOLE_RUN, Code, ErrorJson, Failure
 from surefoot.flow.plan import Node, Plan, RunStatus, flatten
 from surefoot.flow.streak import streak_change
@@ -20,10 +22,12 @@ from surefoot.protocol import (
     Firing,
     RunEnd,
     RunRef,
+    StepCall,
 )
 from surefoot.workflows.block_runner import BlockRunner
 from surefoot.workflows.calls import LocalActivities
-from surefoot.workflows.endings import HALT_SIGNAL, Cause, EndedError, Ending, StopSignal, ending_for
+from surefoot.workflows.clock import RunClock
+from surefoot.workflows.endings import HALT_SIGNAL, Cause, EndedError, Ending, StopSignal, ending_for, failed
 from surefoot.workflows.inline_reads import InlineReads
 
 
@@ -36,6 +40,7 @@ class RunWorkflow:
         self._plan = Plan(0, [], [])
         self._steps = BlockRunner(run, [], {}, StopSignal(), self._local)
         self._on_failure_stop_signal = StopSignal()
+        self._on_failure_clock = RunClock()
 
     @workflow.run
     async def run(self, run: RunRef) -> None:
@@ -46,7 +51,7 @@ class RunWorkflow:
             try:
                 await workflow.wait([running])
             except asyncio.CancelledError:
-                was_cancelled = True
+                was_cancelled = self._on_failure_clock.is_cancelled = True
                 self._steps.stop_signal.set(Ending(Cause.CANCELLATION))
         end = running.result()
         if failure := end.failure:
@@ -102,6 +107,7 @@ class RunWorkflow:
     async def _run_on_failure(self, end: RunEnd) -> None:
         await self._local.call(Bookkeeping.BEGIN_ON_FAILURE, end)
         runner = BlockRunner(self._run, [], self._steps.statuses, self._on_failure_stop_signal, self._local)
+        runner.clock = self._on_failure_clock
         await _supervise(runner, self._plan.on_failure, ON_FAILURE_SECONDS)
 
 
@@ -122,18 +128,48 @@ class FiringWorkflow:
         self._run_workflow.halt(ending)
 
 
-async def _supervise(runner: BlockRunner, block: list[Node], seconds: float) -> None:
-    """Holds a block to its limit. What is still in flight after the grace is left, and recorded with the run's end."""
+async def _supervise(runner: BlockRunner, block: list[Node], seconds: float, called_by: StepCall | None = None) -> None:
+    """Holds a block to its limit. What is still in flight after the grace is left, and recorded with the run's end.
+
+    `called_by` is the step of a parent workflow that waits whenever this block does.
+    """
     if seconds <= 0:
         runner.stop_signal.set(Ending(Cause.TIMEOUT))
         return
+    runner.clock.listen()
     running = asyncio.create_task(runner.run_block(block))
-    try:
-        await workflow.wait_condition(
-            lambda: running.done() or runner.stop_signal.is_urgent, timeout=seconds, timeout_summary="limit"
-        )
-    except TimeoutError:
-        runner.stop_signal.set(Ending(Cause.TIMEOUT))
+    async with runner.clock.telling_parent(called_by):
+        try:
+            await _count_down(runner, seconds, lambda: running.done() or runner.stop_signal.is_urgent)
+        except TimeoutError:
+            runner.stop_signal.set(Ending(Cause.TIMEOUT))
+        except EndedError as error:
+            runner.stop_signal.set(error.ending)
     if not running.done():
         with contextlib.suppress(TimeoutError):
             await workflow.wait_condition(running.done, timeout=WRITE_GRACE_SECONDS, timeout_summary="grace for writes")
+
+
+async def _count_down(runner: BlockRunner, seconds: float, is_over: Callable[[], bool]) -> None:
+    """Raises TimeoutError once the clock has run for `seconds`."""
+    clock = runner.clock
+
+    def has_waited_too_often() -> bool:
+        return clock.waits_of_children > limits.LOOP_WAITS
+
+    while True:
+        since = workflow.time()
+        await workflow.wait_condition(
+            lambda: is_over() or clock.is_still or has_waited_too_often(), timeout=seconds, timeout_summary="limit"
+        )
+        if is_over():
+            return
+        if has_waited_too_often():
+            message = f"The run's loops have waited more often than the limit of {limits.LOOP_WAITS:,} times"
+            raise failed(Failure(Code.TOO_LARGE, message, "Resume the run. It keeps the answers that it has."))
+        seconds = max(seconds - (workflow.time() - since), 0.001)
+        await runner.record_clock(seconds, is_still=True)
+        await workflow.wait_condition(lambda: is_over() or not clock.is_still or clock.is_cancelled)
+        await runner.record_clock(seconds, is_still=False)
+        if clock.is_cancelled and clock.is_still:  # a cancellation lets `on_failure` finish, but not wait for days
+            raise EndedError(Ending(Cause.CANCELLATION))

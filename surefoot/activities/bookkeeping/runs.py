@@ -11,19 +11,20 @@ from temporalio import activity
 from surefoot.activities.runtime.context import encode, find_run, place_of_call, require_running
 from surefoot.activities.runtime.names import NameLoader, evaluate_result
 from surefoot.activities.runtime.services import Services
-from surefoot.flow import values
+from surefoot.flow import limits, values
 from surefoot.flow.errors import LEFT_UNDONE, Code
 from surefoot.flow.expressions import noting_nulls
 from surefoot.flow.plan import Plan, RunStatus, StepStatus, TriggerKind, flatten
 from surefoot.flow.warnings import WarningCode
 from surefoot.logs import get_logger
-from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, RunEnd, RunRef, StepEnd
+from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, ClockChange, RunEnd, RunRef, StepEnd
 from surefoot.store import dry_runs, endings, follow_ups, ledger, runs, steps, warnings
 from surefoot.store.exports import manifests, outcomes
 from surefoot.store.places import Scope
 from surefoot.store.runs import Run
 
 log = get_logger(__name__)
+_STILL_SECONDS = 2 * limits.DURATION_SECONDS  # longer than any wait, and finite, since the run is not held
 
 
 def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
@@ -68,6 +69,12 @@ def begin_on_failure(connection: Connection, services: Services, end: RunEnd) ->
     if run.error is None:
         endings.interrupt(connection, run)
     runs.update(connection, run.id, error=end.failure, deadline=time.time() + ON_FAILURE_SECONDS)
+
+
+def set_clock(connection: Connection, services: Services, change: ClockChange) -> None:
+    """Moves the deadline by which activities and the sweeper judge the run. Each wait has a limit of its own."""
+    seconds = change.seconds_left + (_STILL_SECONDS if change.is_still else 0)
+    runs.update(connection, find_run(connection, change.run).id, deadline=time.time() + seconds)
 
 
 def end_run_activity(services: Services) -> Callable[..., Awaitable[Any]]:
