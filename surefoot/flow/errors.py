@@ -35,6 +35,7 @@ class Code(StrEnum):
     SQL_BUSY = "SQL_BUSY"
     SUPERSEDED = "SUPERSEDED"
     STOPPED = "STOPPED"
+    REJECTED = "REJECTED"
     RUN_TIMEOUT = "RUN_TIMEOUT"
     RUN_LOST = "RUN_LOST"
     INTERNAL_ERROR = "INTERNAL_ERROR"
@@ -68,6 +69,7 @@ HINTS = {
     Code.SQL_BUSY: "Other transactions were in the way. Raise `retry.max_attempts`, or lower `concurrency`.",
     Code.SUPERSEDED: "Resolve it if the newer version is the right one. To send it anyway, retry it with --resend.",
     Code.STOPPED: "The flow ended itself with `stop`. The steps before it show why.",
+    Code.REJECTED: "This is an answer and not a fault, so it does not count toward pausing the flow.",
     Code.RUN_TIMEOUT: "Raise the flow's `timeout`, or go on from here with `surefoot runs resume`.",
     Code.RUN_LOST: "Check that a worker is running, then go on from here with `surefoot runs resume`.",
     Code.INTERNAL_ERROR: "Check the database and the worker's log, then resume the run.",

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from surefoot.flow.errors import Code, Failure
 from surefoot.flow.plan import RunStatus, TriggerKind
 
 
@@ -11,8 +12,9 @@ class StreakChange(StrEnum):
     LENGTHEN = "lengthen"
 
 
-def streak_change(status: RunStatus, trigger: str) -> StreakChange:
-    if trigger == TriggerKind.DRY_RUN:
+def streak_change(status: RunStatus, trigger: str, failure: Failure | None = None) -> StreakChange:
+    """A rejection is no fault. Nor does it show that the steps after it work, so it leaves the streak as it is."""
+    if trigger == TriggerKind.DRY_RUN or (failure and failure.code is Code.REJECTED):
         return StreakChange.KEEP
     if status is RunStatus.COMPLETED:
         return StreakChange.RESET

@@ -10,7 +10,7 @@ from surefoot.client.client import Client
 from surefoot.client.reports import RunReport
 from surefoot.exceptions import UnavailableError
 from surefoot.flow import limits
-from surefoot.flow.errors import StepError
+from surefoot.flow.errors import Code, StepError
 from surefoot.flow.expressions import noting_nulls
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.values import Json
@@ -29,6 +29,7 @@ _RESPONSES = {
     401: "The credential is missing, wrong or too old",
     404: "No deployed flow has this webhook",
     413: f"The body is larger than {limits.DELIVERY_BYTES // limits.MB} MB",
+    422: "The webhook's `reply` waited for the run, which was rejected: `{error, errorCode, runId}`",
     500: "The webhook's `reply` waited for the run, which did not complete: `{error, runId}`",
     503: "The flow is paused and does not hold the delivery, or a dependency is down. Try again",
 }
@@ -72,6 +73,11 @@ async def _answer_at_end(client: Client, accepted: Accepted, report: RunReport) 
     """Returns None where the answer from the start stands. With a `reply`, the sender never sees the report."""
     if accepted.reply is None:
         return json_response(report)
+    if report.error and report.error["errorCode"] == Code.REJECTED:  # a 5xx would ask the sender to try again
+        step = report.steps.get(report.error["step"])
+        is_for_sender = step is not None and step.type == "stop"  # an approver's name and comment are not
+        message = report.error["message"] if is_for_sender else "The run was rejected"
+        return json_response({"error": message, "errorCode": Code.REJECTED.value, "runId": report.run_id}, 422)
     if report.status != RunStatus.COMPLETED:
         return json_response({"error": f"The run ended as {report.status}", "runId": report.run_id}, 500)
     return await _own_reply(client, accepted, report.output) if accepted.reply.reads_output else None

@@ -42,7 +42,8 @@ def end_lost(connection: Connection, seen: Run, error: Failure) -> bool:
     if run.cancel_requested and run.error is None:
         end(connection, run, RunStatus.CANCELLED, None, StreakChange.KEEP)
         return True
-    end(connection, run, RunStatus.FAILED, run.error or error, streak_change(RunStatus.FAILED, run.trigger))
+    error = run.error or error
+    end(connection, run, RunStatus.FAILED, error, streak_change(RunStatus.FAILED, run.trigger, error))
     if run.error is None and run.follow_up is None and not (run.is_local or run.is_dry):
         _leave_follow_up(connection, run, "on_failure", None)
     return True

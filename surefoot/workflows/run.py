@@ -95,7 +95,8 @@ class RunWorkflow:
                 await self._local.call(Bookkeeping.FOLLOW_UP, self._run)
 
     def _end_as(self, status: RunStatus, error: ErrorJson | None = None) -> RunEnd:
-        return RunEnd(self._run, status, error, streak_change(status, self._run.trigger))
+        change = streak_change(status, self._run.trigger, Failure.from_json(error) if error else None)
+        return RunEnd(self._run, status, error, change)
 
     def _abnormal_end(self, ending: Ending) -> RunEnd:
         if ending.cause is Cause.CANCELLATION:

@@ -154,3 +154,17 @@ async def test_a_file_that_holds_a_secret_is_not_sent(deploy, web, client, api, 
     api.script("/a", api_reply(200, b"\xff sk-live-4f9a8b7c6d5e", {"Content-Type": "application/pdf"}))
     await deploy(flow(f"{{body: '{{{{ {expression} }}}}'}}"))
     assert (await web.post("/hooks/test")).status_code == 202
+
+
+async def test_a_rejection_is_answered_with_422_and_does_not_pause_the_flow(deploy, web, client):
+    await deploy("""
+        trigger: {webhook: {public: true, reply: {json: "{{ output }}"}}}
+        pause_after: 1
+        steps: {refuse: {type: stop, reject: "No {{ trigger.body.item }} left"}}
+        output: 1
+        """)
+    answer = await web.post("/hooks/test", json={"item": "tea"})
+    assert answer.status_code == 422
+    assert answer.json()["error"] == "No tea left"
+    assert answer.json()["errorCode"] == "REJECTED"
+    assert not (await client.flows.get("test")).paused

@@ -34,7 +34,7 @@ def choose_branch(context: StepContext[PathStep]) -> StepResult:
 
 def _has_written(context: StepContext[PathStep], earlier: StepRow) -> bool:
     """A resume stays in a branch that has written, unless it ended with `stop`. Else two branches could both write."""
-    if earlier.error and earlier.error.code is Code.STOPPED:
+    if earlier.error and earlier.error.code in (Code.STOPPED, Code.REJECTED):
         return False
     scope, path = place_of(earlier).scope, context.vertex
     inner = (one for one in context.loaded.graph.inside(path) if one.loops == path.loops)
@@ -56,8 +56,9 @@ def begin_wait(context: StepContext[WaitStep]) -> StepResult:
 
 def run_stop(context: StepContext[StopStep]) -> StepResult:
     context.begin()
-    if context.step.fail is not None:
-        context.load_names()
-        raise StepError(Code.STOPPED, field_text(context.step.fail, context.evaluate(context.step.fail)))
+    for code, message in ((Code.STOPPED, context.step.fail), (Code.REJECTED, context.step.reject)):
+        if message is not None:
+            context.load_names()
+            raise StepError(code, field_text(message, context.evaluate(message)))
     steps.update(context.connection, context.place, status=StepStatus.SUCCEEDED)
     return StepResult()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, WithJsonSchema, field_validator, model_validator
+from pydantic import Field, ValidationInfo, WithJsonSchema, field_validator, model_validator
 
 from surefoot.flow import limits
 from surefoot.flow.fields import (
@@ -129,15 +129,23 @@ class WaitStep(Step):
 class StopStep(Step):
     """Leaves the innermost loop, or ends the run."""
 
-    expression_keys = ("fail",)
+    expression_keys = ("fail", "reject")
     takes_on_error = False
     type: Literal["stop"] = "stop"
     fail: Text | None = None
     """If this is set, the step fails with this message."""
+    reject: Text | None = None
+    """Like `fail`, for a business answer such as "out of stock". It never counts toward pausing the flow."""
 
-    @field_validator("fail", mode="before")
+    @field_validator("fail", "reject", mode="before")
     @classmethod
-    def _require_message(cls, message: Any) -> Any:
+    def _require_message(cls, message: Any, info: ValidationInfo) -> Any:
         if isinstance(message, bool):
-            raise ValueError("must be a message. Leave `fail` out to stop without failing")
+            raise ValueError(f"must be a message. Leave `{info.field_name}` out to stop without failing")
         return message
+
+    @model_validator(mode="after")
+    def _refuse_two_messages(self) -> Self:
+        if self.fail is not None and self.reject is not None:
+            raise refusal("a `stop` takes either `fail` or `reject`", "reject")
+        return self
