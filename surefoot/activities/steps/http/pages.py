@@ -34,6 +34,7 @@ class Received:
     digest: str | None = None  # of the items, if there are any
     total: int | None = None
     next: Cursor | None = None
+    body: Json = None
 
 
 class PageOperation(HttpOperation):
@@ -82,7 +83,8 @@ class PageOperation(HttpOperation):
         try:
             items = page.items()
             following = self._next_cursor(reply, page, len(items))
-            return Received(status, items, items_digest(items) if items else None, page.total(), following)
+            digest = items_digest(items) if items else None
+            return Received(status, items, digest, page.total(), following, output["body"])
         except StepError as error:
             raise replace(error, output=output) from None
 

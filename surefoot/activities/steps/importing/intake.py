@@ -192,10 +192,11 @@ class Intake:
             raise StepError(Code.PARSE_ERROR, f"No record has {lacking}, which `field_map` names", self._what_stays())
         if self._step.deletes and not progress.reason:
             count, total = import_progress.count_missing(connection, progress)
-            if count > most_deleted(self._step.max_deleted, total):
+            if count > (most := most_deleted(self._step.max_deleted, total)):
                 share = f"{count:,} of {format_count(total, 'record')} in {progress.collection}"
-                message = f"The source lacks {share}, which is more than `max_deleted` ({self._step.max_deleted})"
-                raise StepError(Code.TOO_MANY_DELETED, message)
+                message = f"The source lacks {share}, and `max_deleted` ({self._step.max_deleted}) allows {most:,}"
+                hint = f"Nothing was changed. If the records are really gone, set `max_deleted: {count}` and run again."
+                raise StepError(Code.TOO_MANY_DELETED, message, hint)
 
     def _merge_some(self, connection: Connection) -> dict[str, Any]:
         held, after = import_progress.next_held(connection, self.progress)

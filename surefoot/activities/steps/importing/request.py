@@ -16,7 +16,8 @@ from surefoot.activities.steps.importing.streamed import StreamedImport
 from surefoot.flow import values
 from surefoot.flow.body_paths import find_in_body
 from surefoot.flow.errors import Code, StepError
-from surefoot.flow.page_rule import Decision
+from surefoot.flow.list_ends import doubt_about_end
+from surefoot.flow.page_rule import Decision, status_ends_list
 from surefoot.flow.steps import ImportStep
 from surefoot.flow.values import Json
 from surefoot.protocol import AFTER_PAGES, PagesEnd, StepResult
@@ -55,9 +56,8 @@ class ReplyImport(StreamedImport):
         finally:
             self.status_code = call.status_code
         yield self._items(reply)
-        reason = (
-            "The reply links to a next page. Add `paginate: {link_header: true}`" if self._has_next(reply) else None
-        )
+        linked = "The reply links to a next page. Add `paginate: {link_header: true}`"
+        reason = linked if self._has_next(reply) else doubt_about_end(reply["body"])
         await self._context.database.write(self._intake.add_in, Slice(), pages=1, reason=reason)
 
     def _items(self, reply: Json) -> list[Json]:
@@ -99,10 +99,17 @@ class PageImport(PageOperation):
     def _keep(self, connection: Connection, received: Received, decision: Decision) -> bytes:
         intake = self._intake
         intake.add_in(connection, self._last, pages=self._number - (not decision.is_added), reason=decision.reason)
-        total, seen = decision.tally.total or 0, intake.progress.seen
-        if not (decision.goes_on or decision.reason) and seen < total:  # a repeated record may have displaced another
-            intake.add_in(connection, Slice(), reason=f"The API counts {total} items, and gave {seen} different ones")
+        if not (decision.goes_on or decision.reason) and (reason := self._doubt(received, decision.tally.total)):
+            intake.add_in(connection, Slice(), reason=reason)
         return b""
+
+    def _doubt(self, last: Received, total: int | None) -> str | None:
+        """An import asks more of a list's end than a plain read does, as its cursor and its deletions rest on it."""
+        if total and (seen := self._intake.progress.seen) < total:  # a repeated record may have displaced another
+            return f"The API counts {total} items, and gave {seen} different ones"
+        if last.status == 204 or status_ends_list(self._paginate, self._number, last.status):
+            return None
+        return doubt_about_end(last.body, self._paginate, self._number)
 
 
 class PagesEnding(StreamedImport):

@@ -68,6 +68,13 @@ async def test_the_cursor_moves_only_forward_and_only_after_a_whole_import(run, 
     assert [report.steps["pull"].output["partial"] for report in reports] == [True, False, False, False]
 
 
+async def test_a_misspelt_token_does_not_move_the_cursor(run, api):
+    api.script("/rows", page(("a", 5), next="2"))
+    output = (await run(SINCE.replace("next_token: next", "next_token: nxt"))).steps["pull"].output
+    assert "no token at `nxt`, but its `next`" in output["reason"]
+    assert output["cursor"] == 0
+
+
 async def test_a_bad_record_fails_its_page_and_a_resume_keeps_the_cursor(run, client, api, stored):
     api.script("/rows", page(("a", 1), next="2"), page(("b", 2), ("c", None)), page(("d", 7)), page(("b", 2)))
     failed = await run(SINCE)
@@ -152,7 +159,9 @@ async def test_what_is_missing_is_deleted_unless_written_meanwhile(start, client
 async def test_too_many_deletions_change_nothing(run, load, api, stored, database, sweep, flow):
     await load([{"id": key, "at": 0} for key in "abc"])
     api.script("/rows", page(("a", 1), ("new", 1)))
-    assert (await run(flow)).error["errorCode"] == "TOO_MANY_DELETED"
+    error = (await run(flow)).error
+    assert error["errorCode"] == "TOO_MANY_DELETED"
+    assert "`max_deleted: 2`" in error["hint"]
     assert await stored() == dict.fromkeys("abc", 0)
     await sweep()
     assert await database.read(keys_left) == 0
