@@ -26,7 +26,7 @@ def doubt_about_end(body: Json, paginate: Paginate | None = None, number: int = 
         return f"{page} was announced, and has nothing at `{paginate.items}`"
     if error := _error_in(body):
         return f"{page} reports an error in `{error}`, so it may not be the end of the list"
-    token = paginate and paginate.next_token
+    token = paginate.next_token if paginate else None
     if paginate and (paginate.is_numbered or (token and has_expression(token))):  # an expression may stop on purpose
         return None
     fields = dict(_fields_of(body))
