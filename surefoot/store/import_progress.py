@@ -1,14 +1,13 @@
 """How far each import has come, and the keys that it has met. No function handles more than a slice of records."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection
 from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, exists, func, select
 
-from surefoot.flow import limits, values
-from surefoot.flow.values import Json
-from surefoot.store.database import IsAmongKeys, upsert, with_keys
+from surefoot.store import staging
+from surefoot.store.database import IsAmongKeys, with_keys
 from surefoot.store.tables.of_imports import import_keys, imports
 from surefoot.store.tables.of_records import records
 from surefoot.store.tables.of_runs import runs
@@ -20,7 +19,7 @@ KEYS_AT_ONCE = 10_000
 
 class Phase(StrEnum):
     READING = "reading"
-    MERGING = "merging"  # the records that were held
+    MERGING = "merging"  # the records that were staged
     DELETING = "deleting"
     CLEARING = "clearing"  # its own keys
     ENDED = "ended"
@@ -29,7 +28,7 @@ class Phase(StrEnum):
 _IS_OWN = import_keys.c.import_id == bindparam("own")
 _ONE = select(imports).where(imports.c.id == bindparam("own"))
 _UPDATE = imports.update().where(imports.c.id == bindparam("own"))
-_SEEN = select(import_keys.c.key, import_keys.c.data).where(_IS_OWN, IsAmongKeys(import_keys.c.key))
+_SEEN = select(import_keys.c.key).where(_IS_OWN, IsAmongKeys(import_keys.c.key))
 _HAS_RIVAL = select(
     exists().where(
         *(imports.c[name] == bindparam(name) for name in ("flow", "step", "per")),
@@ -71,29 +70,12 @@ def _last_key(connection: Connection, keys: Select[*tuple[Any, ...]]) -> tuple[s
     return last or "", count
 
 
-def seen_among(connection: Connection, import_id: str, keys: Iterable[str]) -> dict[str, dict[str, Json]]:
-    """The keys that the source has given before, each with the fields that are held for it."""
-    return {key: values.load(data or "{}") for key, data in with_keys(connection, _SEEN, keys, own=import_id)}
-
-
-def note_seen(connection: Connection, import_id: str, held: Mapping[str, Json]) -> None:
-    """A key whose record is not to be held maps to None."""
-    rows = ({"import_id": import_id, "key": key, "data": data and values.dump(data)} for key, data in held.items())
-    upsert(connection, import_keys, *rows)
-
-
-def next_held(connection: Connection, own: Progress) -> tuple[dict[str, dict[str, Json]], str | None]:
-    """The records that are held under the next keys, and the key to go on after, unless none are left."""
-    query = select(import_keys.c.key, func.length(import_keys.c.data)).where(_IS_OWN, import_keys.c.key > own.after)
-    keys, total = [], 0
-    for key, size in connection.execute(
-        query.order_by(import_keys.c.key).limit(RECORDS_AT_ONCE), {"own": own.id}
-    ).all():
-        keys.append(key)
-        if (total := total + (size or 0)) > limits.MB:
-            break
-    held = seen_among(connection, own.id, keys)
-    return {key: held[key] for key in keys if key in held}, keys[-1] if keys else None
+def note_seen(connection: Connection, import_id: str, keys: Collection[str]) -> int:
+    """Returns how many of them the source has not given before."""
+    new = set(keys) - {row.key for row in with_keys(connection, _SEEN, keys, own=import_id)}
+    if new:
+        connection.execute(import_keys.insert(), [{"import_id": import_id, "key": key} for key in new])
+    return len(new)
 
 
 def _is_missing(own: Progress) -> ColumnElement[bool]:
@@ -131,5 +113,6 @@ def clear_some_abandoned(connection: Connection) -> bool:
     is_open = imports.c.phase.in_([phase for phase in Phase if phase is not Phase.ENDED])
     import_id = connection.scalar(select(imports.c.id).where(is_open, ~is_running).limit(1))
     if import_id and not clear_some(connection, import_id):
+        staging.discard(connection, import_id)
         update(connection, import_id, phase=Phase.ENDED)
     return import_id is not None

@@ -1,4 +1,7 @@
-"""The rows of a large import, from when they are read until they are merged. Each function is one short transaction."""
+"""Rows that wait to be merged all at once: those of a large file, or the pages of an import that deletes.
+
+Each function is one short transaction.
+"""
 
 import time
 from collections.abc import Callable, Mapping
@@ -11,6 +14,7 @@ from surefoot.exceptions import UnavailableError
 from surefoot.flow import values
 from surefoot.flow.values import Json
 from surefoot.store.database import IsAmongKeys, insert_new, with_keys
+from surefoot.store.tables.of_imports import imports
 from surefoot.store.tables.of_staging import staged_batches, staged_imports, staged_keys
 
 Merge: TypeAlias = Callable[[Connection, str, Mapping[str, dict[str, Json]]], int]
@@ -57,6 +61,11 @@ def add(
     connection.execute(staged_batches.insert(), {"import_id": import_id, "n": n, "records": records})
     _update_staging(connection, import_id, batches=n + 1)
     return None
+
+
+def append(connection: Connection, import_id: str, records: bytes) -> None:
+    """Stages a batch whose keys may come again. Batches are merged in order, so the later values win."""
+    add(connection, import_id, _update_staging(connection, import_id), {}, records)
 
 
 def commit(connection: Connection, import_id: str, note: Json) -> None:
@@ -124,9 +133,13 @@ def discard(connection: Connection, import_id: str) -> None:
 
 
 def discard_abandoned(connection: Connection, merged_before: float) -> None:
-    """A merged import whose step did not end is kept as long as its run, which may be resumed."""
+    """A merged import whose step did not end is kept as long as its run, which may be resumed.
+
+    One that is still reading its source may wait long for a page, and is discarded when its run ends.
+    """
+    is_reading = _import.id.in_(select(imports.c.id).where(imports.c.phase == "reading"))
     for state, before in ((State.STAGING, time.time() - _ABANDONED_SECONDS), (State.MERGED, merged_before)):
-        update = staged_imports.update().where(_import.state == state, _import.touched_at < before)
+        update = staged_imports.update().where(_import.state == state, _import.touched_at < before, ~is_reading)
         connection.execute(update.values(state=State.DISCARDED))
 
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Table, Text
 
-from surefoot.store.tables.columns import DiagnosticText, Json, KeptData, KeptJson, metadata
+from surefoot.store.tables.columns import DiagnosticText, Json, KeptJson, metadata
 
 cursors = Table(
     "cursors",
@@ -52,7 +52,6 @@ import_keys = Table(
     metadata,
     Column("import_id", Text, primary_key=True),
     Column("key", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
-    Column("data", KeptData),  # of a record that is held until the import is known to be whole
 )
 
 imported_files = Table(

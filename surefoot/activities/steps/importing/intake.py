@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +23,7 @@ from surefoot.flow.warnings import WarningCode
 from surefoot.formats import FormatError
 from surefoot.formats.errors import listed
 from surefoot.protocol import StopReason
-from surefoot.store import changes, cursors, import_progress, pages, records, sealing, steps, warnings
+from surefoot.store import changes, cursors, import_progress, pages, records, sealing, staging, steps, warnings
 from surefoot.store.cursors import CursorId
 from surefoot.store.import_progress import RECORDS_AT_ONCE, Phase, Progress
 from surefoot.store.importing import key_of, map_fields
@@ -134,18 +134,20 @@ class Intake:
         self._in_turn(connection, lambda _: self._take(connection, one) | more)
 
     def _take(self, connection: Connection, one: Slice) -> dict[str, Any]:
-        """With `missing: delete` the records are held, since an import that would delete too many changes nothing."""
-        seen = import_progress.seen_among(connection, self._id, one.records)
-        if self._step.deletes:
-            held: dict[str, Json] = {key: seen.get(key, {}) | record for key, record in one.records.items()}
-            counts = {}
-        else:
-            held, counts = dict.fromkeys(one.records.keys() - seen.keys()), self._merge(connection, one.records)
-        import_progress.note_seen(connection, self._id, held)
+        """With `missing: delete` the records are staged, since an import that would delete too many changes nothing."""
+        counts = {"seen": self.progress.seen + import_progress.note_seen(connection, self._id, one.records)}
+        if not self._step.deletes:
+            counts |= self._merge(connection, one.records)
+        elif one.records:
+            self._stage(connection, one.records)
         if one.conflict:
             message = f"{one.conflict}. They were merged. If they are two records, correct `key`"
             warnings.add(connection, self._context.place, [(WarningCode.REPEATED_KEY, self._context.conceal(message))])
-        return counts | self._found() | {"seen": self.progress.seen + len(one.records) - len(seen)}
+        return counts | self._found()
+
+    def _stage(self, connection: Connection, fields: dict[str, dict[str, Json]]) -> None:
+        staging.create(connection, self._id, self._step.collection, None)
+        staging.append(connection, self._id, values.dump(fields))
 
     def _found(self) -> dict[str, Any]:
         return {"greatest": self._greatest and self._greatest.value, "unmapped": self._unmapped}
@@ -161,10 +163,10 @@ class Intake:
         created = records.merge(connection, collection, fields)
         return {"created": self.progress.created + created, "written_at": time.time()}
 
-    def note_keys(self, connection: Connection, keys: Iterable[str]) -> None:
+    def note_keys(self, connection: Connection, keys: Collection[str]) -> None:
         """In place of `add`, for a source that merges its own records. `note_committed` follows."""
         if self._step.deletes:
-            import_progress.note_seen(connection, self._id, dict.fromkeys(keys))
+            import_progress.note_seen(connection, self._id, keys)
 
     def note_committed(self, connection: Connection) -> None:
         phase = Phase.DELETING if self._step.deletes else Phase.CLEARING
@@ -178,11 +180,12 @@ class Intake:
         """Follows the last record."""
         if self.is_reading:
             await self.require_plausible()
-        await self._repeat(Phase.READING, lambda _: {"phase": Phase.MERGING if self._step.deletes else Phase.CLEARING})
-        await self._repeat(Phase.MERGING, self._merge_some)
+        await self._repeat(Phase.READING, self._end_reading)
+        await self._repeat(Phase.MERGING, self._end_merge)
         await self._repeat(Phase.DELETING, self._delete_some)
         await self._repeat(Phase.CLEARING, self._clear_some)
         await self._context.database.write_all(import_progress.clear_some_abandoned)  # there may be no sweeper
+        await self._context.database.write_all(staging.delete_some)
 
     def _require_plausible(self, connection: Connection) -> None:
         progress = self.progress
@@ -198,11 +201,20 @@ class Intake:
                 hint = f"Nothing was changed. If the records are really gone, set `max_deleted: {count}` and run again."
                 raise StepError(Code.TOO_MANY_DELETED, message, hint)
 
-    def _merge_some(self, connection: Connection) -> dict[str, Any]:
-        held, after = import_progress.next_held(connection, self.progress)
-        if after:
-            return self._merge(connection, held) | {"after": after}
-        return {"phase": Phase.CLEARING if self.progress.reason else Phase.DELETING, "after": ""}
+    def _end_reading(self, connection: Connection) -> dict[str, Any]:
+        if not self._step.deletes:
+            return {"phase": Phase.CLEARING}
+        records.lock(connection, self._step.collection)
+        self._stage(connection, {})  # an import without a batch could not be merged
+        staging.commit(connection, self._id, None)
+        return {"phase": Phase.MERGING}
+
+    def _end_merge(self, connection: Connection) -> dict[str, Any]:
+        records.lock(connection, self._step.collection)  # which first finishes the merge
+        merged = staging.merged(connection, self._id)
+        assert merged
+        staging.forget(connection, self._id)
+        return {"created": merged.created, "phase": Phase.CLEARING if self.progress.reason else Phase.DELETING}
 
     def _delete_some(self, connection: Connection) -> dict[str, Any]:
         records.lock(connection, self._step.collection)

@@ -4,8 +4,9 @@ import pytest
 from sqlalchemy import func, select
 
 from surefoot.activities.steps.importing import intake
-from surefoot.store import cursors, import_progress
+from surefoot.store import cursors, import_progress, staging
 from surefoot.store.tables.of_imports import import_keys
+from surefoot.store.tables.of_staging import staged_batches
 from tests.support.api import Gate, reply
 from tests.support.waiting import until
 
@@ -48,8 +49,8 @@ def small_slices(monkeypatch):
     monkeypatch.setattr(import_progress, "KEYS_AT_ONCE", 2)
 
 
-def keys_left(connection):
-    return connection.scalar(select(func.count()).select_from(import_keys))
+def rows_left(connection):
+    return sum(connection.scalar(select(func.count()).select_from(table)) for table in (import_keys, staged_batches))
 
 
 @pytest.mark.both_engines
@@ -58,7 +59,7 @@ async def test_a_record_on_two_pages_is_merged_and_counted_once(run, api, stored
     output = (await run(SINCE)).steps["pull"].output
     assert output == {"created": 3, "updated": 0, "pages": 2, "partial": False, "cursor": 10, "deleted": 0}
     assert await stored() == {"a": 10, "b": 9, "c": 2}
-    assert await database.read(keys_left) == 0
+    assert await database.read(rows_left) == 0
 
 
 async def test_the_cursor_moves_only_forward_and_only_after_a_whole_import(run, api):
@@ -153,6 +154,17 @@ async def test_what_is_missing_is_deleted_unless_written_meanwhile(start, client
     assert await stored() == {"a": 2, "c": 5, "d": 1, "f": 1, "g": 5}
 
 
+async def test_staged_pages_outlast_a_long_wait_for_the_next(start, client, api, stored, database, monkeypatch):
+    monkeypatch.setattr(staging, "_ABANDONED_SECONDS", -1)
+    api.script("/rows", page(("a", 1), next="2"), gate := Gate(page(("b", 1))))
+    running = await start(WHOLE)
+    await until(lambda: len(api.log) == 2)
+    await database.write(staging.discard_abandoned, 0)
+    gate.open()
+    await client.wait(running)
+    assert await stored() == {"a": 1, "b": 1}
+
+
 @pytest.mark.parametrize(
     "flow", [WHOLE, "steps: {pull: {type: import, collection: orders, items: [{id: a, at: 1}], missing: delete}}"]
 )
@@ -164,7 +176,7 @@ async def test_too_many_deletions_change_nothing(run, load, api, stored, databas
     assert "`max_deleted: 2`" in error["hint"]
     assert await stored() == dict.fromkeys("abc", 0)
     await sweep()
-    assert await database.read(keys_left) == 0
+    assert await database.read(rows_left) == 0
 
 
 @pytest.mark.parametrize(
