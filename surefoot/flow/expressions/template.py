@@ -53,6 +53,7 @@ class Template:
             tree = jinja.parse(source)
             self.is_one_expression = _is_one_expression(tree)
             self.reads = tuple(dict.fromkeys(find_reads(tree)))
+            self.has_condition = tree.find((nodes.If, nodes.CondExpr, nodes.And, nodes.Or)) is not None
             self.static_errors = tuple(_bad_arguments(tree))
             assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
             self.own_names = assigned | {"loop", "null", *FUNCTIONS}

@@ -41,10 +41,12 @@ class Contents:
         names = self._names | own | {f"{name}s": [value] for name, value in own.items()}
 
         def evaluate(template: Template) -> Json:
-            try:
-                return template.evaluate(names)
-            except StepError:  # it may only need the real secret or id. If not, the request will report it
-                return digest(template.source, _dump(list(_values_read(template, names))))
+            # A secret's name could take another branch than its value, and hide the fields that are really sent.
+            if not (template.has_condition and any(read.secret for read in template.reads)):
+                # It may only need the real secret or id. If not, the request will report the error.
+                with contextlib.suppress(StepError):
+                    return template.evaluate(names)
+            return digest(template.source, _dump(list(_values_read(template, names))))
 
         with noting_nulls(lambda _: None):
             sent = render(self._fields[action], evaluate)

@@ -74,6 +74,16 @@ async def test_another_input_compares_every_record_but_another_secret_changes_no
     assert counts(await run(flow, rate=2)) == {"sent": 1, "unchanged": 1}
 
 
+async def test_a_field_that_a_secret_lets_through_counts_as_a_change(run, api, put, client):
+    flow = sync(body="json: {v: \"{{ record.v if secrets.MODE == 'live-mode' else 0 }}\"}")
+    await client.secrets.set("MODE", "live-mode")
+    await put(a=1)
+    await run(flow)
+    await put(a=2)
+    await run(flow)
+    assert writes(api) == ["POST /c 1", "PUT /c/r1 2"]
+
+
 async def test_a_refusal_is_not_repeated_but_a_passing_failure_is(run, api, put, client):
     api.script("/c", lambda request: {1: 400, 2: 403}.get(request.json["new"], {"id": 1}))
     await put(a=1, b=2)
@@ -199,6 +209,27 @@ async def test_an_update_in_doubt_is_repeated_as_an_update_under_its_key(run, ap
     assert counts(await run(flow)) == {"unchanged": 1}
     assert len({one.headers["idempotency-key"] for one in api.received("/c/r1")}) == 1
     assert writes(api) == ["POST /c 1", "PUT /c/r1 2", "PUT /c/r1 2"]
+
+
+async def test_idempotent_updates_and_deletes_in_doubt_settle_themselves(run, api, put, remove, client, sweep):
+    delete = "delete: {url: 'API/c/{{ remote_id }}', effect: idempotent, retry: false},"
+    flow = sync("auto_retry: [1ms]," + delete, update="effect: idempotent,")
+    api.script("/c/r1", DROP, 200)
+    api.script("/c/r2", DROP, 404)
+
+    async def is_settled():
+        await sweep()
+        return not await client.errors.ids()
+
+    await put(a=1, b=2)
+    await run(flow)
+    await put(a=3)
+    await remove("b")
+    await run(flow)
+    await put(a=4)
+    await until(is_settled)
+    assert counts(await run(flow)) == {"sent": 1}
+    assert api.received("/c/r1")[-1].json == {"v": 4}
 
 
 async def test_the_stored_digests_do_not_move(run, put, database):
