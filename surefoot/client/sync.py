@@ -85,7 +85,8 @@ class Sync(Service):
         """Gives trace keys the ids that they already have at the target, so that their records are not created.
 
         `pairs` is a mapping, or a file with the column `remote_id` and a column of trace keys, which `key` names if
-        there are more. An id that differs from a stored one needs `replace`. Returns `linked` and `unchanged`.
+        there are more. An id that differs from the stored one, or that another key has, needs `replace`. Returns
+        `linked` and `unchanged`.
         """
         name, entry = await self._find_step(flow, step)
         if entry.type != "export" or entry.written.get("remote_id") is None:
@@ -96,7 +97,7 @@ class Sync(Service):
             source = "" if isinstance(pairs, Mapping) else f"{os.fspath(pairs)}: "
             raise BadInputError(f"{source}{error}. Nothing was linked") from None
         if not replace:
-            await self._database.read(_refuse_other_ids, name, step, ids)
+            await self._database.read(_refuse_conflicts, name, step, ids)
         linked = sum([await self._database.write_in_background(synced.link, name, step, one) for one in _batches(ids)])
         return {"linked": linked, "unchanged": len(ids) - linked}
 
@@ -168,14 +169,18 @@ def _batches(ids: Mapping[str, Json]) -> Iterator[dict[str, Json]]:
         yield batch
 
 
-def _refuse_other_ids(connection: Connection, flow: str, step: str, ids: Mapping[str, Json]) -> None:
-    differing = []
-    for batch in _batches(ids):
-        stored = synced.get_many(connection, flow, step, map(values.digest, batch))
-        for key, new in batch.items():
-            old = stored[identity].remote_id if (identity := values.digest(key)) in stored else None
-            if old is not None and values.as_text(old) != values.as_text(new):
-                differing.append(f"{key} has {old}, not {new}")
-    if differing:
-        count = format_count(len(differing), "key")
-        raise RefusedError(f"Another remote id is stored for {count}: {differing[0]}. To overwrite it, add --replace")
+def _refuse_conflicts(connection: Connection, flow: str, step: str, ids: Mapping[str, Json]) -> None:
+    """Two keys with one id would overwrite each other's record, and the delete of one would take the other's."""
+    wanted = {values.digest(key): values.as_text(new) for key, new in ids.items()}
+    new_ids, conflicts, after = set(wanted.values()), list[str](), None
+    while stored := synced.page(connection, flow, step, after, _BATCH_SIZE):
+        after = stored[-1].identity
+        for one in (one for one in stored if one.remote_id is not None):
+            old, new = values.as_text(one.remote_id), wanted.get(one.identity)
+            if new not in (None, old):
+                conflicts.append(f"{one.trace_key} has {old}, not {new}")
+            elif new is None and old in new_ids:
+                conflicts.append(f"{old} belongs to {one.trace_key}")
+    if conflicts:
+        count = format_count(len(conflicts), "pair")
+        raise RefusedError(f"The stored ids contradict {count}: {conflicts[0]}. To link all the same, add --replace")

@@ -4,6 +4,7 @@ import pytest
 
 import surefoot
 from surefoot.client.remote_id_pairs import read_pairs
+from surefoot.exceptions import RefusedError
 from surefoot.formats import FormatError
 from tests.support.exports import counts
 from tests.support.flows import flow_text
@@ -62,6 +63,12 @@ async def test_a_stored_id_is_overwritten_only_on_request(client, file, web, as_
     assert (await web.get(path, headers=headers)).json()["linked"] == 1
     await web.post(f"{path}/link", json={"pairs": {"a": 2}, "replace": True}, headers=headers)
     assert (await web.get(path, params={"key": "a"}, headers=headers)).json()["records"][0]["remoteId"] == 2
+
+
+async def test_an_id_that_another_key_has_is_refused(client, file):
+    await client.run(file)
+    with pytest.raises(RefusedError, match="41 belongs to a"):
+        await client.sync.link("test", "push", {"b": "41"})
 
 
 async def test_pages_hold_each_record_once(client, file):
