@@ -36,6 +36,8 @@ class _DataEnvironment(Environment):
 
 
 # Comments are switched off, because `{#` is ordinary text in a flow. Constant folding would run unmetered.
+_CONDITIONS: tuple[type[nodes.Node], ...] = (nodes.If, nodes.CondExpr, nodes.And, nodes.Or)
+
 _jinja = _DataEnvironment(
     undefined=StrictUndefined, keep_trailing_newline=True, optimized=False, comment_start_string="\0{#"
 )
@@ -53,7 +55,7 @@ class Template:
             tree = jinja.parse(source)
             self.is_one_expression = _is_one_expression(tree)
             self.reads = tuple(dict.fromkeys(find_reads(tree)))
-            self.has_condition = tree.find((nodes.If, nodes.CondExpr, nodes.And, nodes.Or)) is not None
+            self.has_condition = any(map(tree.find, _CONDITIONS))
             self.static_errors = tuple(_bad_arguments(tree))
             assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
             self.own_names = assigned | {"loop", "null", *FUNCTIONS}
