@@ -93,7 +93,7 @@ class Overview(Service):
 def _flows(connection: Connection) -> dict[str, FlowDetails]:
     deployed, found = deployments.all_current(connection), {}
     for state in flows.list_all(connection):
-        last = summarise_newest(connection, runs.Filter(flow=state.name), 1, None)
+        last = summarise_newest(connection, runs.Filter(flow=state.name, only_real=True), 1, None)
         definition = flows.get_definition(connection, deployed.get(state.name, state).definition)
         found[state.name] = FlowDetails(last[0] if last else None, definition.section("inputs"))
     return found

@@ -11,7 +11,7 @@ from surefoot.flow.plan import RunStatus
 from surefoot.flow.write_protocol import WriteState
 from surefoot.store.errors import Filter
 from surefoot.store.tables.of_records import errors
-from surefoot.store.tables.of_runs import ledger, runs
+from surefoot.store.tables.of_runs import IS_DRY, ledger, runs
 
 _IS_WITHIN = (runs.c.started_at >= bindparam("since")) & (runs.c.started_at < bindparam("until"))
 _STARTED = select(runs.c.status, func.count()).where(runs.c.status.in_(list(RunStatus)), _IS_WITHIN)
@@ -20,12 +20,14 @@ _STARTED = _STARTED.group_by(runs.c.status)
 
 def count_runs_between(connection: Connection, edges: Sequence[float]) -> list[Counter[str]]:
     """Counts by status, for each interval between two edges."""
-    # Follow-up runs are few. Leaving them out in the query would read every row, and not only the index.
-    follow_ups = connection.execute(select(runs.c.status, runs.c.started_at).where(runs.c.parent > "")).all()
+    # Follow-up runs and dry runs are few. Leaving them out in the query would read every row, and not only the index.
+    left_out = connection.execute(select(runs.c.status, runs.c.started_at).where(runs.c.parent > "")).all()
+    dry = select(runs.c.status, runs.c.started_at).where(IS_DRY, func.coalesce(runs.c.parent, "") == "")
+    left_out = [*left_out, *connection.execute(dry)]
     counts = []
     for since, until in pairwise(edges):
         started = Counter(dict(connection.execute(_STARTED, {"since": since, "until": until}).all()))
-        counts.append(started - Counter(status for status, at in follow_ups if since <= at < until))
+        counts.append(started - Counter(status for status, at in left_out if since <= at < until))
     return counts
 
 

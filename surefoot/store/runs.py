@@ -80,6 +80,7 @@ class Filter(NamedTuple):
     trigger: str | None = None
     since: float | None = None
     until: float | None = None
+    only_real: bool = False  # leaves out dry runs
 
 
 def new_id() -> str:
@@ -156,6 +157,8 @@ def newest(connection: Connection, wanted: Filter, limit: int, before: Run | Non
     for name in ("flow", "status", "trigger"):
         if (value := getattr(wanted, name)) is not None:
             query = query.where(runs.c[name] == value)
+    if wanted.only_real:
+        query = query.where(runs.c.trigger != TriggerKind.DRY_RUN)
     if wanted.since is not None:
         query = query.where(runs.c.started_at >= wanted.since)
     if wanted.until is not None:

@@ -8,6 +8,7 @@ import pytest
 from surefoot.exceptions import UnauthorizedError
 from tests.support.exports import by_id, export, orders
 from tests.support.files import FETCH, PDF, pdf
+from tests.support.flows import flow_data
 from tests.support.waiting import until
 
 FOR_ALL = ("/", "/?period=7d", "/?period=30d", "/flows", "/runs", "/errors", "/errors?status=retried", "/records")
@@ -155,10 +156,12 @@ async def test_runs_are_counted_and_filtered_in_the_browsers_zone(web, sign_in, 
     await run(export())
     await client.errors.retry(await client.errors.ids())  # a follow-up run, which is not a run to count
     await run("steps: {a: {type: stop, fail: no}}")
+    await client.run(flow_data("steps: {a: {type: stop}}", api.url), dry_run=True)  # nor is this
+    assert (await client.overview.flows())["test"].last_run.status == "failed"
     now, hour = datetime.now(UTC), timedelta(hours=1)
     assert await client.overview.runs_between([now - 2 * hour, now - hour, now]) == [{}, {"completed": 1, "failed": 1}]
     await sign_in("monitor")
-    for zone, runs, errors in (("Asia%2FTokyo", 2, 1), ("UTC", 0, 0), ("..%2Fnowhere", 0, 0)):
+    for zone, runs, errors in (("Asia%2FTokyo", 3, 1), ("UTC", 0, 0), ("..%2Fnowhere", 0, 0)):
         web.cookies.set("surefoot_zone", zone)
         since = f"?since={now + hour:%Y-%m-%dT%H:%M}"
         assert (await web.get(f"/runs{since}")).text.count('<tr id="run-') == runs

@@ -1,6 +1,6 @@
 """Tables of runs, their steps, and the ledger of their writes."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, false
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, false, text
 
 from surefoot.store.tables.columns import (
     DiagnosticJson,
@@ -12,6 +12,8 @@ from surefoot.store.tables.columns import (
     metadata,
     place_columns,
 )
+
+IS_DRY = text("\"trigger\" = 'dry_run'")
 
 runs = Table(
     "runs",
@@ -43,6 +45,7 @@ runs = Table(
     Index("runs_by_lineage", "lineage"),
     Index("runs_by_parent", "parent"),
     Index("runs_one_successor", "resumed_from", unique=True),
+    Index("runs_dry", "started_at", sqlite_where=IS_DRY, postgresql_where=IS_DRY),
     Index("runs_by_time", "started_at", "id"),
     Index("runs_by_flow", "flow", "started_at", "id"),
     Index("runs_by_status", "status", "started_at", "id"),
