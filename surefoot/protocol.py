@@ -18,6 +18,7 @@ RETRY_SCHEDULER_WORKFLOW = "surefoot.courier"
 WAKE_SIGNAL = "news"
 ANSWER_SIGNAL = "answer"
 SWEEP_WORKFLOW = "surefoot.sweep"
+KEY_MEMO = "surefootKey"
 
 WRITE_GRACE_SECONDS = 5
 ON_FAILURE_SECONDS = 60
@@ -33,10 +34,12 @@ class Bookkeeping(StrEnum):
     """The activities that are not step types. A step type's activity is named after the type."""
 
     ADMIT_FIRING = "surefoot.admit_firing"
+    BEGIN_CHILD = "surefoot.begin_child"
     BEGIN_ITEM = "surefoot.begin_item"
     BEGIN_RUN = "surefoot.begin_run"
     BEGIN_ON_FAILURE = "surefoot.begin_on_failure"
     DISPATCH_DUE = "surefoot.dispatch_due"
+    END_CHILD = "surefoot.end_child"
     END_FAILED_IMPORT = "surefoot.end_failed_import"
     END_ITEM = "surefoot.end_item"
     END_RUN = "surefoot.end_run"
@@ -46,6 +49,7 @@ class Bookkeeping(StrEnum):
     END_PAGES = "surefoot.end_pages"
     FOLLOW_UP = "surefoot.follow_up"
     INLINE_READS = "surefoot.shortcut"
+    RUNNING_CHILDREN = "surefoot.running_children"
     SET_CLOCK = "surefoot.set_clock"
     SWEEP = "surefoot.sweep"
 
@@ -74,6 +78,12 @@ class RunRef:
     id: str
     key: str  # tells apart runs that share an id: in another database, or one that was deleted
     trigger: str = TriggerKind.MANUAL.value
+    root_key: str = ""  # of the first run, if a `flow` step has started this one
+
+    @property
+    def scratch_key(self) -> str:
+        """A dry run's children work on its copy."""
+        return self.root_key or self.key
 
 
 @dataclass(frozen=True)
@@ -114,6 +124,19 @@ class StepResult:
     has_next_page: bool = False
     count: int = 0
     reused: int = 0  # leading iterations that an earlier run completed
+
+
+@dataclass(frozen=True)
+class ChildStart:
+    run: RunRef | None = None  # None if the step has taken the output of an earlier child
+    flow: str = ""
+
+
+@dataclass(frozen=True)
+class ChildEnd:
+    error: ErrorJson | None = None
+    was_cancelled: bool = False  # without an `error`, together with its parent
+    is_flawless: bool = False
 
 
 @dataclass(frozen=True)

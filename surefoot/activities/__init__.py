@@ -10,7 +10,7 @@ from surefoot.activities.runtime.attempt import Prepare, effect_activity
 from surefoot.activities.runtime.inline_reads import inline_reads_activity
 from surefoot.activities.runtime.local import LocalStep, database_activity, local_step_activity
 from surefoot.activities.runtime.services import Services
-from surefoot.activities.steps import control, http, importing, plugins, values
+from surefoot.activities.steps import child_flows, control, http, importing, plugins, values
 from surefoot.activities.steps.export import export_activity
 from surefoot.activities.steps.http import pages
 from surefoot.activities.steps.loop import iterations, queueing
@@ -42,6 +42,9 @@ LOCAL_STEPS: dict[str, LocalStep] = {
 
 _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
     Bookkeeping.ADMIT_FIRING: triggers.admit_firing,
+    Bookkeeping.BEGIN_CHILD: child_flows.begin_child,
+    Bookkeeping.END_CHILD: child_flows.end_child,
+    Bookkeeping.RUNNING_CHILDREN: child_flows.running_children,
     Bookkeeping.BEGIN_ITEM: queueing.begin_item,
     Bookkeeping.END_FAILED_IMPORT: importing.end_failed_pages,
     Bookkeeping.END_ITEM: queueing.end_item,

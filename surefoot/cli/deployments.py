@@ -30,7 +30,7 @@ async def deploy(files: Annotated[list[Path], typer.Argument(metavar="FILE...")]
     from surefoot.flow.checks import find_risks
 
     async with open_client(plugins) as client:
-        checked = [await client.flows.check(file) for file in files]  # check all before deploying any
+        checked = [await client.flows.check(file, beside=files) for file in files]  # check all before deploying any
         for risk in (risk for loaded in checked for risk in find_risks(loaded)):
             output.warn(risk)
         deployed = [await client.flows.deploy(loaded) for loaded in checked]

@@ -28,7 +28,7 @@ async def check(files: Annotated[list[Path], typer.Argument(metavar="FLOW...")],
     async with open_client(plugins) as client:
         for file in files:
             try:
-                loaded = await client.flows.check(file)
+                loaded = await client.flows.check(file, beside=files)
                 reviews.append({"file": str(file), "valid": True, "errors": []} | describe(loaded))
             except FlowError as error:
                 reviews.append({"file": str(file), "valid": False, "errors": list(map(str, error.problems))})

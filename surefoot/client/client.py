@@ -29,7 +29,7 @@ from surefoot.flow import values
 from surefoot.flow.checks import find_risks
 from surefoot.flow.loading import FlowSource
 from surefoot.flow.plan import RunStatus
-from surefoot.flow.values import load
+from surefoot.flow.values import Json, load
 from surefoot.plugins import PluginSource
 from surefoot.settings import Settings
 from surefoot.starter import admission
@@ -237,10 +237,10 @@ class Client:
         input: Mapping[str, Any],
         on_risk: Callable[[Problem], None] | None = None,
         *,
-        resumes: bool = False,
+        resumes: Json = None,  # the definition of the run that it resumes
         is_dry: bool = False,
     ) -> NewRun:
-        loaded = await self._context.load(given, is_new=not (resumes or isinstance(given, StoredFlow)))
+        loaded = await self._context.load(given, is_new=not (resumes or isinstance(given, StoredFlow)), earlier=resumes)
         if on_risk:
             for risk in find_risks(loaded):
                 on_risk(risk)
@@ -259,7 +259,8 @@ class Client:
             stored = await self.flows.stored(previous.flow)
         elif (state and state.version) or not file.is_file():
             stored = StoredFlow((await self._database.read(flows.get_definition, (state or previous).definition)).data)
-        new = await self._prepare(admission.new_run_id(), stored or file, input, resumes=True)
+        then = await self._database.read(flows.get_definition, previous.definition)
+        new = await self._prepare(admission.new_run_id(), stored or file, input, resumes=then.data)
         if new.loaded.flow.name != previous.flow:
             raise RefusedError(f"{file} now holds the flow {new.loaded.flow.name}, not {previous.flow}")
         return new

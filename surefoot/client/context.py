@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable
-from functools import cached_property
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from sqlalchemy import Connection
+
+from surefoot.flow.child_flows import Load, by_name, with_children
 from surefoot.flow.loading import FlowSource, LoadedFlow, check_flow, load_flow
 from surefoot.flow.steps import Catalog
+from surefoot.flow.values import Json
 from surefoot.plugins import PluginSource, load_catalog
 from surefoot.settings import Settings
 from surefoot.starter import admission
-from surefoot.store import connections
+from surefoot.store import connections, deployments
 from surefoot.store.database import Database
 
 if TYPE_CHECKING:
@@ -61,13 +66,36 @@ class Context:
     def has_engine(self) -> bool:
         return "engine" in vars(self)
 
-    async def load(self, flow: FlowSource, *, is_new: bool = True) -> LoadedFlow:
-        load = check_flow if is_new else load_flow
-        return load(flow, self.catalog, await self.database.read(connections.get_all))
+    async def load(
+        self, flow: FlowSource, *, is_new: bool = True, beside: Iterable[FlowSource] = (), earlier: Json = None
+    ) -> LoadedFlow:
+        """`beside` has the flows that are being deployed with it. For `earlier`, see `with_children`."""
+        shared = await self.database.read(connections.get_all)
+        load = partial(check_flow if is_new else load_flow, catalog=self.catalog, shared=shared)
+        if not (loaded := load(flow)).flow_steps:
+            return loaded
+        return await self.database.read(link_children, loaded, load, beside, is_new=is_new, earlier=earlier)
 
     async def end_overdue_runs(self) -> None:
         if await self.database.read(admission.overdue_runs):
             await self.database.write(admission.end_overdue_runs)
+
+
+def link_children(
+    connection: Connection,
+    loaded: LoadedFlow,
+    load: Load,
+    beside: Iterable[FlowSource] = (),
+    *,
+    is_new: bool = True,
+    earlier: Json = None,
+) -> LoadedFlow:
+    """A flow that has come without a folder, as from the editor, keeps the files that were deployed with it."""
+    deployed = deployments.Definitions(connection)
+    if is_new and loaded.document.folder is None:
+        earlier = deployed.get(loaded.flow.name)
+    known = ChainMap(by_name(beside), deployed)  # type: ignore[arg-type]
+    return with_children(loaded, load, known, is_new=is_new, earlier=earlier)
 
 
 class Service:

@@ -5,13 +5,14 @@ import contextlib
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from cachetools import LRUCache, cached
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from surefoot.client.context import Service
+from surefoot.client.context import Service, link_children
 from surefoot.client.reports import to_datetime
 from surefoot.exceptions import BadInputError, FlowError, Problem
 from surefoot.flow import values
@@ -24,6 +25,7 @@ from surefoot.flow.steps import Catalog
 from surefoot.flow.values import Json
 from surefoot.flow.yaml_output import format_yaml
 from surefoot.store import connections, deployments, flows
+from surefoot.store.database import Database
 
 _schema_of = cached(LRUCache(4), key=lambda catalog: tuple(catalog.values()))(flow_schema)
 
@@ -83,7 +85,7 @@ class Editor(Service):
     async def review(self, text: str, step: str | None = None) -> Draft:
         """Finds the draft's problems and risks, and builds the form for one step."""
         shared = await self._database.read(connections.get_all)
-        return await asyncio.to_thread(_review, _plain(text), step, self._context.catalog, shared)
+        return await asyncio.to_thread(_review, _plain(text), step, self._context.catalog, shared, self._database)
 
 
 def _plain(text: str) -> str:
@@ -126,7 +128,7 @@ def _change(text: str, change: Change, catalog: Catalog) -> str:
     raise BadInputError(f"A `{entry.type}` step has no key `{change.field}`")
 
 
-def _review(text: str, step: str | None, catalog: Catalog, shared: dict[str, Json]) -> Draft:
+def _review(text: str, step: str | None, catalog: Catalog, shared: dict[str, Json], database: Database) -> Draft:
     draft = Draft(text)
     try:
         document = yaml_patch.read(text)
@@ -134,7 +136,9 @@ def _review(text: str, step: str | None, catalog: Catalog, shared: dict[str, Jso
             draft.data = document.data
             draft.step = next((entry for entry in outline(draft.data) if entry.id == step), None)
             draft.fields = forms.fields_of(_schema_of(catalog), text, draft.step) if draft.step else []
-        loaded = check_flow(document, catalog, shared)
+        load = partial(check_flow, catalog=catalog, shared=shared)
+        if (loaded := load(document)).flow_steps:
+            loaded = database.read_blocking(link_children, loaded, load)
         draft.warnings, draft.behaviour = find_risks(loaded), describe(loaded)["steps"]
     except FlowError as error:
         draft.problems = error.problems

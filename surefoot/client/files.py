@@ -87,7 +87,7 @@ def _find(connection: Connection, run_id: str, step: str, at: str | None) -> lis
     owner = run = runs.require(connection, run_id)
     while owner.parent:
         owner = runs.require(connection, owner.parent)
-    return list(islice(_files_in(connection, owner.lineage, _data_of(connection, run, step), at), _MAX_LISTED))
+    return list(islice(_files_in(connection, owner.file_lineage, _data_of(connection, run, step), at), _MAX_LISTED))
 
 
 def _files_in(connection: Connection, lineage: str, data: Json, at: str | None) -> Iterator[RunFile]:

@@ -4,6 +4,7 @@ import builtins
 import contextlib
 import os
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from msgspec import Struct
@@ -45,9 +46,12 @@ class StoredFlow(Document):
 
 
 class Flows(Service):
-    async def check(self, flow: FlowSource) -> LoadedFlow:
-        """Checks a flow against this client's plugins and the shared connections. Raises FlowError."""
-        return await self._context.load(flow)
+    async def check(self, flow: FlowSource, *, beside: Iterable[FlowSource] = ()) -> LoadedFlow:
+        """Checks a flow against this client's plugins and the shared connections. Raises FlowError.
+
+        It may name the flows `beside` it as if they were deployed.
+        """
+        return await self._context.load(flow, beside=beside)
 
     async def deploy(
         self, flow: FlowSource | LoadedFlow, *, by: str | None = None, over: int | None = None
@@ -135,6 +139,7 @@ def _deploy(
     )
     if not deployment.webhook:
         _refuse_if_holding(connection, flow.name, "This version has no webhook. Enable the flow first, or cancel them")
+    flows.save_files(connection, loaded)
     deployments.add(connection, deployment, document.text)
     renames.carry_state_over(connection, loaded.graph, deployment.definition)
     if document.starts_paused:

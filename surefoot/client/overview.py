@@ -16,7 +16,7 @@ from surefoot.flow import values
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.values import Json
 from surefoot.starter.admission import awaiting_decision
-from surefoot.store import attempts, deployments, errors, flows, overview, runs, steps
+from surefoot.store import attempts, child_runs, deployments, errors, flows, overview, runs, steps
 from surefoot.store.places import place_of
 
 _MAX_NAMED = 20
@@ -101,14 +101,14 @@ def _flows(connection: Connection) -> dict[str, FlowDetails]:
 
 def _run(connection: Connection, run_id: str) -> RunDetails:
     run, successor = runs.require(connection, run_id), runs.successor(connection, run_id)
-    is_open = not (run.is_running or run.follow_up or successor)
+    is_open = not (run.is_running or run.follow_up or run.caller or successor)
     undecided = awaiting_decision(connection, run) if is_open else []
     return RunDetails(
         definition=flows.get_definition(connection, run.definition).data,
         successor=successor,
         can_be_resumed=is_open
         and not run.is_dry
-        and (run.status != RunStatus.COMPLETED or steps.any_has_error(connection, run_id)),
+        and (run.status != RunStatus.COMPLETED or child_runs.has_failed_step(connection, run_id)),
         undecided=[place_of(entry).name for entry in undecided[:_MAX_NAMED]],
         open_errors=overview.count_open_errors_of_run(connection, run_id),
     )

@@ -12,7 +12,7 @@ from surefoot.flow.errors import ErrorJson
 from surefoot.flow.outline import Entry
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.values import Json
-from surefoot.store import dry_runs, flows, ledger, runs, steps, warnings
+from surefoot.store import child_runs, dry_runs, flows, ledger, runs, steps, warnings
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
@@ -37,6 +37,8 @@ class StepReport(Struct, frozen=True, kw_only=True, rename="camel"):
     """The step whose missing output caused this one to be skipped."""
     reused: bool = False
     """Whether it was taken from the run that this one resumes."""
+    child_run_id: str | None = None
+    """For a `flow` step, the run that it has started or reused."""
     started_at: datetime | None = None
     ended_at: datetime | None = None
 
@@ -76,6 +78,10 @@ class RunSummary(Struct, frozen=True, kw_only=True, rename="camel"):
     started_at: datetime
     ended_at: datetime | None
     resumed_from: str | None
+    parent_run_id: str | None = None
+    """The run whose `flow` step has started this one."""
+    parent_step: str | None = None
+    """That step's place, such as `each[3]/pay`."""
     warnings: list[RunWarning] = []
     """One warning for each step and code."""
     warning_count: int = 0
@@ -111,6 +117,8 @@ def summarise(connection: Connection, run: Run) -> RunSummary:
         started_at=to_datetime(run.started_at),
         ended_at=to_datetime(run.ended_at),
         resumed_from=run.resumed_from,
+        parent_run_id=run.caller,
+        parent_step=run.caller_step,
         warnings=found,
         warning_count=len(found),
         held=run.is_held,
@@ -136,7 +144,8 @@ def report(connection: Connection, run_id: str, *, with_outputs: bool, decode: D
         rows |= steps.shown(connection, part.id, definition.loops)
     entries = definition.steps.values()
     reports = {entry.id: _report_step(connection, entry, rows.get(entry.id), with_outputs, decode) for entry in entries}
-    unknown = [place.name for place in ledger.unknown_in_run(connection, run.id, _MAX_UNKNOWN_WRITES)]
+    places = ledger.unknown_in_run(connection, run.id, _MAX_UNKNOWN_WRITES) + ledger.unknown_below(connection, run.id)
+    unknown = [place.name for place in places[:_MAX_UNKNOWN_WRITES]]
     whole = RunReport(**structs.asdict(summarise(connection, run)), steps=reports, unknown_writes=unknown)
     return _with_findings(whole, dry_runs.of_run(connection, run.id)) if run.is_dry else whole
 
@@ -168,6 +177,7 @@ def _report_step(
         iteration=row.position if row.loop else None,
         skipped_for=row.skipped_for,
         reused=row.reused,
+        child_run_id=child_runs.id_for(connection, row) if entry.type == "flow" else None,
         started_at=to_datetime(row.started_at),
         ended_at=to_datetime(row.ended_at),
     )

@@ -11,10 +11,9 @@ from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 
 from surefoot.dispatch.rpc import RPC_TIMEOUT, MissingError, plain_rpc_errors
 from surefoot.flow.errors import Failure
-from surefoot.protocol import FIRING_WORKFLOW, RUN_WORKFLOW, TASK_TIMEOUT, RunRef
+from surefoot.protocol import FIRING_WORKFLOW, KEY_MEMO, RUN_WORKFLOW, TASK_TIMEOUT, RunRef
 from surefoot.store.runs import Run
 
-_KEY_MEMO = "surefootKey"
 UNKNOWN_TO_TEMPORAL = Failure.lost_run("Temporal does not know the run")
 
 
@@ -29,7 +28,7 @@ async def start(temporal: Client, run: Run) -> bool:
                 task_queue=run.task_queue,
                 # It has no execution timeout, which could not stand still during a wait. The sweeper is the fallback.
                 task_timeout=TASK_TIMEOUT,
-                memo={_KEY_MEMO: run.key},
+                memo={KEY_MEMO: run.key},
                 static_summary=run.flow,
                 request_eager_start=True,
                 rpc_timeout=RPC_TIMEOUT,
@@ -41,7 +40,7 @@ async def start(temporal: Client, run: Run) -> bool:
 
 async def start_if_missing(temporal: Client, run: Run) -> None:
     """Whoever recorded or released a run may have died before it told Temporal."""
-    if run.is_running and not (run.has_begun or run.is_held or await describe(temporal, run)):
+    if run.is_running and not (run.has_begun or run.is_held or run.caller or await describe(temporal, run)):
         await start(temporal, run)
 
 
@@ -88,6 +87,6 @@ async def describe(temporal: Client, run: Run) -> WorkflowExecutionDescription |
     with contextlib.suppress(MissingError), plain_rpc_errors():
         description = await temporal.get_workflow_handle(run.id).describe(rpc_timeout=RPC_TIMEOUT)
         # A firing's workflow starts before its run has a key, and gives the run its id.
-        if description.workflow_type == FIRING_WORKFLOW or await description.memo_value(_KEY_MEMO, None) == run.key:
+        if description.workflow_type == FIRING_WORKFLOW or await description.memo_value(KEY_MEMO, None) == run.key:
             return description
     return None

@@ -103,7 +103,7 @@ async def _check_run(temporal: Client, database: Database, run: Run) -> None:
             await after_run(temporal, database, run)
     elif description and run.cancel_requested:
         await executions.cancel(temporal, run)
-    elif description is None and not run.is_local and is_late:
+    elif description is None and not (run.is_local or run.caller) and is_late:
         await executions.start(temporal, run)
 
 

@@ -41,6 +41,7 @@ class Document:
     warnings: list[Problem] = field(default_factory=list)  # from converting an automation file
     starts_paused: bool = False
     origins: dict[KeyPath, KeyPath] = field(default_factory=dict)  # each part's path in the automation file
+    folder: Path | None = None  # where the files that it names are. None unless it comes from this machine
 
     def problem(self, path: KeyPath, message: str) -> Problem:
         written = format_path(self._written_at(path))
@@ -65,7 +66,7 @@ def read_document(file: Path) -> Document:
             content = stream.read(limits.FILE_BYTES + 1)
     except OSError as error:
         raise FlowError([Problem(str(file), f"cannot be read: {error.strerror}")]) from None
-    return decode_document(content, str(file))
+    return replace(decode_document(content, str(file)), folder=file.parent)
 
 
 def decode_document(content: bytes, file: str, seen: list[events.Event] | None = None) -> Document:

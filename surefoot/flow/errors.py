@@ -37,6 +37,7 @@ class Code(StrEnum):
     STOPPED = "STOPPED"
     REJECTED = "REJECTED"
     RUN_TIMEOUT = "RUN_TIMEOUT"
+    CANCELLED = "CANCELLED"
     RUN_LOST = "RUN_LOST"
     INTERNAL_ERROR = "INTERNAL_ERROR"
     NOT_SENT = "NOT_SENT"
@@ -71,6 +72,7 @@ HINTS = {
     Code.STOPPED: "The flow ended itself with `stop`. The steps before it show why.",
     Code.REJECTED: "This is an answer and not a fault, so it does not count toward pausing the flow.",
     Code.RUN_TIMEOUT: "Raise the flow's `timeout`, or go on from here with `surefoot runs resume`.",
+    Code.CANCELLED: "To go on with it, resume the run that started it.",
     Code.RUN_LOST: "Check that a worker is running, then go on from here with `surefoot runs resume`.",
     Code.INTERNAL_ERROR: "Check the database and the worker's log, then resume the run.",
     Code.NOT_SENT: "The report's `wouldSend` has the request.",

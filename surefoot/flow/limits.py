@@ -9,6 +9,7 @@ EXPANDED_FILE_BYTES = 8 * MB
 
 STEPS = 500
 STEP_NESTING = 10
+FLOW_NESTING = 10  # runs below the first
 STEP_LINKS = 10_000  # keeps the plan inside one Temporal payload
 ATTEMPTS = 1_000
 DURATION_SECONDS = 366 * 24 * 3600

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -21,7 +21,7 @@ from surefoot.flow.model import Flow
 from surefoot.flow.plan import Backoff, Effect, Node, Plan
 from surefoot.flow.read_sequences import find_read_sequences
 from surefoot.flow.static_errors import find_static_errors
-from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, ExportStep, LoopStep, Step
+from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, ExportStep, FlowStep, LoopStep, Step
 from surefoot.flow.steps.connection import Connection
 from surefoot.flow.values import Json, KeyPath
 
@@ -38,6 +38,11 @@ class LoadedFlow:
     flow: Flow
     graph: Graph
     shared_connections: dict[str, Json]  # only those that its steps use
+    children: "dict[str, LoadedFlow]" = field(default_factory=dict)  # by step, as far as `with_children` has looked
+
+    @cached_property
+    def flow_steps(self) -> dict[str, FlowStep]:
+        return {one.id: one.step for one in self.graph.vertices.values() if isinstance(one.step, FlowStep)}
 
     @property
     def defaults(self) -> dict[str, Json]:
@@ -87,6 +92,8 @@ class LoadedFlow:
             own = {"effect": step.actual_effect, "backoff": step.retry.timing, "has_pages": step.has_pages}
         elif isinstance(step, ExportStep):
             own = {"effect": Effect.IDEMPOTENT, "backoff": _TAKEOVERS}
+        elif isinstance(step, FlowStep):
+            own = {"calls_flow": True}
         elif isinstance(step, LoopStep):
             own = {"concurrency": step.concurrency, "has_result": step.has_result, "queues": step.queues}
         blocks = {inner.name: self.block(inner.steps) for inner in step.inner_steps()}
@@ -137,7 +144,7 @@ def document_of(source: FlowSource) -> Document:
         return read_document(Path(source))
     data = source.model_dump(by_alias=True, exclude_unset=True) if isinstance(source, Flow) else dict(source)
     try:
-        return Document(values.from_python(data))
+        return Document(values.from_python(data), folder=Path())
     except ValueError as error:
         raise FlowError([Problem("flow", str(error))]) from None
 

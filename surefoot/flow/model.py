@@ -1,7 +1,7 @@
 """The model of a whole flow file."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -37,6 +37,8 @@ class Flow(Model):
     on_pause: Annotated[Steps, _MayBeBlank] = Field(default_factory=dict)
     """Steps that run once when the flow is auto-paused. They read `reason` and `error`."""
     output: Structure = None
+    flow_files: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """The content of the files that `flow` steps name, by path. Surefoot fills it in from disk."""
 
     @property
     def sections(self) -> dict[str, Steps]:

@@ -28,6 +28,7 @@ class TriggerKind(StrEnum):
     MANUAL = "manual"
     SCHEDULE = "schedule"
     WEBHOOK = "webhook"
+    FLOW = "flow"
     DRY_RUN = "dry_run"
 
 
@@ -81,6 +82,7 @@ class Node:
     effect: Effect | None = None  # None for a step that touches nothing outside Surefoot
     backoff: Backoff | None = None
     has_pages: bool = False
+    calls_flow: bool = False
     blocks: "dict[str, list[Node]]" = field(default_factory=dict)  # a path's branches, or a loop's steps under ""
     concurrency: int = 1
     has_result: bool = False

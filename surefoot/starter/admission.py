@@ -14,16 +14,14 @@ from surefoot.exceptions import BadInputError, RefusedError
 from surefoot.flow import limits, values
 from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.flow.loading import LoadedFlow, with_connections
-from surefoot.flow.outline import Definition
 from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.flow.write_protocol import Abilities, Action, next_action
 from surefoot.protocol import BACKSTOP_SECONDS
-from surefoot.store import endings, flows, ledger, runs, steps
-from surefoot.store.exports import manifests, renames
+from surefoot.store import child_runs, endings, flows, ledger, runs, successors
+from surefoot.store.exports import renames
 from surefoot.store.ledger import LedgerEntry
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
-from surefoot.store.step_ids import StepIds
 
 Decision: TypeAlias = Literal["resend", "assume_done"]
 _MAX_NAMED = 20
@@ -73,6 +71,7 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
     flow, document = new.loaded.flow, new.loaded.document
     if not (new.is_stored or new.is_dry):
         flows.save_newest(connection, flow.name, document.data)
+        flows.save_files(connection, new.loaded)
     state = flows.get(connection, flow.name)
     key, now = uuid.uuid4().hex, time.time()
     run = Run(
@@ -97,7 +96,7 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
 
 def admit_successor(connection: Connection, new: NewRun, run_id: str, decision: Decision | None) -> Run:
     previous = require_resumable(connection, run_id, decision)
-    _follow_renames(connection, previous, new.loaded)
+    successors.follow_renames(connection, previous, new.loaded)
     if (run := admit(connection, new, previous)) is None:
         raise RefusedError(f"The run {run_id} has just been resumed by someone else")
     if decision:  # a write whose idempotency key is still good is simply sent again
@@ -112,13 +111,16 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
         raise RefusedError(f"{run_id} is a dry run, which cannot be resumed. Run the flow again")
     if run.follow_up:
         raise RefusedError(f"{run_id} is a part of the run {run.parent}, and cannot be resumed by itself")
+    if callers := child_runs.callers(connection, run):
+        first = callers[-1].parent or callers[-1].id
+        raise RefusedError(f"{run_id} was started by a step of another run. Resume {first}, which resumes it")
     if run.is_running:
         raise RefusedError(
             f"The run {run_id} is still running. Join it with `surefoot run FLOW --run-id ID`, or cancel it"
         )
     if successor := runs.successor(connection, run_id):
         raise RefusedError(f"The run {run_id} has already been resumed, as {successor}. A run is resumed once")
-    if run.status == RunStatus.COMPLETED and not steps.any_has_error(connection, run_id):
+    if run.status == RunStatus.COMPLETED and not child_runs.has_failed_step(connection, run_id):
         raise RefusedError(f"The run {run_id} completed and no step failed, so there is nothing to resume")
     unknown = awaiting_decision(connection, run)
     if unknown and decision is None:
@@ -140,27 +142,6 @@ def _stuck_writes(connection: Connection, run: Run, abilities: Abilities) -> lis
     """The writes in doubt that such a request could not settle, except those that belong to a queued error."""
     entries = (entry for entry in ledger.in_doubt(connection, run.lineage) if entry.error_id is None)
     return [entry for entry in entries if next_action(entry.stored, abilities, time.time()) is Action.GIVE_UP]
-
-
-def _follow_renames(connection: Connection, previous: Run, loaded: LoadedFlow) -> None:
-    """Records the renames. A write is identified by its step and loops, so any other change could repeat it."""
-    then, ids = flows.get_definition(connection, previous.definition), StepIds.of(connection, previous.lineage)
-    ids.follow(then, definition := Definition(loaded.document.data))
-    if reused := ids.reused_id(definition):
-        raise RefusedError(f"The id {reused} was that of a step which has been renamed. Give the new step another")
-    vertices = loaded.graph.vertices.values()
-    now = {ids.first_path(one.id for one in (*vertex.loops, vertex)): vertex for vertex in vertices}
-    known = set(map(ids.first_path, then.steps_by_path))
-    written = manifests.written_paths(connection, previous.lineage)
-    gone = sorted(path for path in written if ids.first_path(path) not in now)
-    added = [vertex.id for path, vertex in now.items() if vertex.step.is_write and path not in known]
-    if gone and added:
-        raise RefusedError(
-            f"The step {'/'.join(gone[0])} has sent a write and is no longer there, and {added[0]} is new, so resuming "
-            "could send the write again. If it was renamed or moved, undo that for now, or give a renamed step "
-            "`renamed_from`. If not, keep the old step with `disabled: true`"
-        )
-    ids.save(connection, previous.lineage)
 
 
 def overdue_runs(connection: Connection) -> list[Run]:

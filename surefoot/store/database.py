@@ -86,9 +86,9 @@ class Database:
         finally:
             scratch_in_use.reset(token)
 
-    async def create_scratch(self, key: str, flow: str, collections: Collection[str]) -> None:
+    async def create_scratch(self, key: str, flows: Collection[str], collections: Collection[str]) -> None:
         try:  # on a thread of its own, since it takes a while
-            await asyncio.to_thread(scratch.create, self._engine, key, flow, collections)
+            await asyncio.to_thread(scratch.create, self._engine, key, flows, collections)
         except DBAPIError as error:
             raise self._unavailable(error) from None
 

@@ -1,5 +1,6 @@
 """The deployed versions of flows."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -64,3 +65,21 @@ def all_current(connection: Connection) -> dict[str, Deployment]:
 def source_of(connection: Connection, deployment: Deployment) -> str | None:
     query = select(deployments.c.source).filter_by(flow=deployment.flow, version=deployment.version)
     return connection.scalars(query).first()
+
+
+class Definitions(Mapping[str, Json]):
+    """The deployed definitions by name, each read when it is asked for."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def __getitem__(self, name: str) -> Json:
+        if (deployment := current(self._connection, name)) is None:
+            raise KeyError(name)
+        return flows.get_definition(self._connection, deployment.definition).data
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(all_current(self._connection))
+
+    def __len__(self) -> int:
+        return len(all_current(self._connection))

@@ -10,6 +10,7 @@ from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.values import Json
 from surefoot.store import runs, scratch
+from surefoot.store.database import insert_new
 from surefoot.store.tables.of_records import manifest_entries, manifests
 from surefoot.store.tables.of_runs import run_values
 from surefoot.store.tables.of_runs import runs as runs_table
@@ -62,6 +63,19 @@ def add_not_tried(connection: Connection, run_id: str, step: str, reason: str) -
     if reason not in (found := get(connection, run_id, step)).not_tried:
         found.not_tried.append(reason)
         _save(connection, run_id, step, found)
+
+
+def pass_on(connection: Connection, child_id: str, run_id: str, step: str) -> None:
+    """Adds what a child has found to the findings of the step that started it. Needs the run's lock."""
+    if not insert_new(connection, run_values, {"run_id": child_id, "name": "passed-on", "value": b"true"}):
+        return
+    found = get(connection, run_id, step)
+    for inner, own in of_run(connection, child_id).items():
+        found.count += own.count
+        found.requests += own.requests[: found.room]
+        found.failures = (found.failures + own.failures)[: limits.DRY_RUN_SHOWN]
+        found.not_tried = list(dict.fromkeys([*found.not_tried, *(f"{inner}: {why}" for why in own.not_tried)]))
+    _save(connection, run_id, step, found)
 
 
 def keep_failures(connection: Connection, run_id: str) -> None:

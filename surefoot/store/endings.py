@@ -9,7 +9,7 @@ from surefoot.flow.errors import Failure
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.streak import StreakChange, pause_reason, streak_change
 from surefoot.flow.values import Json
-from surefoot.store import deployments, flows, follow_ups, held_deliveries, runs, steps
+from surefoot.store import child_runs, deployments, flows, follow_ups, held_deliveries, runs, steps
 from surefoot.store.exports import outcomes
 from surefoot.store.runs import Run
 
@@ -27,8 +27,14 @@ def end(connection: Connection, run: Run, status: RunStatus, error: Failure | No
 
 
 def interrupt(connection: Connection, run: Run) -> None:
+    cancel_children(connection, run.id)
     outcomes.close_all(connection, run.id)
     steps.interrupt_all(connection, run.id)
+
+
+def cancel_children(connection: Connection, run_id: str) -> None:
+    for child in child_runs.running_children(connection, run_id):
+        request_cancel(connection, child)
 
 
 def end_lost(connection: Connection, seen: Run, error: Failure) -> bool:

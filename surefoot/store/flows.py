@@ -10,7 +10,9 @@ from sqlalchemy import Connection, bindparam, select
 
 from surefoot.exceptions import NotFoundError
 from surefoot.flow import limits, values
+from surefoot.flow.child_flows import descendants
 from surefoot.flow.errors import suggest
+from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.outline import Definition
 from surefoot.flow.values import Json
 from surefoot.store import runs
@@ -89,6 +91,13 @@ def save_newest(connection: Connection, name: str, definition: Json) -> FlowStat
     if not insert_new(connection, flows, row | {"epoch": uuid.uuid4().hex}):
         upsert(connection, flows, row)
     return require(connection, name)
+
+
+def save_files(connection: Connection, loaded: LoadedFlow) -> None:
+    """Makes the files that a flow names the newest of their flows, for retries. A deployed flow is left alone."""
+    for child in descendants(loaded, only_files=True):
+        if (state := get(connection, child.flow.name)) is None or state.version is None:
+            save_newest(connection, child.flow.name, child.document.data)
 
 
 def get_definition(connection: Connection, digest: str) -> Definition:

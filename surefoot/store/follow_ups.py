@@ -56,6 +56,7 @@ def new_run(parent: Run, run_id: str, follow_up: str, **changes: object) -> Run:
         deadline=now + WORKER_WAIT_SECONDS,
         follow_up=follow_up,
         parent=parent.id,
+        family=parent.family,
     )
     return replace(run, **changes)  # type: ignore[arg-type]
 
@@ -146,6 +147,8 @@ def _target_for(connection: Connection, source: Manifest, step: str, purpose: Pu
     # Automatic sends of a deployed flow use the deployed version, not a draft that someone has run since.
     deployed = deployments.current(connection, source.flow) if purpose is not Purpose.RETRY and not run.file else None
     known = deployed or flows.get(connection, source.flow) or run
+    if run.caller and run.file and deployments.current(connection, source.flow):  # which only shares its name
+        known = run
     then, definition = (flows.get_definition(connection, one.definition) for one in (run, known))
     ids = StepIds.of(connection, run.lineage)
     ids.follow(then, definition, {step: source.step})

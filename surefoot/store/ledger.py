@@ -1,16 +1,31 @@
 """The ledger: one row for each write, which says `sending` before the request leaves and the outcome after."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
-from sqlalchemy import Connection, bindparam, or_, select
+from sqlalchemy import (
+    CTE,
+    ColumnElement,
+    Connection,
+    Table,
+    Text,
+    and_,
+    bindparam,
+    case,
+    cast,
+    exists,
+    func,
+    or_,
+    select,
+)
 
 from surefoot.flow.errors import Failure
 from surefoot.flow.values import Json
 from surefoot.flow.write_protocol import StoredWrite, WriteState
 from surefoot.store.database import insert_new
-from surefoot.store.places import Place, at, is_at
-from surefoot.store.tables.of_runs import ledger
+from surefoot.store.places import Place, place_of
+from surefoot.store.tables.of_records import manifests
+from surefoot.store.tables.of_runs import child_runs, ledger, runs
 
 
 @dataclass(frozen=True)
@@ -121,7 +136,49 @@ def give_up_all(connection: Connection, run_id: str) -> None:
 
 def in_doubt(connection: Connection, lineage: str) -> list[LedgerEntry]:
     query = _ENTRIES.where(ledger.c.lineage == lineage, _IS_IN_DOUBT).order_by(ledger.c.work_time)
-    return [LedgerEntry(*row) for row in connection.execute(query)]
+    own = [LedgerEntry(*row) for row in connection.execute(query)]
+    return own + in_doubt_below(connection, child_runs.c.lineage == lineage)
+
+
+def in_doubt_below(connection: Connection, is_link: ColumnElement[bool]) -> list[LedgerEntry]:
+    """The writes in doubt in the runs that some `flow` steps have started, at any depth, placed like `call/charge`."""
+    if connection.execute(select(child_runs.c.work).where(is_link).limit(1)).first() is None:
+        return []
+    below = _below(is_link)
+    query = _ENTRIES.add_columns(*(below.c[name].label(f"top_{name}") for name in (*Place._fields, "error_id")))
+    query = query.join(below, below.c.child_lineage == ledger.c.lineage).where(_IS_IN_DOUBT)
+    found = []
+    for *own, run_id, loop, position, step, error_id in connection.execute(query.order_by(ledger.c.work_time)):
+        entry = LedgerEntry(*own)
+        place = Place(run_id, loop, position, f"{step}/{place_of(entry).name}")
+        found.append(replace(entry, **place._asdict(), error_id=entry.error_id or error_id))
+    return found
+
+
+def _below(is_link: ColumnElement[bool]) -> CTE:
+    """The lineage of each run below some links, with the link at the top. `step` leads from there to that run."""
+    names = ("child_lineage", *Place._fields, "error_id")
+    top = select(*(child_runs.c[name] for name in names)).where(is_link).cte("below", recursive=True)
+    link = child_runs.alias("link")
+    loop = case((link.c.loop == "", ""), else_=link.c.loop + "[" + cast(link.c.position, Text) + "]/")
+    step, error_id = top.c.step + "/" + loop + link.c.step, func.coalesce(link.c.error_id, top.c.error_id)
+    deeper = select(link.c.child_lineage, top.c.run_id, top.c.loop, top.c.position, step, error_id)
+    return top.union_all(deeper.select_from(top).join(link, link.c.lineage == top.c.child_lineage))
+
+
+def _written_below(connection: Connection, is_link: ColumnElement[bool]) -> list[Place]:
+    """The places of the `flow` steps below which something may have been written."""
+    below = _below(is_link)
+    has_write = exists().where(ledger.c.lineage == below.c.child_lineage, ledger.c.state != WriteState.NOT_APPLIED)
+    has_export = exists().where(runs.c.lineage == below.c.child_lineage, manifests.c.run_id == runs.c.id)
+    rows = connection.execute(select(*(below.c[name] for name in Place._fields)).where(has_write | has_export))
+    return [place_of(row)._replace(step=row.step.partition("/")[0]) for row in rows]
+
+
+def unknown_below(connection: Connection, run_id: str, work: str | None = None) -> list[Place]:
+    """Like `unknown_in_run`, for the children of one step, or of all. A write that is still in flight is left out."""
+    is_link = child_runs.c.work == work if work else child_runs.c.run_id == run_id
+    return [place_of(one) for one in in_doubt_below(connection, is_link) if one.state == WriteState.UNKNOWN]
 
 
 def unknown_in_run(connection: Connection, run_id: str, limit: int) -> list[Place]:
@@ -131,35 +188,50 @@ def unknown_in_run(connection: Connection, run_id: str, limit: int) -> list[Plac
 def written_places(connection: Connection, lineage: str) -> list[Place]:
     """The places of the writes that were applied, or may have been."""
     query = _PLACES.where(ledger.c.lineage == lineage, ledger.c.state != WriteState.NOT_APPLIED)
-    return [Place(*row) for row in connection.execute(query)]
+    own = [Place(*row) for row in connection.execute(query)]
+    return own + _written_below(connection, child_runs.c.lineage == lineage)
 
 
 def written_within(connection: Connection, place: Place) -> list[Place]:
     """Like `written_places`, for one step and, if it is a loop, the steps in it."""
-    is_inside = (ledger.c.loop == place.name) | ledger.c.loop.startswith(f"{place.name}[", autoescape=True)
-    is_here = is_at(ledger) | is_inside
-    query = _PLACES.where(ledger.c.run_id == place.run_id, ledger.c.state != WriteState.NOT_APPLIED, is_here)
-    return [Place(*row) for row in connection.execute(query, at(place))]
+    query = _PLACES.where(_is_within(ledger, place), ledger.c.state != WriteState.NOT_APPLIED)
+    own = [Place(*row) for row in connection.execute(query)]
+    return own + _written_below(connection, _is_within(child_runs, place))
+
+
+def _is_within(table: Table, place: Place) -> ColumnElement[bool]:
+    is_here = and_(table.c.loop == place.loop, table.c.position == place.position, table.c.step == place.step)
+    is_inside = (table.c.loop == place.name) | table.c.loop.startswith(f"{place.name}[", autoescape=True)
+    return (table.c.run_id == place.run_id) & (is_here | is_inside)
+
+
+def _is_in_iteration(table: Table, loop: Place, position: int) -> ColumnElement[bool]:
+    return (table.c.run_id == loop.run_id) & (
+        ((table.c.loop == loop.name) & (table.c.position == position))
+        | table.c.loop.startswith(f"{loop.name}[{position}]/", autoescape=True)
+    )
 
 
 def in_doubt_for(connection: Connection, loop: Place, position: int, error_id: str | None) -> list[LedgerEntry]:
     """The writes in doubt in one iteration, and in the earlier tries of it that left this queued error."""
-    is_ours = (ledger.c.run_id == loop.run_id) & (
-        ((ledger.c.loop == loop.name) & (ledger.c.position == position))
-        | ledger.c.loop.startswith(f"{loop.name}[{position}]/", autoescape=True)
-    )
-    own = [LedgerEntry(*row) for row in connection.execute(_ENTRIES.where(_IS_IN_DOUBT, is_ours))]
+    query = _ENTRIES.where(_IS_IN_DOUBT, _is_in_iteration(ledger, loop, position))
+    own = [LedgerEntry(*row) for row in connection.execute(query)]
+    below = in_doubt_below(connection, _is_in_iteration(child_runs, loop, position))
+    own += (entry for entry in below if entry.error_id is None)  # the others are in a queue already
     return own + (of_error(connection, error_id) if error_id else [])
 
 
 def of_error(connection: Connection, error_id: str) -> list[LedgerEntry]:
     query = _ENTRIES.where(_IS_IN_DOUBT, ledger.c.error_id == error_id)
-    return [LedgerEntry(*row) for row in connection.execute(query)]
+    below = in_doubt_below(connection, child_runs.c.error_id == error_id)
+    return [LedgerEntry(*row) for row in connection.execute(query)] + [one for one in below if one.error_id == error_id]
 
 
 def link_to_error(connection: Connection, loop: Place, position: int, error_id: str) -> None:
-    works = [entry.work for entry in in_doubt_for(connection, loop, position, None)]
-    connection.execute(ledger.update().where(ledger.c.work.in_(works)).values(error_id=error_id))
+    own = ledger.update().where(_IS_IN_DOUBT, _is_in_iteration(ledger, loop, position))
+    connection.execute(own.values(error_id=error_id))
+    links = child_runs.update().where(_is_in_iteration(child_runs, loop, position))
+    connection.execute(links.values(error_id=error_id))
 
 
 def decide(connection: Connection, entries: Iterable[LedgerEntry], *, arrived: bool) -> None:

@@ -7,6 +7,7 @@ from surefoot.store.tables.of_imports import import_keys, imports
 from surefoot.store.tables.of_records import backlog, errors, events, manifest_entries, manifests
 from surefoot.store.tables.of_runs import (
     attempts,
+    child_runs,
     iterations,
     ledger,
     pages,
@@ -35,9 +36,16 @@ def delete_some_runs(connection: Connection, ended_before: float) -> bool:
         runs.c.started_at < ended_before,
         ~exists().where(related.c.lineage == runs.c.lineage, is_recent),
         ~exists().where(related.c.parent == runs.c.id, is_recent),
+        # A run and its children are kept for each other, since a resume of it reads their ledger rows.
+        ~exists().where(related.c.family == runs.c.lineage, is_recent),
+        ~exists().where(related.c.lineage == runs.c.family),
         *(
             ~exists().where(is_related, *is_needed)
-            for is_related in (related.c.lineage == runs.c.lineage, related.c.parent == runs.c.id)
+            for is_related in (
+                related.c.lineage == runs.c.lineage,
+                related.c.parent == runs.c.id,
+                related.c.family == runs.c.lineage,
+            )
             for is_needed in needs
         ),
     )
@@ -51,7 +59,7 @@ def delete_some_runs(connection: Connection, ended_before: float) -> bool:
         connection.execute(table.delete().where(table.c.manifest.in_(own)))
     own_imports = select(imports.c.id).where(imports.c.run_id.in_(expired))
     connection.execute(import_keys.delete().where(import_keys.c.import_id.in_(own_imports)))
-    for table in (imports, manifests, steps, attempts, iterations, pages, ledger, run_values, warnings):
+    for table in (imports, manifests, steps, attempts, iterations, pages, ledger, child_runs, run_values, warnings):
         connection.execute(table.delete().where(table.c.run_id.in_(expired)))
     connection.execute(renamed_steps.delete().where(renamed_steps.c.lineage.in_(lineages)))
     connection.execute(runs.delete().where(runs.c.id.in_(expired)))

@@ -46,6 +46,9 @@ class Run:
     parent: str | None = None
     is_failing: bool = False  # a step has failed it, so work that is waiting for its turn must not start
     follow_up_step: str | None = None  # the export or loop whose records it sends again
+    caller: str | None = None  # the run whose `flow` step has started this one, and alone starts its workflow
+    caller_step: str | None = None  # that step's place
+    family: str | None = None  # the lineage of the first run above it
 
     @property
     def is_running(self) -> bool:
@@ -67,7 +70,12 @@ class Run:
 
     @property
     def is_local(self) -> bool:
-        return self.task_queue == own_queue(self.id)
+        return self.task_queue.startswith(own_queue("")) if self.caller else self.task_queue == own_queue(self.id)
+
+    @property
+    def file_lineage(self) -> str:
+        """A run shares its files with the runs that it starts."""
+        return self.family or self.lineage
 
     def describe(self, settings: Settings) -> dict[str, str]:
         """What expressions read as `run`."""

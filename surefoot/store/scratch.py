@@ -31,7 +31,7 @@ from surefoot.store.tables import metadata
 
 SHARED = frozenset(
     {"runs", "run_values", "steps", "attempts", "iterations", "pages", "warnings", "renamed_steps", "definitions"}
-    | {"files", "file_chunks"}  # the run's own record, above, and its files
+    | {"child_runs", "files", "file_chunks"}  # the run's own record, above, its children and its files
     | {"users", "sessions", "secrets", "oauth_tokens", "authorizations", "encryption_keys", "connections", "throttles"}
 )
 # These hold only the work of other runs.
@@ -68,10 +68,10 @@ def enter(connection: Connection) -> None:
         connection.execute(_PUT_FIRST, {"schema": _SCHEMA + key})
 
 
-def create(real: Engine, key: str, flow: str, collections: Collection[str]) -> None:
-    """Copies what the flow can touch, as of one moment, unless that is done. No row passes through this process."""
+def create(real: Engine, key: str, flows: Collection[str], collections: Collection[str]) -> None:
+    """Copies what the flows can touch, as of one moment, unless that is done. No row passes through this process."""
     if _is_sqlite(real):
-        _create_file(real, key, flow, collections)
+        _create_file(real, key, flows, collections)
         return
     with real.execution_options(isolation_level="REPEATABLE READ").begin() as connection:
         if key in keys(connection):
@@ -86,7 +86,7 @@ def create(real: Engine, key: str, flow: str, collections: Collection[str]) -> N
         comment = text("SELECT format('COMMENT ON SCHEMA %I IS %L', CAST(:name AS text), current_schema())")
         connection.execute(text(connection.execute(comment, {"name": _SCHEMA + key}).scalar_one()))
         connection.execute(_PUT_FIRST, {"schema": _SCHEMA + key})
-        for table in _fill(connection, source, flow, collections):
+        for table in _fill(connection, source, flows, collections):
             connection.exec_driver_sql(f"ANALYZE {table.name}")
 
 
@@ -107,24 +107,24 @@ def drop(connection: Connection, key: str) -> None:
     _sqlite_engine(_file(connection.engine, key), _real_file(connection.engine)).dispose()
 
 
-def _fill(connection: Connection, source: str, flow: str, collections: Collection[str]) -> list[Table]:
+def _fill(connection: Connection, source: str, flows: Collection[str], collections: Collection[str]) -> list[Table]:
     tables = [table for table in metadata.sorted_tables if table.name not in SHARED]
     for table in tables:
         table.create(connection, checkfirst=False)
         if table.name not in _LEFT_EMPTY:
             real = table.to_metadata(MetaData(), schema=source)
-            rows = select(real).where(_is_touched(real, flow, collections))
+            rows = select(real).where(_is_touched(real, flows, collections))
             connection.execute(table.insert().from_select(list(table.c), rows))
     return tables
 
 
-def _is_touched(table: Table, flow: str, collections: Collection[str]) -> ColumnElement[bool]:
+def _is_touched(table: Table, flows: Collection[str], collections: Collection[str]) -> ColumnElement[bool]:
     if "flow" in table.c:
-        return table.c.flow == flow
+        return table.c.flow.in_(flows)
     return table.c.collection.in_(collections) if "collection" in table.c else true()
 
 
-def _create_file(real: Engine, key: str, flow: str, collections: Collection[str]) -> None:
+def _create_file(real: Engine, key: str, flows: Collection[str], collections: Collection[str]) -> None:
     """The file gets its name only when it is whole. The real database is only read, so other work goes on."""
     if (file := _file(real, key)).exists():
         return
@@ -134,7 +134,7 @@ def _create_file(real: Engine, key: str, flow: str, collections: Collection[str]
     with engine.begin() as connection:
         connection.exec_driver_sql("PRAGMA main.journal_mode=OFF")
         connection.exec_driver_sql("BEGIN")
-        _fill(connection, _REAL, flow, collections)
+        _fill(connection, _REAL, flows, collections)
     draft.rename(file)
 
 

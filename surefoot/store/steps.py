@@ -76,10 +76,6 @@ def succeeded_anew(connection: Connection, work: str, since: StepRow) -> bool:
     return connection.execute(query).first() is not None
 
 
-def any_has_error(connection: Connection, run_id: str) -> bool:
-    return connection.execute(_BRIEF.where(steps.c.run_id == run_id, steps.c.error.is_not(None))).first() is not None
-
-
 def shown_iteration(connection: Connection, loop: Place) -> Scope:
     """The iteration that reports show for a loop: the one that failed it, else the last."""
     row = get(connection, loop)
@@ -106,7 +102,10 @@ def interrupt(connection: Connection, row: StepRow) -> None:
     """Ends a step that was cut short. It is cancelled, or failed if its write may have been sent."""
     place = place_of(row)
     entry = ledger.give_up(connection, row.work)
-    if entry is None:
+    if entry is None and row.work and (below := ledger.unknown_below(connection, row.run_id, row.work)):
+        error = Failure.unknown_outcome(f"The run ended before the outcome of {below[0].name} was known")
+        update(connection, place, status=StepStatus.FAILED, error=error)
+    elif entry is None:
         was_refused = row.error is not None and row.error.outcome is not None  # a refused write keeps its error
         update(connection, place, status=StepStatus.CANCELLED, error=row.error if was_refused else None)
     else:

@@ -19,6 +19,7 @@ from surefoot.protocol import (
     StepResult,
 )
 from surefoot.workflows.calls import ChildCall, LocalActivities, call_child, call_step_activity
+from surefoot.workflows.child_flows import call_flow
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import INTERRUPTION, Cause, EndedError, Ending, StopSignal, ending_for
 from surefoot.workflows.inline_reads import InlineReads
@@ -97,6 +98,10 @@ class BlockRunner:
         await self._local.call(Bookkeeping.END_STEP, end)
 
     async def _perform(self, node: Node, call: StepCall) -> None:
+        if node.calls_flow:
+            is_flawless = await call_flow(call, self._local, self.stop_signal)
+            self.flawless &= is_flawless
+            return None
         if node.has_pages:
             return await self._read_pages(node, call)
         if node.effect:

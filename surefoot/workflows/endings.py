@@ -30,6 +30,7 @@ _SEVERITY = {Cause.INTERRUPTED: 0, Cause.EMPTY: 1, Cause.STOP: 2} | dict.fromkey
 class Ending(MayHaveFailed):
     cause: Cause
     error: ErrorJson | None = None
+    is_patient: bool = False  # a cancellation that lets writes in flight take their time
 
     @property
     def is_abnormal(self) -> bool:
@@ -81,7 +82,7 @@ class StopSignal:
             self._stopped_abnormally.set_result(None)
         if self.ending is None or _SEVERITY[ending.cause] > _SEVERITY[self.ending.cause]:
             self.ending = ending
-        self.is_urgent |= ending.cause in (Cause.TIMEOUT, Cause.CANCELLATION)
+        self.is_urgent |= ending.cause in (Cause.TIMEOUT, Cause.CANCELLATION) and not ending.is_patient
         if self._on_set:
             self._on_set(ending)
 

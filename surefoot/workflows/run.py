@@ -26,6 +26,7 @@ from surefoot.protocol import (
 )
 from surefoot.workflows.block_runner import BlockRunner
 from surefoot.workflows.calls import LocalActivities
+from surefoot.workflows.child_flows import wait_for_children
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import HALT_SIGNAL, Cause, EndedError, Ending, StopSignal, ending_for, failed
 from surefoot.workflows.inline_reads import InlineReads
@@ -74,6 +75,7 @@ class RunWorkflow:
             self._steps.inline_reads = InlineReads(self._run, self._local, plan) if plan.stretches else None
             elapsed = 0 if plan.starts_late else (workflow.now() - workflow.info().workflow_start_time).total_seconds()
             await _supervise(self._steps, plan.steps, plan.timeout - elapsed)
+            await wait_for_children(self._run, plan.steps, self._local)
             ending = self._steps.stop_signal.ending
             if ending is None or not ending.is_abnormal:
                 end = self._end_as(RunStatus.COMPLETED)
@@ -110,6 +112,7 @@ class RunWorkflow:
         runner = BlockRunner(self._run, [], self._steps.statuses, self._on_failure_stop_signal, self._local)
         runner.clock = self._on_failure_clock
         await _supervise(runner, self._plan.on_failure, ON_FAILURE_SECONDS)
+        await wait_for_children(self._run, self._plan.on_failure, self._local)
 
 
 @workflow.defn(name=FIRING_WORKFLOW, failure_exception_types=[EndedError])

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar, cast
 
 from sqlalchemy import Connection
@@ -80,6 +80,12 @@ def require_list(key: str, value: Json) -> list[Json]:
     return value
 
 
+def _reads_any(paths: Iterable[Sequence[object]], changed: Sequence[Sequence[str]]) -> bool:
+    return any(
+        all(key in (None, name) for key, name in zip(path, one, strict=False)) for path in paths for one in changed
+    )
+
+
 class StepContext(Generic[S]):
     """Is built inside a transaction. The methods that use `connection` must not be called once that has ended."""
 
@@ -146,17 +152,25 @@ class StepContext(Generic[S]):
             return False
         then, now = (values.load(iterations.item(self.connection, at.scope)) for at in (place_of(earlier), self.place))
         edited = [(loop.item_name, *edit["at"]) for edit in differences(then, now)]
-        return any(
-            all(key in (None, name) for key, name in zip(reference.read.path, path, strict=False))
-            for reference in self.vertex.references
-            for path in edited
-        )
+        return _reads_any((reference.read.path for reference in self.vertex.references), edited)
 
     def has_newer_inputs(self, earlier: StepRow, references: Iterable[Reference]) -> bool:
         """Whether a step that this one reads has succeeded since `earlier`, which was computed without its output."""
+        references = list(references)
+        if self._reads_changed_input(earlier, references):
+            return True
         read = {reference.read.step for reference in references if reference.read.step}
         rows = (steps.get(self.connection, self.loader.place_of_step(step, self.call.scope)) for step in read)
         return any(row and row.work and steps.succeeded_anew(self.connection, row.work, earlier) for row in rows)
+
+    def _reads_changed_input(self, earlier: StepRow, references: list[Reference]) -> bool:
+        """Only a child's input can differ from that of the run which it resumes."""
+        paths = [reference.read.path for reference in references if reference.read.path[0] == "input"]
+        if not (self.run.caller and paths):
+            return False
+        then = runs.require(self.connection, earlier.run_id)
+        inputs = (runs.get_value(self.connection, one, "input") for one in (then.parent or then.id, self.run.id))
+        return _reads_any(paths, [("input", *edit["at"]) for edit in differences(*map(values.load, inputs))])
 
     def reuse(self, output: bytes) -> None:
         steps.update(self.connection, self.place, status=StepStatus.SUCCEEDED, output=output, reused=True, attempts=0)

@@ -1,5 +1,6 @@
 """Runs each activity of a dry run on its scratch copy, which is made when the run begins and dropped at its end."""
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +9,13 @@ from temporalio import activity
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
 from surefoot.activities.runtime.services import Services
-from surefoot.exceptions import RefusedError
+from surefoot.exceptions import FlowError, RefusedError
+from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
-from surefoot.flow.loading import LoadedFlow
+from surefoot.flow.loading import LoadedFlow, load_flow
 from surefoot.flow.plan import TriggerKind
 from surefoot.protocol import Bookkeeping, RunRef, StepResult
-from surefoot.store import dry_runs, runs
+from surefoot.store import connections, deployments, dry_runs, runs
 from surefoot.store.database import Database
 from surefoot.store.exports import renames
 from surefoot.store.runs import Run
@@ -37,8 +39,8 @@ class _OnScratchCopy(ActivityInboundInterceptor):
         if ref is None or ref.trigger != TriggerKind.DRY_RUN:
             return await super().execute_activity(input)
         name, real = activity.info().activity_type, self._services.real_database
-        copy = real.with_scratch(ref.key)
-        if name == Bookkeeping.BEGIN_RUN:
+        copy = real.with_scratch(ref.scratch_key)
+        if name == Bookkeeping.BEGIN_RUN and not ref.root_key:
             await self._make_copy(ref, copy)
         with copy.in_use():
             result = await super().execute_activity(input)
@@ -52,10 +54,24 @@ class _OnScratchCopy(ActivityInboundInterceptor):
         await real.write(dry_runs.drop_unused_copies)  # without a sweeper, nothing else drops those of killed runs
         run = await real.read(runs.require, ref.id)
         loaded = await real.read(self._services.flow, run.definition)
-        steps = (vertex.step for vertex in loaded.graph.vertices.values())
+        every = await real.read(self._with_descendants, loaded)
+        steps = (vertex.step for one in every for vertex in one.graph.vertices.values())
         collections = {name for step in steps if (name := getattr(step, "collection", None))}
-        await real.create_scratch(ref.key, run.flow, collections)
+        await real.create_scratch(ref.key, {one.flow.name for one in every}, collections)
         await copy.write(_follow_renames, loaded, run)
+
+    def _with_descendants(self, connection: Connection, loaded: LoadedFlow) -> list[LoadedFlow]:
+        """A child that cannot be loaded is left out, and fails its step."""
+        deployed, found, seen = deployments.Definitions(connection), [loaded], set[bytes]()
+        shared = connections.get_all(connection)
+        for parent in found:
+            for step in parent.flow_steps.values():
+                definition = (parent.flow.flow_files if step.names_file else deployed).get(step.flow)
+                if definition and (content := values.dump(definition)) not in seen:
+                    seen.add(content)
+                    with contextlib.suppress(FlowError):
+                        found.append(load_flow(definition, self._services.catalog, shared))
+        return found
 
 
 def _follow_renames(connection: Connection, loaded: LoadedFlow, run: Run) -> None:

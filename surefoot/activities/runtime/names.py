@@ -33,7 +33,7 @@ class NameLoader:
         while parent := self._chain[-1].parent:
             self._chain.append(runs.require(connection, parent))
         self.subject = self._chain[-1]
-        self.files = RunFiles(services.database, self.subject.lineage)
+        self.files = RunFiles(services.database, self.subject.file_lineage)
         self.step_ids = StepIds() if run.is_first else StepIds.of(connection, run.lineage)
 
     def load(

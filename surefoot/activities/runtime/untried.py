@@ -8,7 +8,7 @@ from surefoot.activities.runtime.names import NameLoader
 from surefoot.flow.errors import LEFT_UNDONE, Code, StepError
 from surefoot.flow.graph import Graph, Vertex
 from surefoot.flow.plan import Iteration, StepStatus
-from surefoot.flow.steps import LoopStep
+from surefoot.flow.steps import FlowStep, LoopStep
 from surefoot.store import dry_runs, steps
 
 
@@ -30,6 +30,9 @@ class UnknownResults:
                 return True
         if row is None or row.status == StepStatus.SKIPPED:
             return False
+        if isinstance(vertex.step, FlowStep):
+            found = dry_runs.get(self._connection, self._loader.subject.id, vertex.id)
+            return bool(found.count or found.not_tried)
         return vertex.step.is_write or self._has_unknown_results(vertex)
 
     def _has_unknown_results(self, vertex: Vertex) -> bool:

@@ -2,6 +2,7 @@
 
 from surefoot.flow.steps import services, solana
 from surefoot.flow.steps.base import AnyStep, Catalog, EffectStep, Step, Steps
+from surefoot.flow.steps.child_flow import FlowStep
 from surefoot.flow.steps.control import LoopStep, PathStep, StopStep, WaitStep
 from surefoot.flow.steps.data import FilterStep, GetValueStep, SetStep, SetValueStep
 from surefoot.flow.steps.export import ExportStep
@@ -23,6 +24,7 @@ BUILT_IN: Catalog = {
     "filter": FilterStep,
     "get_value": GetValueStep,
     "set_value": SetValueStep,
+    "flow": FlowStep,
     "path": PathStep,
     "loop": LoopStep,
     "wait": WaitStep,
@@ -38,6 +40,7 @@ __all__ = [
     "EffectStep",
     "ExportStep",
     "FilterStep",
+    "FlowStep",
     "GetValueStep",
     "HttpStep",
     "ImportStep",

@@ -41,6 +41,11 @@ runs = Table(
     Column("parent", Text),
     Column("is_failing", Boolean, nullable=False, server_default=false()),
     Column("errand_step", Text, key="follow_up_step"),
+    Column("caller", Text),
+    Column("caller_step", Text),
+    Column("family", Text),
+    Index("runs_by_caller", "caller", "caller_step", unique=True),
+    Index("runs_by_family", "family"),
     Index("runs_one_per_delivery", "dedupe", unique=True),
     Index("runs_by_lineage", "lineage"),
     Index("runs_by_parent", "parent"),
@@ -142,6 +147,21 @@ ledger = Table(
     Index("ledger_by_error", "error_id"),
     Index("ledger_by_lineage", "lineage", "state"),
     Index("ledger_by_run", "run_id", "state"),
+)
+
+child_runs = Table(
+    "child_runs",
+    metadata,
+    Column("work", Text, primary_key=True),
+    Column("lineage", Text, nullable=False),
+    *place_columns(primary_key=False),
+    Column("child", Text, nullable=False),
+    Column("child_lineage", Text, nullable=False),
+    Column("work_time", Double, nullable=False),
+    Column("error_id", Text),
+    Index("child_runs_by_lineage", "lineage"),
+    Index("child_runs_by_place", "run_id", "loop", "position"),
+    Index("child_runs_by_error", "error_id"),
 )
 
 warnings = Table(
