@@ -9,7 +9,7 @@ from surefoot.flow import limits, values
 from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.values import Json
-from surefoot.store import runs, scratch
+from surefoot.store import flows, runs, scratch
 from surefoot.store.database import insert_new
 from surefoot.store.tables.of_records import manifest_entries, manifests
 from surefoot.store.tables.of_runs import run_values
@@ -70,7 +70,9 @@ def pass_on(connection: Connection, child_id: str, run_id: str, step: str) -> No
     if not insert_new(connection, run_values, {"run_id": child_id, "name": "passed-on", "value": b"true"}):
         return
     found = get(connection, run_id, step)
-    for inner, own in of_run(connection, child_id).items():
+    by_step = of_run(connection, child_id)
+    for inner in filter(by_step.__contains__, flows.definition_of_run(connection, child_id).steps):
+        own = by_step[inner]
         found.count += own.count
         found.requests += own.requests[: found.room]
         found.failures = (found.failures + own.failures)[: limits.DRY_RUN_SHOWN]
