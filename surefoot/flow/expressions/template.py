@@ -20,6 +20,7 @@ from surefoot.flow.values import Json
 
 _ARGUMENT_READERS = dates.ARGUMENT_READERS | digests.ARGUMENT_READERS | patterns.ARGUMENT_READERS
 _NAMED_LITERALLY = {"steps": "steps.ID", "secrets": "secrets.NAME"}
+_CONDITIONS: tuple[type[nodes.Node], ...] = (nodes.If, nodes.CondExpr, nodes.And, nodes.Or)
 
 
 class _DataEnvironment(Environment):
@@ -36,8 +37,6 @@ class _DataEnvironment(Environment):
 
 
 # Comments are switched off, because `{#` is ordinary text in a flow. Constant folding would run unmetered.
-_CONDITIONS: tuple[type[nodes.Node], ...] = (nodes.If, nodes.CondExpr, nodes.And, nodes.Or)
-
 _jinja = _DataEnvironment(
     undefined=StrictUndefined, keep_trailing_newline=True, optimized=False, comment_start_string="\0{#"
 )
