@@ -78,11 +78,14 @@ endif
 	  && ln -sf ../../.tools/postgres/bin/pg_ctl $(BIN)/pg_ctl; }
 endif
 
-# conda-forge has no MariaDB server.
+# conda-forge has no MariaDB server, so without root the tests run on its MySQL.
 mariadb: | .venv/.synced
-ifeq ($(MARIADB),)
-ifeq ($(and $(call installed,apt-get),$(filter 0,$(shell id -u))),)
-	$(error Install MariaDB, as with `apt install mariadb-server-core` or `brew install mariadb`, and put mariadbd on PATH)
-endif
+ifneq ($(MARIADB),)
+else ifneq ($(and $(call installed,apt-get),$(filter 0,$(shell id -u))),)
 	apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends mariadb-server-core
+else ifneq ($(CONDA),)
+	test -x $(BIN)/mysqld || { $(CONDA) create --quiet --yes --prefix "$(CURDIR)/.tools/mysql" --override-channels --channel conda-forge mysql-server \
+	  && ln -sf ../../.tools/mysql/bin/mysqld $(BIN)/mysqld; }
+else
+	$(error Install MariaDB, as with `apt install mariadb-server-core` or `brew install mariadb`, and put mariadbd on PATH)
 endif

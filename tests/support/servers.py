@@ -122,7 +122,7 @@ class PostgresServer:
 
 
 class MariaDbServer:
-    """Has no accounts, and so needs no installation step, which would take seconds. Any login is accepted."""
+    """Is MySQL on a machine that has only that. It has the user `root`, without a password."""
 
     def __init__(self, port):
         self._port = port
@@ -130,17 +130,18 @@ class MariaDbServer:
     @classmethod
     @contextlib.asynccontextmanager
     async def serve(cls):
-        program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
-        assert program, "The tests need MariaDB's mariadbd. `make test` installs it"
+        mariadb = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+        program = mariadb or shutil.which("mysqld")
+        assert program, "The tests need MariaDB's mariadbd, or MySQL's mysqld. `make test` installs one"
         with tempfile.TemporaryDirectory() as folder, reserved_port() as port:
-            command = [
-                str(Path(program).resolve()),
-                "--no-defaults",
-                f"--datadir={folder}",
-                f"--socket={folder}/socket",
-            ]
-            command += [f"--port={port}", "--bind-address=127.0.0.1", "--skip-grant-tables", "--user=root"]
-            command += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
+            command = [str(Path(program).resolve()), "--no-defaults", f"--datadir={folder}", "--user=root"]
+            if mariadb:  # without accounts it needs no installation step, which would take seconds
+                command += ["--skip-grant-tables", "--innodb-log-file-size=8M"]
+            else:
+                await asyncio.to_thread(subprocess.run, [*command, "--initialize-insecure"], check=True)
+                command += ["--mysqlx=off", "--skip-log-bin"]
+            command += [f"--socket={folder}/socket", f"--port={port}", "--bind-address=127.0.0.1"]
+            command += ["--innodb-flush-log-at-trx-commit=0"]
             process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             try:
                 await until(lambda: supervisor.is_listening(port))

@@ -61,6 +61,9 @@ class Db:
     async def value(self, *query, **options):
         return next(iter((await self.run(*query, read=True, **options))["rows"][0].values()))
 
+    async def is_mysql(self):
+        return self.kind == "mariadb" and "MariaDB" not in await self.value("select version()")
+
     async def count(self):
         return await self.value("select count(*) from people")
 
@@ -151,7 +154,10 @@ async def test_a_time_zone_is_never_dropped(db):
     await db.run("insert into t values (:at)", at := {"at": "2026-01-31T12:00:00+02:00"})
     assert await db.value("select at from t") == "2026-01-31T10:00:00Z"
     assert await db.value("select count(*) from t where at = :at", {"at": "2026-01-31T10:00:00Z"}) == 1
-    assert "param_types" in (await db.error("select * from t where at = :at", at, read=True)).hint
+    if await db.is_mysql():
+        assert await db.value("select count(*) from t where at = :at", at) == 1
+    else:
+        assert "param_types" in (await db.error("select * from t where at = :at", at, read=True)).hint
     assert await db.value("select count(*) from t where at = :at", at, types={"at": "time"}) == 1
 
 
@@ -175,9 +181,12 @@ async def test_a_refusal_undoes_the_transaction_and_is_final(db):
 
 @everywhere
 async def test_a_write_whose_rows_cannot_be_returned_is_not_committed(db, monkeypatch):
-    assert "named `id`" in (await db.error("delete from people returning id, name as id")).message
+    delete = "delete from people returning {}"
+    if await db.is_mysql():  # it has no `returning`
+        delete = "delete from people THEN select {} from (select 1 as id, '' as name union select 2, '') as t"
+    assert "named `id`" in (await db.error(delete.format("id, name as id"))).message
     monkeypatch.setattr(limits, "QUERY_ROWS", 1)
-    error = await db.error("delete from people returning id")
+    error = await db.error(delete.format("id"))
     assert (error.code, error.maybe_applied) == (Code.TOO_LARGE, False)
     assert await db.count() == 2
 
@@ -227,6 +236,16 @@ async def test_a_lock_that_is_not_to_be_had_is_tried_again(db):
         await anext(await stack.enter_async_context(contextlib.aclosing(holding)))
         error = await db.error("select * from people for update nowait")
     assert (error.code, error.recourse) == (Code.SQL_BUSY, Recourse.NOT_APPLIED)
+
+
+@on_servers
+async def test_a_deadlock_undoes_one_transaction_which_is_tried_again(db):
+    quickly = "set local deadlock_timeout = 50 THEN " * (db.kind == "postgresql")
+    pause = "select pg_sleep(0.3)" if db.kind == "postgresql" else "select sleep(0.3)"
+    text = f"{quickly}delete from people where id = :a THEN {pause} THEN delete from people where id = :b"
+    both = (db.run(text, {"a": first, "b": 3 - first}) for first in (1, 2))
+    (error,) = (one for one in await asyncio.gather(*both, return_exceptions=True) if isinstance(one, StepError))
+    assert (error.code, error.recourse, error.maybe_applied) == (Code.SQL_BUSY, Recourse.NOT_APPLIED, False)
 
 
 def plain(url):
