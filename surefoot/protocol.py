@@ -38,6 +38,7 @@ class Bookkeeping(StrEnum):
     BEGIN_ITEM = "surefoot.begin_item"
     BEGIN_RUN = "surefoot.begin_run"
     BEGIN_ON_FAILURE = "surefoot.begin_on_failure"
+    CHECK_WAIT = "surefoot.check_wait"
     DISPATCH_DUE = "surefoot.dispatch_due"
     END_CHILD = "surefoot.end_child"
     END_FAILED_IMPORT = "surefoot.end_failed_import"
@@ -137,6 +138,21 @@ class ChildEnd:
     error: ErrorJson | None = None
     was_cancelled: bool = False  # without an `error`, together with its parent
     is_flawless: bool = False
+
+
+@dataclass(frozen=True)
+class WaitCheck:
+    call: StepCall
+    workflow_id: str  # that is to be signalled
+    is_due: bool
+
+
+@dataclass(frozen=True)
+class WaitState:
+    """With neither field, the step has succeeded."""
+
+    seconds_left: float = 0
+    error: ErrorJson | None = None
 
 
 @dataclass(frozen=True)

@@ -85,3 +85,9 @@ class Settings(BaseSettings):
 
     def run_url(self, run_id: str) -> str:
         return f"{self.public_url.rstrip('/')}/runs/{run_id}"
+
+    def approval_url(self, wait_id: str) -> str:
+        return f"{self.public_url.rstrip('/')}/approvals/{wait_id}"
+
+    def callback_url(self, token: str) -> str:
+        return f"{self.public_url.rstrip('/')}/callbacks/{token}"

@@ -10,7 +10,7 @@ from surefoot.activities.runtime.attempt import Prepare, effect_activity
 from surefoot.activities.runtime.inline_reads import inline_reads_activity
 from surefoot.activities.runtime.local import LocalStep, database_activity, local_step_activity
 from surefoot.activities.runtime.services import Services
-from surefoot.activities.steps import child_flows, control, http, importing, plugins, values
+from surefoot.activities.steps import child_flows, control, http, importing, plugins, values, waiting
 from surefoot.activities.steps.export import export_activity
 from surefoot.activities.steps.http import pages
 from surefoot.activities.steps.loop import iterations, queueing
@@ -37,6 +37,8 @@ LOCAL_STEPS: dict[str, LocalStep] = {
     "path": control.choose_branch,
     "wait": control.begin_wait,
     "stop": control.run_stop,
+    "approval": waiting.begin_waiting,
+    "callback": waiting.begin_waiting,
     "loop": iterations.begin_loop,
 }
 
@@ -51,6 +53,7 @@ _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
     Bookkeeping.BEGIN_RUN: runs.begin_run,
     Bookkeeping.BEGIN_ON_FAILURE: runs.begin_on_failure,
     Bookkeeping.SET_CLOCK: runs.set_clock,
+    Bookkeeping.CHECK_WAIT: waiting.check_wait,
     Bookkeeping.END_STEP: runs.end_step,
     Bookkeeping.END_ITERATIONS: iterations.end_iterations,
     Bookkeeping.END_LOOP: iterations.end_loop,

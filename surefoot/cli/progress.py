@@ -64,7 +64,7 @@ async def _show_progress(client: Client, run_id: str) -> None:
         return
     from rich.live import Live
 
-    from surefoot.cli.views import run_tree, step_line
+    from surefoot.cli.views import run_tree, step_line, wait_line
 
     printed: dict[str, object] = {}
     with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as live:
@@ -79,4 +79,8 @@ async def _show_progress(client: Client, run_id: str) -> None:
                     if step.started_at and printed.get(name) != state:
                         printed[name] = state
                         output.note(step_line(name, step).plain)
+                for wait in report.waiting:
+                    if printed.get(wait.id) is None:
+                        printed[wait.id] = True
+                        output.note(wait_line(wait).plain)
             await asyncio.sleep(_REFRESH_SECONDS)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
-from surefoot.cli import output
+from surefoot.cli import output, waits
 from surefoot.cli.common import Commands, InputJson, InputPairs, Plugins, Resend, open_client, parse_input, with_client
 from surefoot.exceptions import BadInputError, FlowError, NoWorkerError
 
 if TYPE_CHECKING:
     from surefoot.client.reports import RunReport
 
-app = Commands("Look at runs, cancel them and resume them.")
+app = Commands("Look at runs, cancel, resume and approve them.")
 RunId: TypeAlias = Annotated[str, typer.Argument(metavar="ID")]
 Strict: TypeAlias = Annotated[bool, typer.Option("--strict", help="Exit with 1 if the run has a warning.")]
 _RECORDING_CAUTION = "Secrets are masked, but the APIs' data is not: read it before sharing."
@@ -130,6 +130,10 @@ async def resume(
     async with open_client(plugins) as client:
         report = await follow(client, await client.resume(run_id, resend=resend, assume_done=assume_done))
     return print_final_report(report, strict=strict)
+
+
+for _command in (waits.waiting, waits.approve, waits.reject):
+    app.command()(_command)
 
 
 def _show(report: RunReport) -> None:

@@ -1,5 +1,6 @@
 """Draws runs and their logs for a terminal."""
 
+import shlex
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,7 +9,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from surefoot.cli.output import line, printable, table
-from surefoot.client.reports import RunReport, RunSummary, StepReport
+from surefoot.client.reports import RunReport, RunSummary, StepReport, Wait
 from surefoot.flow.errors import LEFT_UNDONE, Failure, format_count
 from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.times import format_duration, format_elapsed, format_time
@@ -16,6 +17,7 @@ from surefoot.flow.values import as_text, dump_excerpt, dump_text
 
 _STATUS_STYLES = {
     "running": ("…", "cyan"),
+    "waiting": ("?", "yellow"),
     "succeeded": ("✓", "green"),
     "completed": ("✓", "green"),
     "failed": ("✗", "red"),
@@ -47,6 +49,7 @@ def run_tree(report: RunReport) -> RenderableType:
     if any("[" in name for name in report.unknown_writes) and report.ended_at:  # the tree shows one iteration only
         ending.append(line(f"Writes of unknown outcome: {', '.join(report.unknown_writes)}", "red"))
     ending += _dry_run_lines(report) if report.dry_run and report.ended_at else []
+    ending += map(wait_line, report.waiting)
     for one in report.warnings:
         ending.append(line(f"warning: {one.step or 'output'}: {one.code}: {one.message}", "yellow"))
     if report.output is not None:
@@ -54,6 +57,17 @@ def run_tree(report: RunReport) -> RenderableType:
         cut = "… (--json prints it all)" if len(output) > _SHOWN_CHARACTERS else ""
         ending.append(line(f"output: {output[:_SHOWN_CHARACTERS]}{cut}"))
     return Group(tree, *ending)
+
+
+def wait_line(wait: Wait) -> Text:
+    if wait.type != "approval":
+        return line(
+            f"{wait.step} waits for a call, which `surefoot serve` takes. `runs waiting` has the address", "yellow"
+        )
+    command = shlex.join(["surefoot", "runs", "approve", wait.run_id, wait.step])
+    return line(f"{wait.step} asks: {wait.message or 'May the run go on?'}", "yellow").append(
+        f"\n  {command}  (or reject)"
+    )
 
 
 def _dry_run_lines(report: RunReport) -> list[Text]:

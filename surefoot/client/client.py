@@ -24,6 +24,7 @@ from surefoot.client.secrets import Secrets
 from surefoot.client.sync import Sync
 from surefoot.client.users import Users
 from surefoot.client.values import Values
+from surefoot.client.waits import Waits
 from surefoot.exceptions import BadInputError, Problem, RefusedError
 from surefoot.flow import values
 from surefoot.flow.checks import find_risks
@@ -74,6 +75,7 @@ class Client:
         self.sync = Sync(context)
         self.users = Users(context)
         self.values = Values(context)
+        self.waits = Waits(context)
 
     async def __aenter__(self) -> Self:
         await self._context.open()
@@ -167,6 +169,14 @@ class Client:
         if not run.is_running:
             raise RefusedError(f"The run {run_id} has already ended, as {run.status}")
         await self._context.engine.cancel(run)
+
+    async def approve(self, run_id: str, step: str, *, comment: str = "", by: str | None = None) -> reports.Wait:
+        """Approves a step that waits, which is `each[3]/step` in a loop. Only the first decision is taken."""
+        return await self.waits.approve(run_id, step, comment=comment, by=by)
+
+    async def reject(self, run_id: str, step: str, *, comment: str = "", by: str | None = None) -> reports.Wait:
+        """Like `approve`, but fails the step with REJECTED."""
+        return await self.waits.reject(run_id, step, comment=comment, by=by)
 
     async def resume(self, run_id: str, *, resend: bool = False, assume_done: bool = False) -> str:
         """Starts a run that reuses what succeeded, and returns its id. The flags settle unknown outcomes."""

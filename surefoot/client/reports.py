@@ -12,12 +12,13 @@ from surefoot.flow.errors import ErrorJson
 from surefoot.flow.outline import Entry
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.values import Json
-from surefoot.store import child_runs, dry_runs, flows, ledger, runs, steps, warnings
+from surefoot.store import child_runs, dry_runs, flows, ledger, runs, steps, waits, warnings
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
+from surefoot.store.waits import WaitRow
 
-_MAX_UNKNOWN_WRITES = 100
+_MAX_UNKNOWN_WRITES = _MAX_WAITS = 100
 Decode: TypeAlias = Callable[[bytes], Json]
 
 
@@ -68,6 +69,30 @@ class FailedRecord(Struct, frozen=True, rename="camel"):
     error: ErrorJson | None
 
 
+class Wait(Struct, frozen=True, kw_only=True, rename="camel"):
+    """An approval or a callback that has begun."""
+
+    id: str
+    run_id: str
+    flow: str
+    step: str
+    """Its place, such as `each[3]/ask`."""
+    type: str
+    message: str | None
+    since: datetime
+    expires_at: datetime
+    is_local: bool
+    """Whether the run goes on only in a `surefoot run` of its own."""
+    url: str | None = None
+    closed: str | None = None
+    """Why it no longer takes an answer."""
+    verdict: str | None = None
+    """approved, rejected or called."""
+    answered_at: datetime | None = None
+    decision: Json = None
+    """An approval's `{by, comment, at}`."""
+
+
 class RunSummary(Struct, frozen=True, kw_only=True, rename="camel"):
     run_id: str
     flow: str
@@ -94,6 +119,8 @@ class RunReport(RunSummary, frozen=True, kw_only=True, rename="camel"):
     steps: dict[str, StepReport]
     unknown_writes: list[str] = []
     """The places of the first hundred writes of unknown outcome, such as `each[3]/pay`."""
+    waiting: list[Wait] = []
+    """The first hundred approvals and callbacks that wait, without their `url`."""
     would_send: list[PlannedRequest] = []
     """The first 20 writes of each step of a dry run."""
     would_send_counts: dict[str, int] = {}
@@ -147,7 +174,28 @@ def report(connection: Connection, run_id: str, *, with_outputs: bool, decode: D
     places = ledger.unknown_in_run(connection, run.id, _MAX_UNKNOWN_WRITES) + ledger.unknown_below(connection, run.id)
     unknown = [place.name for place in places[:_MAX_UNKNOWN_WRITES]]
     whole = RunReport(**structs.asdict(summarise(connection, run)), steps=reports, unknown_writes=unknown)
+    if run.is_running or any(row.status == StepStatus.WAITING for row in rows.values()):
+        found = waits.still_open(connection, _MAX_WAITS, run_ids=runs.with_follow_ups(connection, run.id))
+        whole = structs.replace(whole, waiting=[describe_wait(connection, wait) for wait in found])
     return _with_findings(whole, dry_runs.of_run(connection, run.id)) if run.is_dry else whole
+
+
+def describe_wait(connection: Connection, wait: WaitRow) -> Wait:
+    run, is_decided = runs.require(connection, wait.run_id), wait.verdict and wait.type == "approval"
+    return Wait(
+        id=wait.id,
+        run_id=run.id,
+        flow=run.flow,
+        step=place_of(wait).name,
+        type=wait.type,
+        message=values.as_text(values.load(wait.message)) if wait.message else None,
+        since=to_datetime(wait.began_at),
+        expires_at=to_datetime(wait.expires_at),
+        is_local=run.is_local,
+        verdict=wait.verdict,
+        answered_at=to_datetime(wait.answered_at),
+        decision=values.load(waits.answer_of(connection, wait.id)) if is_decided else None,
+    )
 
 
 def _with_findings(report: RunReport, by_step: dict[str, dry_runs.Findings]) -> RunReport:

@@ -15,6 +15,7 @@ from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, ImportStep, Se
 from surefoot.flow.steps.export import compared_fields
 from surefoot.flow.steps.http import Request
 from surefoot.flow.steps.services import MessageStep
+from surefoot.flow.steps.waiting import ApprovalStep, CallbackStep
 from surefoot.flow.times import format_duration, may_mean_months, parse_duration
 from surefoot.flow.values import Json, KeyPath, leaves
 
@@ -52,6 +53,7 @@ def find_risks(loaded: LoadedFlow) -> list[Problem]:
         found += (((*vertex.path, key), message) for key, message in sorted(vertex.step.overrides()))
         found += _runs_after_skipped_step(vertex, loaded)
         found += _waits_past_timeout(vertex, loaded.flow.timeout)
+        found += _wait_risks(vertex, loaded)
         for path, call in vertex.step.calls().items():
             found += _retry_may_repeat_write(call, (*vertex.path, *path))
             if isinstance(call, HttpStep) and call.paginate:
@@ -114,6 +116,19 @@ def _waits_past_timeout(vertex: Vertex, timeout: float) -> _Warnings:
     if seconds >= timeout:
         message = f"it waits {format_duration(seconds)}, but the run's `timeout` is {format_duration(timeout)}"
         yield (*vertex.path, key), message
+
+
+def _wait_risks(vertex: Vertex, loaded: LoadedFlow) -> _Warnings:
+    step = vertex.step
+    reads = (reference.read for one in loaded.graph.vertices.values() for reference in one.references)
+    if isinstance(step, CallbackStep) and not any(read.address_of == vertex.id for read in reads):
+        yield vertex.path, f"no step reads `steps.{vertex.id}.url`, so no other system is told where to call"
+    if (
+        isinstance(step, ApprovalStep)
+        and step.on_error == "continue"
+        and not any(read.step == vertex.id for read in reads)
+    ):
+        yield (*vertex.path, "on_error"), "no step reads how this ended, so the run goes on alike after a rejection"
 
 
 def _import_risks(step: ImportStep, vertex: Vertex) -> _Warnings:

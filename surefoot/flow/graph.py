@@ -2,7 +2,7 @@
 
 import graphlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -18,6 +18,7 @@ from surefoot.flow.steps.base import Expressions
 from surefoot.flow.steps.connection import FILE_SERVER_TYPES
 from surefoot.flow.steps.control import RUN_NAMES
 from surefoot.flow.steps.sql import SqlStep
+from surefoot.flow.steps.waiting import WaitingStep
 from surefoot.flow.values import KeyPath
 
 
@@ -202,6 +203,7 @@ class Graph:
         return _references(connection.expressions(name, adds), ("connections",))
 
     def _check_references(self, references: list[Reference], reader: Vertex | None) -> None:
+        references[:] = (self._with_address(reference, reader) for reference in references)
         for reference in references:
             read, path = reference.read, reference.path
             if read.secret and not reference.part.is_sent:
@@ -211,6 +213,19 @@ class Graph:
                     self._link(reader, target, path, depends=read.needs_output)
                 elif reader not in target.containers:
                     self._link(reader, target, path, depends=False)
+
+    def _with_address(self, reference: Reference, reader: Vertex | None) -> Reference:
+        """Marks a read of an approval's or a callback's `url`, which does not make the reader wait for that step."""
+        read = reference.read
+        target = self.vertices.get(read.step or "")
+        if not (target and isinstance(target.step, WaitingStep) and read.path[2:3] == ("url",)):
+            return reference
+        self._find(target.id, reference.path, reader)
+        within = [*reader.loops, *[reader] * reference.part.after_inner_steps] if reader else []
+        if outside := next((loop for loop in target.loops if loop not in within), None):
+            message = f"`{target.id}` has a `url` for each item of `{outside.id}`, so read it inside that loop"
+            self._report(reference.path, message)
+        return replace(reference, read=replace(read, address_of=target.id))
 
     def _find(self, step_id: str, path: KeyPath, reader: Vertex | None) -> Vertex | None:
         target = self.vertices.get(step_id)

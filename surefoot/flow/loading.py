@@ -23,6 +23,7 @@ from surefoot.flow.read_sequences import find_read_sequences
 from surefoot.flow.static_errors import find_static_errors
 from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, ExportStep, FlowStep, LoopStep, Step
 from surefoot.flow.steps.connection import Connection
+from surefoot.flow.steps.waiting import WaitingStep
 from surefoot.flow.values import Json, KeyPath
 
 M = TypeVar("M", bound=BaseModel)
@@ -96,6 +97,8 @@ class LoadedFlow:
             own = {"calls_flow": True}
         elif isinstance(step, LoopStep):
             own = {"concurrency": step.concurrency, "has_result": step.has_result, "queues": step.queues}
+        elif isinstance(step, WaitingStep):
+            own = {"waits": True}
         blocks = {inner.name: self.block(inner.steps) for inner in step.inner_steps()}
         links = list(vertex.waits_for), list(vertex.depends_on)
         return Node(

@@ -27,6 +27,13 @@ class Entry:
     path: KeyPath
 
     @property
+    def notify(self) -> dict[str, Json]:
+        """The steps that an approval or a callback runs. A plugin of that name may have a `notify` of another shape."""
+        steps = self.written.get("notify") if self.type in ("approval", "callback") else None
+        are_steps = isinstance(steps, dict) and all(isinstance(one, dict) and "type" in one for one in steps.values())
+        return dict(steps or {}) if are_steps else {}
+
+    @property
     def queues_items(self) -> bool:
         return str(self.written.get("on_item_error")).lower() == "queue"
 
@@ -96,7 +103,8 @@ def has_outline(draft: Json) -> bool:
 def _entries(steps: Json, at: KeyPath, parent: str | None, group: str | None) -> Iterator[Entry]:
     for step_id, step in steps.items():
         step_type, path = step["type"].lower(), (*at, step_id)
-        yield Entry(step_id, step_type, parent, group, step, path)
+        yield (entry := Entry(step_id, step_type, parent, group, step, path))
+        yield from _entries(entry.notify, (*path, "notify"), step_id, "notify")
         if step_type == "loop":
             yield from _entries(step["steps"], (*path, "steps"), step_id, None)
         elif step_type == "path":

@@ -10,11 +10,15 @@ from enum import StrEnum
 
 class StepStatus(StrEnum):
     RUNNING = "running"
+    WAITING = "waiting"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     SKIPPED = "skipped"
     CANCELLED = "cancelled"
     NOT_RUN = "not_run"
+
+
+UNDER_WAY = (StepStatus.RUNNING, StepStatus.WAITING)
 
 
 class RunStatus(StrEnum):
@@ -87,6 +91,7 @@ class Node:
     concurrency: int = 1
     has_result: bool = False
     queues: bool = False
+    waits: bool = False  # for a person or another system
     one_of: list[list[str]] = field(default_factory=list)  # groups in `depends_on` of which one step is enough
 
     @property

@@ -13,7 +13,7 @@ from surefoot.flow.values import Json, KeyPath, as_text, dump_excerpt
 
 Scheme: TypeAlias = Literal["github", "stripe", "shopify", "slack", "standard", "custom"]
 STATUSES_WITHOUT_BODY = (204, 205, 304)
-_CREDENTIAL_HEADERS = (
+CREDENTIAL_HEADERS = (
     "authorization",
     "proxy-authorization",
     "cookie",
@@ -191,8 +191,8 @@ class Webhook(Model):
     def credential_headers(self) -> tuple[str, ...]:
         """The headers that the flow never sees."""
         if self.hmac and self.hmac.header:
-            return (*_CREDENTIAL_HEADERS, self.hmac.header.lower())
-        return _CREDENTIAL_HEADERS + (("webhook-signature", "svix-signature") if self.scheme == "standard" else ())
+            return (*CREDENTIAL_HEADERS, self.hmac.header.lower())
+        return CREDENTIAL_HEADERS + (("webhook-signature", "svix-signature") if self.scheme == "standard" else ())
 
     @property
     def holds(self) -> bool:

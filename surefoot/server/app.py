@@ -11,7 +11,7 @@ from fastapi import FastAPI, Request, Response
 
 from surefoot.client.client import Client
 from surefoot.exceptions import RefusedError
-from surefoot.server import console, hooks, monitoring, rest
+from surefoot.server import callbacks, console, hooks, monitoring, rest
 from surefoot.server.web import EXPECTED, error_response
 
 _REQUEST_GRACE_SECONDS = 15
@@ -21,7 +21,7 @@ def create_app(client: Client) -> FastAPI:
     # FastAPI's documentation pages are off because they load scripts from another host.
     app = FastAPI(title="Surefoot", version=version("surefoot"), docs_url=None, redoc_url=None)
     app.state.client, app.state.stopping = client, asyncio.Event()
-    for router in (hooks.router, monitoring.router, rest.router, console.router):
+    for router in (hooks.router, callbacks.router, monitoring.router, rest.router, console.router):
         app.include_router(router)
     app.mount("/static", console.StaticFiles())
     for kind in EXPECTED:
@@ -31,7 +31,7 @@ def create_app(client: Client) -> FastAPI:
 
 
 async def _handle_error(request: Request, error: Exception) -> Response:
-    is_for_programs = request.url.path.split("/")[1] in ("api", "hooks", "healthz", "metrics")
+    is_for_programs = request.url.path.split("/")[1] in ("api", "hooks", "callbacks", "healthz", "metrics")
     return await (error_response if is_for_programs or request.method != "GET" else console.error_page)(request, error)
 
 

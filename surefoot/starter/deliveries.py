@@ -26,7 +26,7 @@ from surefoot.logs import get_logger
 from surefoot.settings import Settings
 from surefoot.starter.admission import new_run_id
 from surefoot.starter.attachments import Attachments, ReplyFiles
-from surefoot.starter.delivery_bodies import read_body, read_fields
+from surefoot.starter.delivery_bodies import read_request
 from surefoot.starter.senders import github_event, handshake_reply, is_github_form
 from surefoot.starter.signatures import is_authentic
 from surefoot.store import deployments, flows, runs, secrets, triggered_runs, warnings
@@ -138,13 +138,8 @@ def _read(
 ) -> dict[str, Json]:
     """`github_flow` is the flow's definition if the delivery is GitHub's form."""
     _authenticate(delivery, webhook, credential)
-    hidden = webhook.credential_headers
-    headers = {name: value for name, value in delivery.headers.items() if name not in hidden}
-    try:
-        body, query = read_body(delivery.body, delivery.headers, attachments.add), read_fields(delivery.query)
-    except (ValueError, TypeError) as error:
-        raise BadInputError(f"The delivery cannot be read: {error}") from None
-    return {"body": github_event(body, github_flow.data) if github_flow else body, "headers": headers, "query": query}
+    data = read_request(delivery.body, delivery.headers, delivery.query, webhook.credential_headers, attachments.add)
+    return data | {"body": github_event(data["body"], github_flow.data)} if github_flow else data
 
 
 def _authenticate(delivery: Delivery, webhook: Webhook, credential: str) -> None:

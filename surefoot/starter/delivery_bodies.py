@@ -3,11 +3,12 @@
 import codecs
 import contextlib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from email.message import Message
 from typing import TypeAlias
 from urllib.parse import parse_qsl
 
+from surefoot.exceptions import BadInputError
 from surefoot.flow import limits, values
 from surefoot.flow.values import Json
 from surefoot.starter.multipart import Part, split_parts
@@ -26,6 +27,17 @@ def media_type_and_charset(content_type: str) -> tuple[str, str | None]:
     described = Message()
     described["content-type"] = content_type
     return described.get_content_type(), described.get_content_charset()
+
+
+def read_request(
+    content: bytes, headers: Mapping[str, str], query: str, hidden: Collection[str], make_file: MakeFile
+) -> dict[str, Json]:
+    """What a flow reads of a delivery or a callback, without the `hidden` headers. Raises BadInputError."""
+    try:
+        body, fields = read_body(content, headers, make_file), read_fields(query)
+    except (ValueError, TypeError) as error:
+        raise BadInputError(f"The delivery cannot be read: {error}") from None
+    return {"body": body, "headers": {name: headers[name] for name in headers if name not in hidden}, "query": fields}
 
 
 def read_body(content: bytes, headers: Mapping[str, str], make_file: MakeFile) -> Json:

@@ -9,7 +9,7 @@ from cachetools import TTLCache
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as TemporalClient
 
-from surefoot.dispatch import executions, retry_scheduler
+from surefoot.dispatch import answers, executions, retry_scheduler
 from surefoot.dispatch.rpc import plain_rpc_errors
 from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
 from surefoot.flow.loading import load_flow
@@ -19,7 +19,7 @@ from surefoot.logs import get_logger
 from surefoot.settings import Settings
 from surefoot.starter.local_workers import LocalWorkers
 from surefoot.starter.temporal_connection import TemporalConnection
-from surefoot.store import endings, flows, runs
+from surefoot.store import endings, flows, runs, waits
 from surefoot.store.database import Database
 from surefoot.store.exports import outcomes
 from surefoot.store.runs import Run, own_queue
@@ -108,6 +108,13 @@ class Engine:
         with contextlib.suppress(UnavailableError):  # the sweeper wakes it later
             await retry_scheduler.wake(await self.temporal(), self._database, flow, self._settings.task_queue)
 
+    async def signal_answer(self, wait_id: str) -> None:
+        try:
+            if (wait := await self._database.read(waits.get, wait_id)) and wait.needs_signal:
+                await answers.signal(await self.temporal(), self._database, wait)
+        except UnavailableError as error:
+            log.warning("the answer is stored, and the sweeper will pass it on", cause=str(error))
+
     async def give_up_abandoned(self, flow: str) -> None:
         """Moves what killed local runs had in flight to the error queue. Their claims would otherwise hold it."""
         for run in await self._database.read(runs.running):
@@ -191,6 +198,8 @@ class Engine:
         temporal = await self.temporal()
         error = await executions.wait_for_close(temporal, run, _POLL_SECONDS)
         if error is None:
+            for wait in await self._database.read(waits.unsignalled) if run.is_local else ():  # no sweeper may run
+                await answers.signal(temporal, self._database, wait)
             description = await executions.describe(temporal, run)
             return executions.seconds_unattended(description) if description else 0
         # The workflow has almost always ended the run itself.

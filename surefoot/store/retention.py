@@ -18,6 +18,7 @@ from surefoot.store.tables.of_runs import (
     warnings,
 )
 from surefoot.store.tables.of_sync import listings
+from surefoot.store.tables.of_waits import waits
 
 _RUNS_AT_ONCE = 50
 
@@ -61,6 +62,7 @@ def delete_some_runs(connection: Connection, ended_before: float) -> bool:
     connection.execute(import_keys.delete().where(import_keys.c.import_id.in_(own_imports)))
     for table in (imports, manifests, steps, attempts, iterations, pages, ledger, child_runs, run_values, warnings):
         connection.execute(table.delete().where(table.c.run_id.in_(expired)))
+    connection.execute(waits.delete().where(waits.c.run_id.in_(expired)))
     connection.execute(renamed_steps.delete().where(renamed_steps.c.lineage.in_(lineages)))
     connection.execute(runs.delete().where(runs.c.id.in_(expired)))
     return True

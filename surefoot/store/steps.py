@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, exists, func, select
 
 from surefoot.flow import limits
 from surefoot.flow.errors import Failure
-from surefoot.flow.plan import StepStatus
+from surefoot.flow.plan import UNDER_WAY, StepStatus
 from surefoot.flow.warnings import WarningCode
 from surefoot.store import attempts, ledger, warnings
 from surefoot.store.database import insert_new
@@ -24,11 +24,12 @@ _IS_A_RETRY = exists().where(runs.c.id == steps.c.run_id, runs.c.follow_up_step 
 _OF_WORK = _BRIEF.where(steps.c.work == bindparam("work"), steps.c.run_id != bindparam("run"))
 _OF_WORK = _OF_WORK.where(~_IS_A_RETRY).order_by(steps.c.started_at)  # a retry covers only some of the records
 _IS_OF_RUN = steps.c.run_id == bindparam("run")
-_RUNNING = _BRIEF.where(_IS_OF_RUN, steps.c.status == StepStatus.RUNNING)
+_IS_UNDER_WAY = (steps.c.status == StepStatus.RUNNING) | (steps.c.status == StepStatus.WAITING)
+_RUNNING = _BRIEF.where(_IS_OF_RUN, _IS_UNDER_WAY)
 _WITH_OUTPUT = select(steps.c.status, steps.c.error, steps.c.output).where(is_at(steps))
 _LAST_POSITION = select(func.max(steps.c.position)).where(_IS_OF_RUN, steps.c.loop == bindparam("loop"))
 _UPDATE = steps.update().where(is_at(steps))
-_UPDATE_RUNNING = _UPDATE.where(steps.c.status == StepStatus.RUNNING)
+_UPDATE_RUNNING = _UPDATE.where(_IS_UNDER_WAY)
 _UPDATE_IN_ATTEMPT = _UPDATE_RUNNING.where(steps.c.attempts == bindparam("attempt"))
 
 
@@ -86,7 +87,7 @@ def shown_iteration(connection: Connection, loop: Place) -> Scope:
 
 def update(connection: Connection, place: Place, *, in_attempt: int | None = None, **changes: Any) -> bool:
     """Changes a running step. With `in_attempt`, only if no later attempt has begun, since a lost one may return."""
-    if changes.get("status", StepStatus.RUNNING) != StepStatus.RUNNING:
+    if changes.get("status", StepStatus.RUNNING) not in UNDER_WAY:
         changes["ended_at"] = time.time()
     if in_attempt is None:
         return connection.execute(_UPDATE_RUNNING, at(place, **changes)).rowcount == 1

@@ -23,6 +23,7 @@ from surefoot.workflows.child_flows import call_flow
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import INTERRUPTION, Cause, EndedError, Ending, StopSignal, ending_for
 from surefoot.workflows.inline_reads import InlineReads
+from surefoot.workflows.waiting import wait_for_answer
 
 
 class BlockRunner:
@@ -107,6 +108,9 @@ class BlockRunner:
         if node.effect:
             return await self._call_out(node, call)
         result = await self._local.call(node.type, call, StepResult)
+        if node.waits:
+            await self._run_inner(node.blocks[result.branch] if result.branch else [], call)
+            return await wait_for_answer(call, self._local, self.clock, self.stop_signal)
         match node.type:
             case "path":
                 await self._take_branch(node.blocks[result.branch] if result.branch else [], call)

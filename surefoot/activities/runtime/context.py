@@ -21,7 +21,7 @@ from surefoot.flow.errors import Code, Failure, StepError
 from surefoot.flow.expressions import Piece, Template, compile_template, has_expression, noting_nulls, render
 from surefoot.flow.graph import Reference
 from surefoot.flow.masking import Mask
-from surefoot.flow.plan import RunStatus, StepStatus
+from surefoot.flow.plan import UNDER_WAY, RunStatus, StepStatus
 from surefoot.flow.record_edits import differences
 from surefoot.flow.steps import LoopStep, Step
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
@@ -102,6 +102,8 @@ class StepContext(Generic[S]):
         self.lineage = f"{self.loader.subject.key}/on_failure" if self.vertex.in_on_failure else self.run.lineage
         self.item_identity = iterations.identity(connection, self.place.scope) if call.scope else ""
         self.key = digest(self.lineage, self.loader.step_ids.first(call.step), self.item_identity)
+        if rounds := self.loader.rounds_around(self.vertex, call.scope):  # whoever is asked anew is told anew
+            self.key = digest(self.key, *rounds)
         self.now = time.time()
         self.names: Names = {}
         self.mask, self.tokens = Mask({}), services.tokens
@@ -123,7 +125,7 @@ class StepContext(Generic[S]):
             if row.status == StepStatus.SUCCEEDED:
                 return row
         require_running(self.run, in_on_failure=self.vertex.in_on_failure)
-        if row and row.status != StepStatus.RUNNING:
+        if row and row.status not in UNDER_WAY:
             raise step_failure(row.error or Failure(Code.INTERNAL_ERROR, "The step has already ended"))
         return row
 

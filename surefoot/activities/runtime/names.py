@@ -13,14 +13,16 @@ from surefoot.flow.graph import Graph, Reference, Vertex
 from surefoot.flow.plan import Iteration, StepStatus, gave_nothing
 from surefoot.flow.step_names import step_names
 from surefoot.flow.steps import LoopStep
+from surefoot.flow.steps.waiting import ApprovalStep, WaitingStep
 from surefoot.flow.stored_json import ONE_BY_ONE, Path, StoredJson
 from surefoot.flow.times import format_time
-from surefoot.flow.values import Json
-from surefoot.store import flows, iterations, runs, steps
+from surefoot.flow.values import Json, digest
+from surefoot.store import flows, iterations, runs, sealing, steps, waits
 from surefoot.store.places import Place, Scope, scope_of
 from surefoot.store.run_files import RunFiles
 from surefoot.store.runs import Run
 from surefoot.store.step_ids import StepIds
+from surefoot.store.waits import WaitRow
 
 Names = dict[str, Json]
 
@@ -46,6 +48,9 @@ class NameLoader:
         names[READER] = self.files
         read_steps = {str(path[1]) for path in paths if path[0] == "steps"}
         names["steps"] = {step: self._step(step, within, _under(paths, "steps", step)) for step in read_steps}
+        for step in {str(path[1]) for path in paths if path[0] == "steps" and path[2:3] == ("url",)}:
+            if isinstance(self._graph.vertices[step].step, WaitingStep):
+                names["steps"][step]["url"] = self._address(step, within)
         for name in roots & {"input", "trigger"}:
             names[name] = self._run_value(self.subject, name).read(_under(paths, name))
         if self.subject.error:
@@ -69,6 +74,38 @@ class NameLoader:
         except BadInputError as error:
             hint = "Give every worker the same SUREFOOT_ENCRYPTION_KEY, or store the secret again."
             raise StepError(Code.CREDENTIAL_ERROR, str(error), hint) from None
+
+    def reserve_wait(self, step_id: str, within: Sequence[Iteration]) -> WaitRow:
+        wait_id, place = self._wait_id(step_id, within), self.place_of_step(step_id, within)
+        step_type = self._graph.vertices[step_id].step.type
+        return waits.reserve(self._connection, wait_id, self.subject.lineage, place, step_type)
+
+    def rounds_around(self, vertex: Vertex, within: Sequence[Iteration]) -> list[str]:
+        """For a step in `notify`, how often each wait around it has been asked anew, if at all."""
+        around = (one.id for one in vertex.containers if isinstance(one.step, WaitingStep))
+        rows = (waits.get(self._connection, self._wait_id(step, within)) for step in around)
+        return [f"{row.id}/{row.round}" for row in rows if row and row.round]
+
+    def _wait_id(self, step_id: str, within: Sequence[Iteration]) -> str:
+        place = self.place_of_step(step_id, within)
+        chain = self.subject.key if self._graph.vertices[step_id].in_on_failure else self.subject.lineage
+        item = iterations.identity(self._connection, place.scope) if place.loop else ""
+        return digest("wait", chain, self.step_ids.first(step_id), item)
+
+    def _address(self, step_id: str, within: Sequence[Iteration]) -> str:
+        settings = self._services.settings
+        if isinstance(self._graph.vertices[step_id].step, ApprovalStep):
+            return settings.approval_url(self._wait_id(step_id, within))
+        wait = self.reserve_wait(step_id, within)
+        is_ahead = steps.get(self._connection, self.place_of_step(step_id, within)) is None
+        if wait.is_taken and is_ahead and self._run.error is None:
+            # A resume hands it out again. A repeat of the earlier call must not pass for the new one.
+            waits.ask_anew(self._connection, wait)
+            token = waits.new_token(self._connection, wait.id)
+        else:
+            token = waits.token_of(self._connection, wait)
+        sealing.watch_for([token])  # so that logs and reports mask it like a secret
+        return settings.callback_url(token)
 
     def _run_value(self, run: Run, name: str) -> StoredJson:
         return self._services.cached((run.key, name), lambda: _sized(runs.get_value(self._connection, run.id, name)))

@@ -30,6 +30,7 @@ from surefoot.flow.values import Json
 from surefoot.settings import Settings
 from surefoot.store import flows, sealing, secrets
 from surefoot.store.database import Database, scratch_in_use
+from surefoot.store.places import Place
 
 T = TypeVar("T")
 _WORTH_CACHING_BYTES = 4_096
@@ -89,6 +90,9 @@ class Services:
 
     async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
         return await call()
+
+    def before_wait(self, connection: Connection, place: Place) -> None:
+        """Is called before an approval or a callback looks for its answer, so that a drill can give one."""
 
     def limiter(self, name: str, origin: str, settings: ConnectionSettings) -> Limiter:
         origin = conceal_origin(origin, self.database.keyring.secrets)  # it is stored, and shown

@@ -108,7 +108,7 @@ def _step(definition: Json, entry: Entry) -> Drawing:
         branches = [_block(definition, at, _single("branch", name, at), joins=True) for name, at in blocks.items()]
         cells = [_Cell(branch, after=[start]) for branch in branches]
         return _stack([[start], cells, [_Cell(Drawing(), after=cells)]])
-    return head
+    return _block(definition, (*entry.path, "notify"), head, joins=True) if entry.notify else head
 
 
 def _block(definition: Json, path: KeyPath, head: Drawing, *, joins: bool = False) -> Drawing:
@@ -161,7 +161,8 @@ def _referenced_steps(definition: Json, entry: Entry) -> Iterator[str]:
     yield from (str(name) for _, name in leaves(entry.written.get("needs") or []))
     for _, text in expressions_in(own):
         with contextlib.suppress(ValueError):  # a draft
-            yield from (read.step for read in compile_template(text).reads if read.step)
+            reads = compile_template(text).reads
+            yield from (read.step for read in reads if read.step and read.path[2:3] != ("url",))
 
 
 def _transitive_reduction(waits: dict[str, list[str]]) -> dict[str, list[str]]:

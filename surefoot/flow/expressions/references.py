@@ -19,10 +19,11 @@ class Read:
     guarded: bool
     fallback_for: frozenset[str] = frozenset()  # it is read only if a value from these steps is undefined
     is_counted: bool = False  # only its length is read
+    address_of: str | None = None  # it reads this step's `url`, which is known before the step runs
 
     @property
     def step(self) -> str | None:
-        return str(self.path[1]) if self.path[0] == "steps" else None
+        return str(self.path[1]) if self.path[0] == "steps" and not self.address_of else None
 
     @property
     def secret(self) -> str | None:

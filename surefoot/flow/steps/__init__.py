@@ -10,6 +10,7 @@ from surefoot.flow.steps.files import DownloadStep, ListFilesStep, MoveStep, Upl
 from surefoot.flow.steps.http import HttpStep
 from surefoot.flow.steps.importing import ImportStep
 from surefoot.flow.steps.sql import SqlStep
+from surefoot.flow.steps.waiting import ApprovalStep, CallbackStep
 
 BUILT_IN: Catalog = {
     "http": HttpStep,
@@ -29,6 +30,8 @@ BUILT_IN: Catalog = {
     "loop": LoopStep,
     "wait": WaitStep,
     "stop": StopStep,
+    "approval": ApprovalStep,
+    "callback": CallbackStep,
     **services.STEPS,
     **solana.STEPS,
 }

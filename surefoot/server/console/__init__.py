@@ -1,6 +1,17 @@
 """The web console. Its pages only read: their scripts act through the REST API. Importing a module adds its pages."""
 
-from surefoot.server.console import dashboard, errors, flows, runs, sessions, settings
+from surefoot.server.console import approvals, dashboard, errors, flows, runs, sessions, settings
 from surefoot.server.console.pages import StaticFiles, error_page, router
 
-__all__ = ["StaticFiles", "dashboard", "error_page", "errors", "flows", "router", "runs", "sessions", "settings"]
+__all__ = [
+    "StaticFiles",
+    "approvals",
+    "dashboard",
+    "error_page",
+    "errors",
+    "flows",
+    "router",
+    "runs",
+    "sessions",
+    "settings",
+]

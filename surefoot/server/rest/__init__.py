@@ -1,6 +1,8 @@
 """The REST API, under `/api`. Importing a module adds its routes."""
 
+# `/runs/waiting` must be added before `/runs/{run_id}`.
+from surefoot.server.rest import waits  # isort: skip
 from surefoot.server.rest import errors, flows, runs, settings, sync
 from surefoot.server.rest.routing import router, schemas
 
-__all__ = ["errors", "flows", "router", "runs", "schemas", "settings", "sync"]
+__all__ = ["errors", "flows", "router", "runs", "schemas", "settings", "sync", "waits"]

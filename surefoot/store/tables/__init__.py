@@ -16,6 +16,7 @@ from surefoot.store.tables import (
     of_runs,
     of_staging,
     of_sync,
+    of_waits,
 )
 from surefoot.store.tables.columns import metadata
 
@@ -29,4 +30,5 @@ __all__ = [
     "of_runs",
     "of_staging",
     "of_sync",
+    "of_waits",
 ]

@@ -61,6 +61,14 @@ Object.assign(actions, {
     location.assign(path("runs", runId));
   },
 
+  async decide({ dataset }) {
+    try {
+      await call("POST", dataset.decide, { step: dataset.step, comment: $("#comment").value });
+    } finally {
+      await refresh(); // if someone else was first, the page says who
+    }
+  },
+
   async addConnections(form) {
     await call("POST", "/api/connections", form.elements.text.value);
     await finish(form, "The connection is saved");
