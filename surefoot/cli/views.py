@@ -61,9 +61,7 @@ def run_tree(report: RunReport) -> RenderableType:
 
 def wait_line(wait: Wait) -> Text:
     if wait.type != "approval":
-        return line(
-            f"{wait.step} waits for a call, which `surefoot serve` takes. `runs waiting` has the address", "yellow"
-        )
+        return line(f"{wait.step} waits for a call to `surefoot serve`. `runs waiting` has its address", "yellow")
     command = shlex.join(["surefoot", "runs", "approve", wait.run_id, wait.step])
     return line(f"{wait.step} asks: {wait.message or 'May the run go on?'}", "yellow").append(
         f"\n  {command}  (or reject)"

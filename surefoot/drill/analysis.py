@@ -21,11 +21,12 @@ from surefoot.flow.steps.methods import READ_METHODS
 from surefoot.flow.steps.solana import TransactionStep
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z?")
+_WAIT_ADDRESS = re.compile(r"(?<=/callbacks/)[\w-]{43}|(?<=/approvals/)[0-9a-f]{32}")
 
 
 def wildcard_volatile(text: str, run_id: str) -> str:
-    """Replaces run ids and timestamps, which differ in every run, with `*`."""
-    return _TIME.sub("*", text.replace(run_id, "*"))
+    """Replaces run ids, timestamps and the addresses of waits, which differ in every run, with `*`."""
+    return _TIME.sub("*", _WAIT_ADDRESS.sub("*", text.replace(run_id, "*")))
 
 
 @dataclass(frozen=True)

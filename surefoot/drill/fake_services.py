@@ -20,6 +20,7 @@ from surefoot.activities.net.token_cache import Fetch, Grant, TokenCache
 from surefoot.activities.net.transport import Network, RawRequest, origin_of
 from surefoot.activities.runtime.services import Services
 from surefoot.drill import listings
+from surefoot.drill.answers import Answers
 from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads
 from surefoot.drill.fake_databases import FakeDatabases
 from surefoot.drill.fixtures import Reply, parse_or_none, placeholder
@@ -35,6 +36,7 @@ from surefoot.flow.values import Json
 from surefoot.formats.kinds import type_by_name
 from surefoot.settings import Settings
 from surefoot.store.database import Database
+from surefoot.store.places import Place
 from surefoot.store.tokens import Access, Tokens
 
 _FAULTS: dict[str | None, Callable[[], OSError]] = {
@@ -51,6 +53,7 @@ class Fakes:
     loaded: LoadedFlow
     secrets: dict[str, str]
     responder: Responder
+    answers: Answers
     limiters: dict[tuple[str, str], DrillLimiter] = field(default_factory=dict)
 
 
@@ -66,6 +69,9 @@ class DrillServices(Services):
 
     def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:
         return {name: self._fakes.secrets[name] for name in names}
+
+    def before_wait(self, connection: Connection, place: Place) -> None:
+        self._fakes.answers.give(connection, place)
 
     def limiter(self, name: str, origin: str, settings: ConnectionSettings) -> Limiter:
         if (name, origin) not in self._fakes.limiters:

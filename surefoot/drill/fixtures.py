@@ -26,6 +26,7 @@ from surefoot.flow.fields import (
 from surefoot.flow.loading import LoadedFlow, validate_document
 from surefoot.flow.steps import ExportStep, ImportStep
 from surefoot.flow.steps.connection import Connection
+from surefoot.flow.steps.waiting import ApprovalStep, WaitingStep
 from surefoot.flow.values import Json, KeyPath
 from surefoot.formats import FormatError
 from surefoot.store.flows import is_value_key
@@ -155,6 +156,33 @@ class Trigger(Model):
         return {fields[name].alias or name: getattr(self, name) for name in self.model_fields_set - {"files"}}
 
 
+class Answer(Model):
+    """What an approval or a callback gets."""
+
+    outcome: AnyCase[Literal["approved", "rejected", "timeout"]] | None = None
+    by: PlainText = "drill"
+    comment: PlainText = ""
+    body: Any = None
+    headers: Annotated[dict[str, PlainText], AfterValidator(_lower_case)] = Field(default_factory=dict)
+    query: dict[str, PlainText | list[PlainText]] = Field(default_factory=dict)
+
+    def foreign_keys(self, step: WaitingStep) -> set[str]:
+        """Those that it states and that only the other type of step can use."""
+        if isinstance(step, ApprovalStep):
+            return self.model_fields_set & {"body", "headers", "query"}
+        return self.model_fields_set & {"by", "comment", *["outcome"] * (self.outcome != "timeout")}
+
+
+def _expand_answers(answers: Any) -> Any:
+    return [
+        {"outcome": one} if isinstance(one, str) else one
+        for one in (answers if isinstance(answers, list) else [answers])
+    ]
+
+
+Answers: TypeAlias = Annotated[list[Answer], BeforeValidator(_expand_answers), Field(min_length=1)]
+
+
 class Setup(Model):
     """The keys that a fixtures file sets and a scenario may override."""
 
@@ -165,12 +193,19 @@ class Setup(Model):
     """Each import's stored cursor. For one with `per`, a mapping from its values to theirs."""
     collections: dict[Identifier, Annotated[Collection, BeforeValidator(_as_collection)]] = Field(default_factory=dict)
     calls: list[Fixture] = Field(default_factory=list)
+    answers: dict[Identifier, Answers] = Field(default_factory=dict)
 
     def problems(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
         """Yields a problem for each name that the flow does not have."""
         for number, call in enumerate(self.calls):
             if call.step not in targets:
                 yield ("calls", number, "step"), unknown_target(call.step, targets)
+        waiting = {one.id: one.step for one in loaded.graph.vertices.values() if isinstance(one.step, WaitingStep)}
+        for name, answers in self.answers.items():
+            if name not in waiting:
+                yield ("answers", name), f"no approval or callback has this id. {suggest(name, waiting)}"
+            elif key := min((key for one in answers for key in one.foreign_keys(waiting[name])), default=None):
+                yield ("answers", name), f"this `{key}` does not fit a step of the type {waiting[name].type}"
         with_cursor = imports_with_cursor(loaded)
         for name in self.cursors:
             if name not in with_cursor:

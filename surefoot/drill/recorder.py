@@ -25,8 +25,10 @@ from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.steps import Catalog
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
+from surefoot.store import waits
 from surefoot.store.database import Database
 from surefoot.store.keyring import Keyring
+from surefoot.store.places import Place
 
 _STATUSES = {Code.CREDENTIAL_ERROR: 401, Code.SQL_DUPLICATE: 409, Code.SQL_NO_ROW: 404, Code.SQL_BUSY: 429}
 
@@ -44,6 +46,7 @@ class RecordedCall:
 class CallLog:
     calls: list[RecordedCall] = field(default_factory=list)
     secrets: dict[str, str] = field(default_factory=dict)
+    answers: dict[Place, Json] = field(default_factory=dict)  # as fixtures
     keyring: Keyring | None = None  # also knows the secrets of other flows
 
     @contextlib.contextmanager
@@ -74,6 +77,14 @@ class RecordingServices(Services):
     def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:
         self._log.secrets |= (revealed := super().secrets(connection, names))
         return revealed
+
+    def before_wait(self, connection: Connection, place: Place) -> None:
+        answer = {"outcome": "timeout"}  # unless a later look finds one
+        if (wait := waits.lock_at(connection, place)) and wait.verdict:
+            answer = values.load(waits.answer_of(connection, wait.id))
+            if wait.type == "approval":
+                answer = {"outcome": wait.verdict, "by": answer["by"], "comment": answer["comment"]}
+        self._log.answers[place] = answer
 
     async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
         with self._log.recording(Call.of_plugin(self._loaded, name, arguments)) as recorded:

@@ -84,6 +84,10 @@ class Recording:
             for target in targets_of(self._loaded).values()
             for fixture in (self._fixtures(recorded[target]) if target in recorded else self._default_fixtures(target))
         ]
+        answers: dict[str, list[Json]] = {}
+        for place, answer in self._log.answers.items():
+            answers.setdefault(place.step, []).append(answer)
+        data["answers"] = self._earlier.get("answers", {}) | self._redactor.masked(answers)
         data = {key: value for key, value in data.items() if value}
         text = values.dump_text(data, indent=2) + "\n" if self._file.suffix == ".json" else format_yaml(data)
         try:

@@ -18,6 +18,7 @@ from surefoot.client.records import Records
 from surefoot.dispatch import executions
 from surefoot.dispatch.rpc import MissingError, plain_rpc_errors
 from surefoot.drill.analysis import RunAnalysis
+from surefoot.drill.answers import Answers
 from surefoot.drill.clock import REAL_LIMIT_SECONDS, DrillClock
 from surefoot.drill.fake_secrets import fake_secrets
 from surefoot.drill.fake_services import DrillServices, Fakes
@@ -73,7 +74,10 @@ class _CaseRun:
         self._loaded, self._fixtures = runner.loaded, runner.fixtures
         self._clock = DrillClock(runner.loaded)
         self._responder = Responder([case.calls, runner.fixtures.calls], case.replies, self._clock)
-        self._fakes = Fakes(runner.loaded, fake_secrets(runner.loaded) | runner.fixtures.secrets, self._responder)
+        answers = Answers(runner.fixtures.answers | case.answers, self._responder.missing)
+        self._fakes = Fakes(
+            runner.loaded, fake_secrets(runner.loaded) | runner.fixtures.secrets, self._responder, answers
+        )
 
     async def run(self) -> RunAnalysis:
         runner, database, flow = self._runner, self._database, self._loaded.flow
