@@ -72,8 +72,7 @@ def results_of(
     export: ExportContext, entries: list[ManifestEntry], prepared: dict[int, Json], token: str, answer: Answer
 ) -> list[Result]:
     # The status of a batch does not say which of its records it means.
-    is_missing = answer.failure and (answer.status in _NOT_THERE or answer.failure.code is Code.SQL_NO_ROW)
-    answer = replace(answer, is_missing=len(entries) == 1 and bool(is_missing))
+    answer = replace(answer, is_missing=len(entries) == 1 and _says_not_there(answer))
     answers = list(_each_answer(export, entries, answer)) if export.step.results else [answer] * len(entries)
     if export.step.sql and "each" in answer.output:
         answers = list(map(_answer_of_database, answer.output["each"]))
@@ -84,6 +83,14 @@ def results_of(
         _result_for_missing(export, one, own) or _complete_result(export, one, prepared.get(one.entry.n, {}), own)
         for one, own in zip(results, answers, strict=True)
     ]
+
+
+def _says_not_there(answer: Answer) -> bool:
+    """A 404 that may follow an applied write, as after a 303, is about another URL."""
+    failure = answer.failure
+    if failure is None or failure.maybe_applied:
+        return False
+    return answer.status in _NOT_THERE or failure.code is Code.SQL_NO_ROW
 
 
 def _answer_of_database(output: dict[str, Json]) -> Answer:

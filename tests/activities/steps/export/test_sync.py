@@ -5,7 +5,7 @@ import pytest
 import surefoot
 from surefoot.store import records
 from surefoot.store.exports import listings, manifests, synced
-from tests.support.api import DROP, Gate
+from tests.support.api import DROP, Gate, reply
 from tests.support.exports import counts, queued, stored
 from tests.support.waiting import until
 
@@ -137,6 +137,16 @@ async def test_a_missing_record_is_queued_or_created_and_needs_no_delete(run, ap
     await remove("a")
     assert counts(await run(sync(DELETE))) == {"sent": 1}
     assert writes(api) == ["DELETE /c/r3", "POST /c 1", "POST /c 3", "PUT /c/r1 2", "PUT /c/r1 3"]
+
+
+async def test_a_404_after_a_redirect_does_not_create_the_record_again(run, api, put):
+    api.script("/c/r1", lambda _: reply(303, headers={"location": "/receipt"}))
+    api.script("/receipt", 404)
+    await put(a=1)
+    await run(sync("on_missing: create,"))
+    await put(a=2)
+    await run(sync("on_missing: create,"))
+    assert writes(api) == ["GET /receipt", "POST /c 1", "PUT /c/r1 2"]
 
 
 async def test_two_runs_at_once_create_once(run, start, api, put, client):
