@@ -79,12 +79,12 @@ class RunRef:
     id: str
     key: str  # tells apart runs that share an id: in another database, or one that was deleted
     trigger: str = TriggerKind.MANUAL.value
-    root_key: str = ""  # of the first run, if a `flow` step has started this one
+    called_by: "StepCall | None" = None  # the `flow` step that has started it
 
     @property
     def scratch_key(self) -> str:
         """A dry run's children work on its copy."""
-        return self.root_key or self.key
+        return self.called_by.run.scratch_key if self.called_by else self.key
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ def run_tree(report: RunReport) -> RenderableType:
     mark, colour = _STATUS_STYLES[report.status]
     title = Text.assemble((f"{mark} ", colour), (report.flow, "bold"), "  ", (_status(report), colour))
     title.append(f"  {format_elapsed(report.started_at, report.ended_at)}  run {report.run_id}", "dim")
+    if report.parent_run_id:
+        title.append(f"  started by {report.parent_step} of run {report.parent_run_id}", "dim")
     if report.dry_run:
         title.append("  dry run: nothing was sent or changed", "bold yellow")
     tree = Tree(title, guide_style="dim")
@@ -46,7 +48,9 @@ def run_tree(report: RunReport) -> RenderableType:
         nodes[name, None] = nodes[step.parent, step.group].add(Group(step_line(name, step), *details))
     failure = Failure.from_json(report.error) if report.error else None
     ending = _failure_lines(failure) if failure and not failure.step else []
-    if any("[" in name for name in report.unknown_writes) and report.ended_at:  # the tree shows one iteration only
+    if (
+        any("/" in name for name in report.unknown_writes) and report.ended_at
+    ):  # the tree shows one iteration, and no child
         ending.append(line(f"Writes of unknown outcome: {', '.join(report.unknown_writes)}", "red"))
     ending += _dry_run_lines(report) if report.dry_run and report.ended_at else []
     ending += map(wait_line, report.waiting)
@@ -99,6 +103,7 @@ def step_line(name: str, step: StepReport) -> Text:
     remarks = [
         step.type,
         step.iteration is not None and f"index {step.iteration}",
+        step.child_run_id and f"run {step.child_run_id}",
         step.attempts > 1 and f"{step.attempts} attempts",
         step.skipped_for and f"depends on {step.skipped_for}",
         has_fields and step.output.get("verified") and "found by verify, so not sent again",
@@ -175,6 +180,7 @@ def _format_entry(entry: dict[str, Any]) -> Text:
         "attempt" in entry and f"attempt {entry['attempt']}",
         entry.get("waitedMs")
         and f"{'for' if entry['event'] == 'wait' else 'after'} {format_duration(entry['waitedMs'] / 1000)}",
+        entry["event"] == "child" and f"run {entry['childRunId']} of {entry['flow']}: {entry['childStatus']}",
         entry.get("request"),
         entry.get("statusCode"),
         "status" in entry and f"the run {entry['status']}",

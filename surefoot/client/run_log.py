@@ -85,6 +85,7 @@ def _of_run(connection: Connection, run: Run, window: Window) -> Iterator[Entry]
         map(_attempt_entry, logs.attempts_of(connection, run.id, window)),
         (_entry(row.at, row.step, False, row.entry) for row in logs.events_of(connection, run.id, window)),
         (entry for row in logs.records_of(connection, run.id, window) for entry in _record_entries(row)),
+        map(_child_entry, logs.children_of(connection, run.id, window)),
         _totals(connection, run, window),
         key=itemgetter("at"),
     )
@@ -105,6 +106,13 @@ def _totals(connection: Connection, run: Run, window: Window) -> Iterator[Entry]
             counts = manifests.count(connection, manifest)
             is_clean = not (counts[RecordStatus.FAILED] or counts[RecordStatus.UNSENT])
             yield _entry(row.at, manifest.step, is_clean, {"event": "summary"} | counts)
+
+
+def _child_entry(row: LogRow) -> Entry:
+    iteration, _, step = row.caller_step.rpartition("/")
+    details = {"event": "child", "iteration": iteration or None, "childRunId": row.id, "flow": row.flow}
+    details |= {"childStatus": row.status, "error": row.error and row.error.to_json()}
+    return _entry(row.at, step, row.status == RunStatus.COMPLETED, details)
 
 
 def _attempt_entry(row: LogRow) -> Entry:

@@ -21,12 +21,13 @@ from surefoot.flow.steps.methods import READ_METHODS
 from surefoot.flow.steps.solana import TransactionStep
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z?")
+_CHILD_RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{12}")
 _WAIT_ADDRESS = re.compile(r"(?<=/callbacks/)[\w-]{43}|(?<=/approvals/)[0-9a-f]{32}")
 
 
 def wildcard_volatile(text: str, run_id: str) -> str:
     """Replaces run ids, timestamps and the addresses of waits, which differ in every run, with `*`."""
-    return _TIME.sub("*", _WAIT_ADDRESS.sub("*", text.replace(run_id, "*")))
+    return _TIME.sub("*", _WAIT_ADDRESS.sub("*", _CHILD_RUN_ID.sub("*", text.replace(run_id, "*"))))
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class RunAnalysis:
 
     def _is_unknown(self, step: str) -> bool:
         error = self.report.steps[step].error
-        is_listed = any(place.rpartition("/")[2] == step for place in self.report.unknown_writes)
+        is_listed = any(place.rpartition("/")[2] == step.rpartition("/")[2] for place in self.report.unknown_writes)
         return is_listed or bool(error and Failure.from_json(error).is_unknown) or (step, Outcome.UNKNOWN) in self.queue
 
     def _was_skipped(self, step: str, before: "RunAnalysis") -> bool:

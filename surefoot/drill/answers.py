@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection
 
+from surefoot.drill.calls import caller
 from surefoot.drill.fixtures import Answer
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.times import format_time
@@ -23,15 +24,15 @@ class Answers:
 
     def give(self, connection: Connection, place: Place) -> None:
         """An approval without a fixture is approved. The last answer of a list serves all later iterations."""
-        wait = waits.lock_at(connection, place)
+        wait, step = waits.lock_at(connection, place), caller.get().step
         if wait is None or wait.verdict or wait.is_expired:
             return
-        if wait.type == "callback" and place.step not in self._given:
-            self._missing[missing := f"{place.step}: the call that it waits for"] = None
+        if wait.type == "callback" and step not in self._given:
+            self._missing[missing := f"{step}: the call that it waits for"] = None
             raise StepError(Code.CONFIG_ERROR, f"The drill has no fixture for {missing}", _HINT)
-        answers = self._given.get(place.step, [Answer()])
-        answer = answers[min(self._uses[place.step], len(answers) - 1)]
-        self._uses[place.step] += 1
+        answers = self._given.get(step, [Answer()])
+        answer = answers[min(self._uses[step], len(answers) - 1)]
+        self._uses[step] += 1
         if answer.outcome == "timeout":
             waits.update(connection, wait.id, is_expired=True)
             return

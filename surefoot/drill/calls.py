@@ -15,6 +15,7 @@ from surefoot.activities.net.transport import RawRequest
 from surefoot.activities.runtime.quick_reads import QuickReads
 from surefoot.drill.fixtures import parse_or_none
 from surefoot.drill.targets import REQUEST, Target
+from surefoot.drill.whole_flow import in_whole
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.steps import ExportStep
 from surefoot.flow.values import Json
@@ -90,7 +91,7 @@ class _Inbound(ActivityInboundInterceptor):
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:
         message = input.args[0] if input.args else None
         if isinstance(message, StepCall):
-            caller.set(message)
+            caller.set(in_whole(message))
         return await self.around(message, lambda: self.next.execute_activity(input))
 
 

@@ -20,6 +20,7 @@ from temporalio.exceptions import ApplicationError
 from surefoot.activities.runtime.clock import Clock
 from surefoot.drill.calls import caller
 from surefoot.drill.targets import REQUEST, spec_of
+from surefoot.drill.whole_flow import connection_of, in_whole
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.plan import Iteration, Plan
 from surefoot.flow.retry_rule import TimeUsed
@@ -73,7 +74,7 @@ class DrillClock(Clock):
         return 0 if self._vertices[line.call.step].section == "steps" else self._length_of("steps")
 
     def timeline(self, call: StepCall | None = None) -> Timeline:
-        call = call or caller.get()
+        call = in_whole(call) if call else caller.get()
         own = self._of_step(call)
         if isinstance(self._vertices[call.step].step, ExportStep) and (task := asyncio.current_task()):
             if task not in self._sends:
@@ -95,7 +96,7 @@ class DrillClock(Clock):
         line = self.timeline()
         vertex = self._vertices[line.call.step]
         default = Connection() if isinstance(vertex.step, ExportStep) else None
-        if connection := self._loaded.flow.connections.get(spec_of(vertex, role).connection_name() or "", default):
+        if connection := connection_of(self._loaded, vertex.id, spec_of(vertex, role)) or default:
             slots = self._slots.setdefault(vertex.id, [0] * connection.concurrency)
             seconds += max(slots[0] - line.at, 0)
             heapq.heapreplace(slots, line.at + seconds)
@@ -123,9 +124,10 @@ class DrillClock(Clock):
         if info.activity_type == Bookkeeping.FOLLOW_UP:  # automatic retries come after the run, and are no part of it
             return None
         if isinstance(call := getattr(message, "call", message), StepCall):
-            line = self._of_step(call)
+            line = self._of_step(in_whole(call))
             if info.attempt == 1 and not info.is_local:
                 line.first_attempt_at = line.at
+        message = in_whole(message) if isinstance(message, StepCall) else message
         self._working.append(message)
         try:
             result = await run()

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from surefoot.drill.fake_databases import fake_url_secrets
 from surefoot.flow import values
+from surefoot.flow.child_flows import descendants
 from surefoot.flow.loading import LoadedFlow, with_connections
 from surefoot.flow.values import Json, KeyPath
 
@@ -23,6 +24,14 @@ _WALLET_ADDRESS = Ed25519PrivateKey.from_private_bytes(_WALLET_SEED).public_key(
 
 
 def fake_secrets(loaded: LoadedFlow) -> dict[str, str]:
+    made: dict[str, str] = {}
+    for flow in (loaded, *descendants(loaded)):  # a use that needs a form comes before one that takes any text
+        own = _fake_secrets_of(flow)
+        made = own | made | {name: value for name, value in own.items() if value != f"stand-in-{_label(name)}"}
+    return made
+
+
+def _fake_secrets_of(loaded: LoadedFlow) -> dict[str, str]:
     made = {name: f"stand-in-{_label(name)}" for name in loaded.graph.secret_names}
     for path, text in values.leaves(with_connections(loaded.document.data, loaded.shared_connections)):
         if isinstance(text, str) and (use := _LEADING_SECRET.match(text)) and use[1] in made:

@@ -189,11 +189,11 @@ class Setup(Model):
     input: dict[str, Any] = Field(default_factory=dict)
     trigger: Trigger = Trigger()
     values: dict[ValueKey, Any] = Field(default_factory=dict)
-    cursors: dict[Identifier, Any] = Field(default_factory=dict)
+    cursors: dict[str, Any] = Field(default_factory=dict)
     """Each import's stored cursor. For one with `per`, a mapping from its values to theirs."""
     collections: dict[Identifier, Annotated[Collection, BeforeValidator(_as_collection)]] = Field(default_factory=dict)
     calls: list[Fixture] = Field(default_factory=list)
-    answers: dict[Identifier, Answers] = Field(default_factory=dict)
+    answers: dict[str, Answers] = Field(default_factory=dict)
 
     def problems(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:
         """Yields a problem for each name that the flow does not have."""
@@ -219,6 +219,8 @@ class Setup(Model):
 
 class Fixtures(Setup):
     secrets: dict[str, PlainText] = Field(default_factory=dict)
+    flows: dict[str, File] = Field(default_factory=dict)
+    """The file that stands in for each deployed flow that a `flow` step names."""
     connections: dict[Identifier, Annotated[Any, parsed_by(Connection.model_validate)]] = Field(default_factory=dict)
 
     def problems(self, loaded: LoadedFlow, targets: dict[str, Target]) -> Iterator[tuple[KeyPath, str]]:

@@ -17,7 +17,7 @@ from surefoot.activities.net.file_servers.transfers import FileServers, Upload
 from surefoot.activities.net.transport import LARGE_BODY, Network, RawRequest
 from surefoot.activities.runtime.services import Services
 from surefoot.drill import listings
-from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads
+from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads, caller
 from surefoot.flow import values
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.folders import Entry, Pattern
@@ -84,7 +84,7 @@ class RecordingServices(Services):
             answer = values.load(waits.answer_of(connection, wait.id))
             if wait.type == "approval":
                 answer = {"outcome": wait.verdict, "by": answer["by"], "comment": answer["comment"]}
-        self._log.answers[place] = answer
+        self._log.answers[place._replace(step=caller.get().step)] = answer
 
     async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
         with self._log.recording(Call.of_plugin(self._loaded, name, arguments)) as recorded:

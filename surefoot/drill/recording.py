@@ -16,8 +16,10 @@ from surefoot.drill.redaction import Redactor, without_cookies, without_logins
 from surefoot.drill.runner import trigger_of
 from surefoot.drill.targets import MESSAGE_TYPES, REQUEST, Target, auths_of, imports_with_cursor, targets_of
 from surefoot.drill.token_fixtures import token_reply
+from surefoot.drill.whole_flow import as_whole, owner_of
 from surefoot.exceptions import BadInputError, FlowError, Problem, RefusedError
 from surefoot.flow import values
+from surefoot.flow.child_flows import descendants
 from surefoot.flow.document import read_document
 from surefoot.flow.expressions import has_expression
 from surefoot.flow.loading import LoadedFlow
@@ -49,11 +51,12 @@ class Recording:
             raise BadInputError(f"--record: {file} cannot be written")
         if (earlier := _fixtures_in(file) if file.is_file() else {}) is None:
             raise BadInputError(f"--record: {file} is not a fixtures file, and would be overwritten")
-        loaded = await client.flows.check(await client.find_flow(flow))
+        loaded = as_whole(await client.flows.check(await client.find_flow(flow)))
+        kept = [await client.values.all(one.flow.name, masked=True) for one in (*descendants(loaded), loaded)]
         start = {
             "input": dict(input),
             "trigger": trigger_of(loaded)[1] if loaded.flow.trigger and loaded.flow.trigger.webhook else {},
-            "values": await client.values.all(loaded.flow.name, masked=True),
+            "values": {key: value for own in kept for key, value in own.items()},
             "cursors": await _cursors(client, loaded),
             "connections": without_logins(loaded.shared_connections),
             "collections": await _collections(client, loaded),
@@ -75,7 +78,7 @@ class Recording:
         }
         data = self._redactor.masked(self._start) | {"connections": self._start["connections"]}
         data["collections"] = {name: self._collection(name, found) for name, found in data["collections"].items()}
-        data |= {key: self._earlier[key] for key in ("trigger", "secrets") if key in self._earlier}
+        data |= {key: self._earlier[key] for key in ("trigger", "secrets", "flows") if key in self._earlier}
         recorded: dict[Target, list[RecordedCall]] = {}
         for one in self._log.calls:
             recorded.setdefault(one.call.target, []).append(one)
@@ -226,7 +229,8 @@ async def _cursors(client: Client, loaded: LoadedFlow) -> dict[str, Json]:
     found: dict[str, Json] = {}
     for name, step in imports_with_cursor(loaded).items():
         source = step.collection, step.cursor and step.cursor.field
-        stored = await client.sync.cursors(loaded.flow.name, name)
+        owner, step_id = owner_of(loaded, name)
+        stored = await client.sync.cursors(owner.flow.name, step_id)
         if by_per := {one.per: one.value for one in stored if (one.collection, one.field) == source}:
             found[name] = by_per.get("", by_per)
     return found

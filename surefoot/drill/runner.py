@@ -13,13 +13,13 @@ from pathlib import Path
 from sqlalchemy import Connection
 from temporalio.client import Client as TemporalClient
 
-from surefoot.client import reports
 from surefoot.client.records import Records
 from surefoot.dispatch import executions
 from surefoot.dispatch.rpc import MissingError, plain_rpc_errors
 from surefoot.drill.analysis import RunAnalysis
 from surefoot.drill.answers import Answers
 from surefoot.drill.clock import REAL_LIMIT_SECONDS, DrillClock
+from surefoot.drill.deployed_flows import deploy_children
 from surefoot.drill.fake_secrets import fake_secrets
 from surefoot.drill.fake_services import DrillServices, Fakes
 from surefoot.drill.fixtures import Fixtures
@@ -27,8 +27,10 @@ from surefoot.drill.redaction import keys_in_clear
 from surefoot.drill.responder import Responder
 from surefoot.drill.scenarios import Case
 from surefoot.drill.targets import imports_with_cursor
+from surefoot.drill.whole_flow import owner_of, whole_report
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.flow import values
+from surefoot.flow.child_flows import descendants
 from surefoot.flow.errors import WHOLE_RUN, Code, Failure
 from surefoot.flow.loading import LoadedFlow, with_connections
 from surefoot.flow.masking import Mask
@@ -89,7 +91,7 @@ class _CaseRun:
             run = await self._run_to_end(run)
             if self._case.pauses and flow.on_pause and run.status == RunStatus.FAILED:
                 await self._run_to_end(await database.write(self._pause, run))
-        report = await database.show(reports.report, run.id, with_outputs=True)
+        report = await database.show(whole_report, self._loaded, run.id)
         queued = await database.read(errors.count_by, errors.Filter(), "step", "outcome")
         queue = {(row.step, row.outcome): row.number for row in queued}
         missing = Mask.of(keys_in_clear(self._loaded)).apply(list(self._responder.missing))
@@ -115,8 +117,10 @@ class _CaseRun:
         loaded, flow, now = self._loaded, self._loaded.flow, time.time()
         definition = with_connections(loaded.document.data, loaded.shared_connections)
         state = flows.save_newest(connection, flow.name, definition)
+        deploy_children(connection, loaded, f"drill-{key}")
         for name, value in (self._fixtures.values | self._case.values).items():
-            flows.set_value(connection, flow.name, name, value)
+            for one in (loaded, *descendants(loaded)):
+                flows.set_value(connection, one.flow.name, name, value)
         self._store_cursors(connection)
         kind, trigger = trigger_of(loaded)
         run_id = f"drill-{key}"
@@ -132,10 +136,11 @@ class _CaseRun:
         for name, given in (self._fixtures.cursors | self._case.cursors).items():
             step = imports_with_cursor(self._loaded)[name]
             assert step.cursor
+            owner, step_id = owner_of(self._loaded, name)
             for per, value in (given if isinstance(given, dict) else {"": given}).items():
                 if value is not None:
                     cursor = cursors.Cursor(per, step.collection, step.cursor.field, value, time.time())
-                    cursors.save(connection, cursors.CursorId(self._loaded.flow.name, name, per), cursor)
+                    cursors.save(connection, cursors.CursorId(owner.flow.name, step_id, per), cursor)
 
     def _pause(self, connection: Connection, run: Run) -> Run:
         failures = self._loaded.flow.pause_after

@@ -10,7 +10,7 @@ from surefoot.drill.responder import Exchange
 from surefoot.drill.results import CaseResult, Repeat
 from surefoot.drill.targets import Target, unknown_target
 from surefoot.flow.errors import Code, ErrorJson, Failure, Outcome, suggest
-from surefoot.flow.fields import Count, Identifier, Model, PlainText, word
+from surefoot.flow.fields import Count, Model, PlainText, word
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.values import Json, KeyPath, dump_excerpt
@@ -35,9 +35,9 @@ class Expectation(Model):
     run: Annotated[str, word("completed", "failed")] | None = None
     error: _Code | None = None
     output: Any = None
-    steps: dict[Identifier, Annotated[StepExpectation, BeforeValidator(_expand_status)]] = Field(default_factory=dict)
+    steps: dict[str, Annotated[StepExpectation, BeforeValidator(_expand_status)]] = Field(default_factory=dict)
     requests: dict[str, Count] = Field(default_factory=dict)
-    told: list[Identifier] = Field(default_factory=list)
+    told: list[PlainText] = Field(default_factory=list)
     queued: Count = 0
     warnings: list[Annotated[str, word(*WarningCode)]] = Field(default_factory=list)
     repeat: Annotated[str, word(*Repeat)] | None = None

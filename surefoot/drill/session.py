@@ -4,18 +4,22 @@ import asyncio
 import contextlib
 import tempfile
 from collections.abc import Awaitable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from temporalio.client import Client as TemporalClient
 
 from surefoot.drill.analysis import RunAnalysis
+from surefoot.drill.deployed_flows import MISSING_ADVICE, StandIns
 from surefoot.drill.fixtures import Fixtures, Source, file_beside, validate
 from surefoot.drill.results import CaseResult, FaultReport, FaultResult, ScenarioResult
 from surefoot.drill.runner import CaseRunner
 from surefoot.drill.scenarios import Case, Scenario, Scenarios, can_pause
 from surefoot.drill.targets import OCCASIONAL_ROLES, Target, targets_of, unknown_target
+from surefoot.drill.whole_flow import as_whole
 from surefoot.exceptions import BadInputError
+from surefoot.flow.child_flows import with_children
 from surefoot.flow.document import Document
 from surefoot.flow.loading import FlowSource, check_flow, document_of, refusal_of
 from surefoot.flow.values import KeyPath
@@ -64,7 +68,9 @@ class Drill:
         document = document_of(fixtures or {})
         stated = validate(Fixtures, document)
         self._fixtures = stated.model_copy(update={"input": stated.input | dict(input or {})})
-        self._loaded = check_flow(written, self._catalog, stated.connections)
+        load = partial(check_flow, catalog=self._catalog, shared=stated.connections)
+        stand_ins = StandIns(stated.flows, written.folder)
+        self._loaded = as_whole(with_children(load(written), load, stand_ins, advice=MISSING_ADVICE))
         self._targets = targets_of(self._loaded)
         _raise_problems(document, list(stated.problems(self._loaded, self._targets)))
         self._slots = asyncio.Semaphore(_CONCURRENT_RUNS)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from surefoot.activities.net.authenticator import fetches_token
+from surefoot.drill.whole_flow import connection_of
 from surefoot.flow.errors import suggest
 from surefoot.flow.graph import Vertex
 from surefoot.flow.loading import LoadedFlow
@@ -42,8 +43,8 @@ def targets_of(loaded: LoadedFlow) -> dict[str, Target]:
 
 def auths_of(loaded: LoadedFlow, *steps: str) -> list[Auth]:
     """Returns how the connections of these steps sign in."""
-    calls = (call for step in steps for call in loaded.graph.vertices[step].step.calls().values())
-    connections = (loaded.graph.flow.connections.get(call.connection_name() or "") for call in calls)
+    calls = ((step, call) for step in steps for call in loaded.graph.vertices[step].step.calls().values())
+    connections = (connection_of(loaded, *call) for call in calls)
     return [one.auth for one in connections if one and one.auth]
 
 
@@ -62,7 +63,7 @@ def _roles(loaded: LoadedFlow, vertex: Vertex) -> Iterator[str]:
         isinstance(step, ImportStep) and not (step.connection or step.request or step.reads_folder)
     ):
         return
-    connections = [loaded.flow.connections.get(call.connection_name() or "") for call in step.calls().values()]
+    connections = [connection_of(loaded, vertex.id, call) for call in step.calls().values()]
     if any(map(fetches_token, auths_of(loaded, vertex.id))):
         yield "token"
     if any(one and one.probe for one in connections):

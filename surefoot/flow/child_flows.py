@@ -20,6 +20,7 @@ from surefoot.flow.values import Json, KeyPath
 
 Load: TypeAlias = Callable[[Document], LoadedFlow]
 _Problems: TypeAlias = Iterator[tuple[KeyPath, str]]
+_DEPLOY_IT = "Deploy it first, or give the path of its file"
 TOO_DEEP = f"flows are nested deeper than the limit of {limits.FLOW_NESTING}"
 
 
@@ -28,14 +29,20 @@ class _CannotCallError(Exception):
 
 
 def with_children(
-    loaded: LoadedFlow, load: Load, deployed: Mapping[str, Json], *, is_new: bool = True, earlier: Json = None
+    loaded: LoadedFlow,
+    load: Load,
+    deployed: Mapping[str, Json],
+    *,
+    is_new: bool = True,
+    earlier: Json = None,
+    advice: str = _DEPLOY_IT,
 ) -> LoadedFlow:
     """`deployed` has definitions or documents by name. Raises FlowError.
 
     Unless the flow is new, only its files are looked at.
     A file that is not on disk is taken from `earlier`, a stored definition of the same flow.
     """
-    return _Linker(load, deployed, is_new).link(loaded, (), earlier)
+    return _Linker(load, deployed, is_new, advice).link(loaded, (), earlier)
 
 
 def by_name(sources: Iterable[FlowSource]) -> dict[str, Json]:
@@ -60,8 +67,8 @@ def descendants(loaded: LoadedFlow, *, only_files: bool = False) -> list[LoadedF
 
 
 class _Linker:
-    def __init__(self, load: Load, deployed: Mapping[str, Json], is_new: bool) -> None:
-        self._load, self._deployed, self._is_new = load, deployed, is_new
+    def __init__(self, load: Load, deployed: Mapping[str, Json], is_new: bool, advice: str) -> None:
+        self._load, self._deployed, self._is_new, self._advice = load, deployed, is_new, advice
         self._linked: dict[tuple[object, int], LoadedFlow] = {}  # by origin and depth
 
     def link(self, loaded: LoadedFlow, callers: tuple[str, ...], earlier: Json) -> LoadedFlow:
@@ -114,8 +121,7 @@ class _Linker:
         name, folder = step.flow, parent.document.folder
         if not step.names_file:
             if name not in self._deployed:
-                advice = "Deploy it first, or give the path of its file"
-                raise _CannotCallError(f"no flow `{name}` is deployed. {suggest(name, self._deployed)} {advice}")
+                raise _CannotCallError(f"no flow `{name}` is deployed. {suggest(name, self._deployed)} {self._advice}")
             found = self._deployed[name]
             return name, lambda: found if isinstance(found, Document) else Document(found)
         given, file = parent.flow.flow_files.get(name), folder and Path(folder, name)

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, select
 
+from surefoot.flow.plan import RunStatus
 from surefoot.flow.queueing import RecordStatus
 from surefoot.store.places import Place
 from surefoot.store.tables.of_records import events, manifest_entries, manifests
-from surefoot.store.tables.of_runs import attempts, steps
+from surefoot.store.tables.of_runs import attempts, runs, steps
 
 LogRow = Row[*tuple[Any, ...]]
 
@@ -39,6 +40,14 @@ def records_of(connection: Connection, run_id: str, window: Window) -> Sequence[
     query = select(manifests.c.step, entry.status, entry.attempts, entry.log)
     query = query.where(manifests.c.run_id == run_id, entry.manifest == manifests.c.id, entry.status.not_in(left_out))
     return _within(connection, query, window, entry.ended_at, *manifest_entries.primary_key)
+
+
+def children_of(connection: Connection, run_id: str, window: Window) -> Sequence[LogRow]:
+    query = select(runs.c.id, runs.c.flow, runs.c.caller_step, runs.c.status, runs.c.error)
+    query = query.where(runs.c.caller == run_id)
+    if window.only_failures:
+        query = query.where(runs.c.status.in_([RunStatus.FAILED, RunStatus.CANCELLED]))
+    return _within(connection, query, window, runs.c.started_at, runs.c.id)
 
 
 def ended_manifests(connection: Connection, run_id: str, since: float) -> Sequence[LogRow]:

@@ -74,7 +74,7 @@ class RunWorkflow:
             self._steps.scope = plan.scope
             self._steps.inline_reads = InlineReads(self._run, self._local, plan) if plan.stretches else None
             elapsed = 0 if plan.starts_late else (workflow.now() - workflow.info().workflow_start_time).total_seconds()
-            await _supervise(self._steps, plan.steps, plan.timeout - elapsed)
+            await _supervise(self._steps, plan.steps, plan.timeout - elapsed, self._run.called_by)
             await wait_for_children(self._run, plan.steps, self._local)
             ending = self._steps.stop_signal.ending
             if ending is None or not ending.is_abnormal:
@@ -111,7 +111,7 @@ class RunWorkflow:
         await self._local.call(Bookkeeping.BEGIN_ON_FAILURE, end)
         runner = BlockRunner(self._run, [], self._steps.statuses, self._on_failure_stop_signal, self._local)
         runner.clock = self._on_failure_clock
-        await _supervise(runner, self._plan.on_failure, ON_FAILURE_SECONDS)
+        await _supervise(runner, self._plan.on_failure, ON_FAILURE_SECONDS, self._run.called_by)
         await wait_for_children(self._run, self._plan.on_failure, self._local)
 
 

@@ -40,7 +40,7 @@ class _OnScratchCopy(ActivityInboundInterceptor):
             return await super().execute_activity(input)
         name, real = activity.info().activity_type, self._services.real_database
         copy = real.with_scratch(ref.scratch_key)
-        if name == Bookkeeping.BEGIN_RUN and not ref.root_key:
+        if name == Bookkeeping.BEGIN_RUN and not ref.called_by:
             await self._make_copy(ref, copy)
         with copy.in_use():
             result = await super().execute_activity(input)

@@ -13,12 +13,13 @@ from surefoot.flow.values import Json, KeyPath, as_text
 
 Schema: TypeAlias = dict[str, Any]
 _HIDDEN = ("type", "steps", "retry")  # `type` is fixed, `steps` is in the graph, and `retry` has its own form
-_PROMINENT = ("url", "method", "connection", "collection", "search", "items", "message", "fail")
+_PROMINENT = ("url", "method", "connection", "collection", "search", "items", "flow", "input", "message", "fail")
 _SENDERS = ("upload", "sql", "request")
 _ONE_ATTEMPT = {"max_attempts": 1}
 _INITIAL_KEYS: dict[str, Json] = {
     "http": {"url": ""},
     "set": {"value": None},
+    "flow": {"flow": ""},
     "wait": {"duration": "1s"},
     "export": {"collection": "", "request": {"url": "", "json": "{{ record }}"}},
     "path": {"branches": {"matches": {"when": "{{ true }}", "steps": {}}, "otherwise": {"steps": {}}}},
