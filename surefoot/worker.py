@@ -14,6 +14,7 @@ from surefoot.activities.runtime.dry_run import DryRunInterceptor
 from surefoot.activities.runtime.ended_runs import EndedRuns
 from surefoot.activities.runtime.failures import FailureInterceptor
 from surefoot.activities.runtime.services import MakeServices, Services
+from surefoot.dispatch.events import waking_listeners
 from surefoot.exceptions import UnavailableError
 from surefoot.flow.steps import Catalog
 from surefoot.protocol import HEARTBEAT_SECONDS
@@ -71,7 +72,9 @@ async def run_worker(
     )
     polling = asyncio.create_task(worker.run())
     running = RunningWorker(polling, settings.shutdown_grace, services.ended_runs)
+    waking = contextlib.AsyncExitStack()
     try:
+        await waking.enter_async_context(waking_listeners(temporal, database, settings.task_queue))
         yield running
     finally:
         stopping = asyncio.create_task(worker.shutdown())
@@ -80,4 +83,5 @@ async def run_worker(
             services.abort_attempts()
             await asyncio.wait([polling], timeout=0.1)
         stopping.cancel()
+        await waking.aclose()
         await services.close()

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from surefoot.activities.bookkeeping import runs, triggers
-from surefoot.activities.connectors import llm, messages, solana, sql
+from surefoot.activities.connectors import email, llm, messages, solana, sql
 from surefoot.activities.connectors.files import steps as files
 from surefoot.activities.runtime.attempt import Prepare, effect_activity
 from surefoot.activities.runtime.inline_reads import inline_reads_activity
@@ -22,6 +22,7 @@ EFFECT_STEPS: dict[str, Prepare] = {
     "http": http.prepare,
     "import": importing.prepare,
     "sql": sql.SqlOperation,
+    "email": email.EmailOperation,
     **files.STEPS,
     **llm.STEPS,
     **messages.STEPS,

@@ -34,6 +34,9 @@ async def deploy(files: Annotated[list[Path], typer.Argument(metavar="FILE...")]
         for risk in (risk for loaded in checked for risk in find_risks(loaded)):
             output.warn(risk)
         deployed = [await client.flows.deploy(loaded) for loaded in checked]
+        for loaded in checked:
+            for risk in await client.flows.unknown_sources(loaded):
+                output.warn(risk)
     output.result(deployed, lambda: _flows_table(deployed))
     if any(flow.trigger for flow in deployed):
         output.note("A trigger fires while `surefoot serve` is running.")

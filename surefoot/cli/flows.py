@@ -30,6 +30,7 @@ async def check(files: Annotated[list[Path], typer.Argument(metavar="FLOW...")],
             try:
                 loaded = await client.flows.check(file, beside=files)
                 reviews.append({"file": str(file), "valid": True, "errors": []} | describe(loaded))
+                reviews[-1]["warnings"] += map(str, await client.flows.unknown_sources(loaded))
             except FlowError as error:
                 reviews.append({"file": str(file), "valid": False, "errors": list(map(str, error.problems))})
                 output.note(error)

@@ -172,7 +172,7 @@ def _summary(name: str, written: Json, used_by: list[str], flow: str | None) -> 
     base_url = base_url or model.url_without_login
     return ConnectionSummary(
         name=name,
-        base_url=f"{model.type}://{getattr(model, model.file_server.keys[0])}" if model.file_server else base_url,
+        base_url=f"{model.type}://{model.server}" if model.server else base_url,
         concurrency=model.concurrency,
         used_by=used_by,
         auto_recover=model.auto_recover,

@@ -11,9 +11,10 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from surefoot.client.context import Service
-from surefoot.exceptions import NotFoundError, RefusedError, UnavailableError
+from surefoot.exceptions import NotFoundError, Problem, RefusedError, UnavailableError
 from surefoot.flow import values
 from surefoot.flow.document import Document
+from surefoot.flow.errors import suggest
 from surefoot.flow.expressions import has_expression
 from surefoot.flow.loading import FlowSource, LoadedFlow
 from surefoot.flow.masking import MASK
@@ -21,6 +22,7 @@ from surefoot.flow.values import Json
 from surefoot.logs import get_logger
 from surefoot.store import deployments, endings, errors, flows, held_deliveries
 from surefoot.store.deployments import Deployment
+from surefoot.store.events import alerts, listeners
 from surefoot.store.exports import renames
 from surefoot.store.flows import FlowState
 
@@ -63,7 +65,17 @@ class Flows(Service):
         if loaded.flow.trigger and loaded.flow.trigger.is_schedule:
             await self._context.engine.temporal()  # fails here, before anything is stored, if Temporal is down
         await self._reconcile(before, await self._database.write(_deploy, loaded, task_queue, by, over))
+        if await self._has_events(name):  # they may be due sooner now, or on another task queue
+            await self._context.engine.wake_retry_scheduler(name)
         return await self.get(name)
+
+    async def unknown_sources(self, loaded: LoadedFlow) -> builtins.list[Problem]:
+        """Warns of each name in `trigger.flows` that no flow has. It is no error, since one may be deployed later."""
+        if not (named := loaded.flow.trigger and loaded.flow.trigger.flows):
+            return []
+        known = [state.name for state in await self._database.read(flows.list_all)]
+        unknown = (f"there is no flow `{name}` yet. {suggest(name, known)}" for name in named if name not in known)
+        return [loaded.document.problem(("trigger", "flows"), message) for message in unknown]
 
     async def get(self, name: str) -> FlowSummary:
         return await self._database.read(_summarise_one, name)
@@ -91,7 +103,7 @@ class Flows(Service):
     async def enable(self, name: str) -> FlowSummary:
         """Lifts a pause, clears the streak, and lets the held deliveries run."""
         await self._database.write(flows.enable, name)
-        if await self._database.read(held_deliveries.is_draining, name):
+        if await self._database.read(held_deliveries.is_draining, name) or await self._has_events(name):
             await self._context.engine.wake_retry_scheduler(name)
         await self._reconcile(await self._database.read(deployments.current, name))
         return await self.get(name)
@@ -101,6 +113,9 @@ class Flows(Service):
         before = await self._database.read(deployments.current, name)
         await self._database.write(_delete, name, cancel_held)
         await self._reconcile(before)
+
+    async def _has_events(self, name: str) -> bool:
+        return await self._database.read(alerts.next_due, name) is not None
 
     async def _reconcile(self, *versions: Deployment | None) -> None:
         """Updates the flow's Schedule. If Temporal is down, the change stays stored and the sweeper does this later."""
@@ -131,7 +146,7 @@ def _deploy(
         task_queue=task_queue,
         trigger=document.data.get("trigger"),
         timeout=flow.timeout,
-        pause_after=flow.pause_after,
+        pause_after=flow.failures_to_pause,
         borrows=list(loaded.shared_connections),
         input=values.dump(loaded.defaults),
         deployed_at=time.time(),
@@ -141,6 +156,7 @@ def _deploy(
         _refuse_if_holding(connection, flow.name, "This version has no webhook. Enable the flow first, or cancel them")
     flows.save_files(connection, loaded)
     deployments.add(connection, deployment, document.text)
+    listeners.replace(connection, flow.name, flow.trigger)
     renames.carry_state_over(connection, loaded.graph, deployment.definition)
     if document.starts_paused:
         flows.pause(connection, flow.name, "The automation is not active")
@@ -153,6 +169,7 @@ def _delete(connection: Connection, name: str, cancel_held: bool) -> None:
         _refuse_if_holding(connection, name, "Enable the flow to run them, or delete it with --cancel-held")
     for run_id in held_deliveries.waiting_runs(connection, name):
         endings.request_cancel(connection, run_id)
+    listeners.replace(connection, name, None)
     flows.delete(connection, name)
 
 

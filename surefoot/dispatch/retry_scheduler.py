@@ -1,4 +1,4 @@
-"""Starts a flow's automatic retries, its backlog and its held deliveries when they are due."""
+"""Starts a flow's automatic retries, its backlog, its held deliveries and its events when they are due."""
 
 import time
 
@@ -8,15 +8,21 @@ from temporalio.client import Client
 from surefoot.dispatch import executions
 from surefoot.dispatch.rpc import RPC_TIMEOUT, plain_rpc_errors
 from surefoot.protocol import RETRY_SCHEDULER_WORKFLOW, WAKE_SIGNAL
+from surefoot.settings import Settings
 from surefoot.store import deployments, follow_ups, held_deliveries, triggered_runs
 from surefoot.store.database import Database
+from surefoot.store.events import alerts
 
 _MIN_WAIT_SECONDS = 0.1
 _MAX_POLL_SECONDS = 10
 
 
+def _next_due(connection: Connection, flow: str) -> float | None:
+    return min(filter(None, (follow_ups.next_due(connection, flow), alerts.next_due(connection, flow))), default=None)
+
+
 def _has_work(connection: Connection, flow: str) -> bool:
-    return follow_ups.next_due(connection, flow) is not None or held_deliveries.is_draining(connection, flow)
+    return _next_due(connection, flow) is not None or held_deliveries.is_draining(connection, flow)
 
 
 async def wake(temporal: Client, database: Database, flow: str, task_queue: str) -> None:
@@ -36,12 +42,17 @@ async def wake(temporal: Client, database: Database, flow: str, task_queue: str)
         )
 
 
-async def dispatch_due(temporal: Client, database: Database, flow: str, task_queue: str) -> float | None:
+async def dispatch_due(
+    temporal: Client, database: Database, flow: str, task_queue: str, settings: Settings
+) -> float | None:
     """Starts what is due, and returns the seconds until more is."""
+    if await database.read(alerts.next_due, flow) is not None:
+        for alert in await database.write(alerts.open_due, flow, settings):
+            await executions.start_if_missing(temporal, alert)
     next_poll = await _start_held(temporal, database, flow)
     for follow_up in await database.write(follow_ups.open_due, flow, task_queue):
         await executions.start(temporal, follow_up)
-    due = min(filter(None, (next_poll, await database.read(follow_ups.next_due, flow))), default=None)
+    due = min(filter(None, (next_poll, await database.read(_next_due, flow))), default=None)
     return due and max(due - time.time(), _MIN_WAIT_SECONDS)
 
 

@@ -28,6 +28,7 @@ from surefoot.store import (
     waits,
 )
 from surefoot.store.database import Database
+from surefoot.store.events import alerts
 from surefoot.store.exports import backlog, url_versions, watermarks
 from surefoot.store.runs import Run
 
@@ -44,12 +45,13 @@ async def sweep(temporal: Client, database: Database, task_queue: str, settings:
     scheduled = await schedules.flows_to_reconcile(temporal, database, task_queue)
     await _for_each(scheduled, lambda flow: schedules.reconcile(temporal, database, task_queue, flow))
     waiting = await database.read(errors.flows_waiting) | await database.read(backlog.flows_waiting)
-    waiting |= await database.read(held_deliveries.flows_draining)
+    waiting |= await database.read(held_deliveries.flows_draining) | await database.read(alerts.listeners_waiting)
     await _for_each(waiting, lambda flow: retry_scheduler.wake(temporal, database, flow, task_queue))
     await database.write(errors.expire_old, settings)
     for flow, step in await database.read(errors.steps_with_surplus):
         await database.write(errors.expire_surplus, settings, flow, step)
     await database.write(url_versions.delete_old)
+    await database.write(alerts.delete_old, time.time() - settings.retention)
     await database.write(watermarks.void_unused, time.time() - settings.retention)
     await database.write(dry_runs.drop_unused_copies)
     stop_at, ended_before = time.monotonic() + _SECONDS_PER_CALL, time.time() - settings.retention

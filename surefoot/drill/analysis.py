@@ -149,7 +149,9 @@ def _may_be_applied(exchange: Exchange) -> bool:
     if reply.fault:
         return reply.fault != "refused"
     return (
-        reply.status < 300 or call.method == "PLUGIN" or (reply.status >= 500 and call.method not in ("UPLOAD", "MOVE"))
+        reply.status < 300
+        or call.method == "PLUGIN"
+        or (reply.status >= 500 and call.method not in ("UPLOAD", "MOVE", "EMAIL"))
     )
 
 

@@ -11,6 +11,7 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 from surefoot.activities.net.databases.query import Query
 from surefoot.activities.net.file_servers.session import FileServer
 from surefoot.activities.net.http.file_bodies import FileBody
+from surefoot.activities.net.mail.message import Email
 from surefoot.activities.net.transport import RawRequest
 from surefoot.activities.runtime.quick_reads import QuickReads
 from surefoot.drill.fixtures import parse_or_none
@@ -30,7 +31,7 @@ Around: TypeAlias = Callable[[Any, Callable[[], Awaitable[Any]]], Awaitable[Any]
 @dataclass(frozen=True)
 class Call:
     target: Target
-    method: str  # an HTTP method, DOWNLOAD, UPLOAD, LIST, MOVE, SQL or PLUGIN
+    method: str  # an HTTP method, DOWNLOAD, UPLOAD, LIST, MOVE, SQL, EMAIL or PLUGIN
     origin: str
     path: str
     query: list[tuple[str, str]] = field(default_factory=list)
@@ -62,6 +63,10 @@ class Call:
         return cls(
             Target(caller.get().step, query.role), "SQL", f"sql://{query.database.name}", "", body=query.to_json()
         )
+
+    @classmethod
+    def of_email(cls, server: FileServer, email: Email) -> "Call":
+        return cls(Target(caller.get().step), "EMAIL", f"smtp://{server}", "", body=email.to_json())
 
     @classmethod
     def of_plugin(cls, loaded: LoadedFlow, name: str, arguments: Json) -> "Call":

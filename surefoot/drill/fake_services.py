@@ -23,6 +23,7 @@ from surefoot.drill import listings
 from surefoot.drill.answers import Answers
 from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads
 from surefoot.drill.fake_databases import FakeDatabases
+from surefoot.drill.fake_mailer import FakeMailer
 from surefoot.drill.fixtures import Reply, parse_or_none, placeholder
 from surefoot.drill.limiter import DrillLimiter
 from surefoot.drill.responder import Responder
@@ -64,6 +65,7 @@ class DrillServices(Services):
         self.network, self.file_servers = _Network(responder, fakes.secrets), _FileServers(responder)
         self.clock, self.quick_reads = responder.clock, NoQuickReads()
         self.databases = FakeDatabases(settings, responder, _content)
+        self.mailer = FakeMailer(responder)
         self.tokens = _Tokens(self.database, settings)
         self.interceptors = [CallerInterceptor(responder.clock.around_activity)]
 

@@ -11,6 +11,7 @@ from surefoot.drill.targets import Target, imports_with_cursor, unknown_target
 from surefoot.flow import limits, values
 from surefoot.flow.document import Document
 from surefoot.flow.errors import suggest
+from surefoot.flow.events import EventKind
 from surefoot.flow.fields import (
     AnyCase,
     BodyPath,
@@ -141,6 +142,15 @@ class Trigger(Model):
     headers: Annotated[dict[str, PlainText], AfterValidator(_lower_case)] = Field(default_factory=dict)
     query: dict[str, PlainText | list[PlainText]] = Field(default_factory=dict)
     fired_at: PlainText = Field("", alias="firedAt")
+    event: EventKind | None = None
+    flow: PlainText | None = None
+    run_id: PlainText | None = Field(None, alias="runId")
+    url: PlainText | None = None
+    error: dict[str, Any] | None = None
+    count: int = 1
+    step: PlainText | None = None
+    connection: PlainText | None = None
+    warnings: list[Any] = Field(default_factory=list)
     files: dict[str, File] = Field(default_factory=dict)
     """Fields of `body` that are files, as in a `multipart/form-data` delivery."""
 

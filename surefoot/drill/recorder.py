@@ -14,6 +14,8 @@ from surefoot.activities.net.databases.query import Query
 from surefoot.activities.net.file_servers.moves import Move
 from surefoot.activities.net.file_servers.session import FileServer
 from surefoot.activities.net.file_servers.transfers import FileServers, Upload
+from surefoot.activities.net.mail.message import Email
+from surefoot.activities.net.mail.smtp import Mailer, Receipt
 from surefoot.activities.net.transport import LARGE_BODY, Network, RawRequest
 from surefoot.activities.runtime.services import Services
 from surefoot.drill import listings
@@ -71,7 +73,7 @@ class RecordingServices(Services):
         super().__init__(settings, database, catalog)
         self._loaded, self._log, log.keyring = loaded, log, database.keyring
         self.network, self.file_servers = _Network(settings, log), _FileServers(settings, log)
-        self.databases = _Databases(settings, log)
+        self.databases, self.mailer = _Databases(settings, log), _Mailer(settings, log)
         self.quick_reads, self.interceptors = NoQuickReads(), [CallerInterceptor()]
 
     def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:
@@ -127,6 +129,18 @@ class _Databases(Databases):
                     every += rows
                     yield rows
             recorded.content = values.dump({"rows": every})
+
+
+class _Mailer(Mailer):
+    def __init__(self, settings: Settings, log: CallLog) -> None:
+        super().__init__(settings.allow_hosts)
+        self._log = log
+
+    async def send(self, server: FileServer, email: Email, contents: Sequence[bytes], deadline: float) -> Receipt:
+        with self._log.recording(Call.of_email(server, email)) as recorded:
+            receipt = await super().send(server, email, contents, deadline)
+            recorded.content = values.dump({"reply": receipt.reply, "refused": receipt.refused})
+            return receipt
 
 
 class _FileServers(FileServers):

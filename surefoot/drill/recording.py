@@ -156,7 +156,7 @@ class Recording:
     def _url(self, recorded: RecordedCall, distinguishing: set[str]) -> str:
         call = recorded.call
         is_message = self._loaded.graph.vertices[call.target.step].step.type in MESSAGE_TYPES
-        if is_message or call.method in ("PLUGIN", "SQL"):  # a message's address is its credential
+        if is_message or call.method in ("PLUGIN", "SQL", "EMAIL"):  # a message's address is its credential
             return ""
         path = "" if self._redactor.is_secret(call.origin + call.path) else self._redactor.path(call.origin, call.path)
         query = [(name, self._stable_text(value)) for name, value in call.query if name in distinguishing]
@@ -182,7 +182,7 @@ class Recording:
             body = parse_or_none(recorded.content) or recorded.content.decode(errors="replace")
             return self._token_reply(recorded.call.target, {"body": body, "headers": without_cookies(recorded.headers)})
         headers = without_cookies({name: one for name, one in recorded.headers.items() if name not in _IGNORED_HEADERS})
-        is_json = recorded.call.method in ("PLUGIN", "SQL") or "json" in headers.get("content-type", "")
+        is_json = recorded.call.method in ("PLUGIN", "SQL", "EMAIL") or "json" in headers.get("content-type", "")
         body = parse_or_none(recorded.content) if is_json else None
         if wallet := self._swap_wallets.get(recorded.call.target.step):
             body = with_fake_wallet(body, wallet)

@@ -32,6 +32,7 @@ from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.flow import values
 from surefoot.flow.child_flows import descendants
 from surefoot.flow.errors import WHOLE_RUN, Code, Failure
+from surefoot.flow.events import example_trigger
 from surefoot.flow.loading import LoadedFlow, with_connections
 from surefoot.flow.masking import Mask
 from surefoot.flow.plan import RunStatus, TriggerKind
@@ -191,6 +192,8 @@ def trigger_of(loaded: LoadedFlow) -> tuple[TriggerKind, dict[str, Json]]:
     """Returns how the flow starts once it is deployed, and a minimal `trigger` value for that kind of start."""
     if loaded.flow.trigger is None:
         return TriggerKind.MANUAL, {}
+    if events := loaded.flow.trigger.events:
+        return TriggerKind.EVENT, example_trigger(events[0], (loaded.flow.trigger.flows or ["example"])[0])
     if loaded.flow.trigger.is_schedule:
         return TriggerKind.SCHEDULE, {"firedAt": format_time(time.time())}
     return TriggerKind.WEBHOOK, {"body": {}, "headers": {}, "query": {}}

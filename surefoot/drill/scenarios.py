@@ -91,7 +91,7 @@ class Case(Setup):
 
 
 def can_pause(loaded: LoadedFlow) -> bool:
-    return bool(loaded.flow.trigger and loaded.flow.pause_after)
+    return bool(loaded.flow.trigger and loaded.flow.failures_to_pause)
 
 
 class Scenario(Case):

@@ -14,7 +14,7 @@ from surefoot.flow.steps.solana import TransactionStep, X402Step
 
 REQUEST = "request"
 OCCASIONAL_ROLES = ("token", "probe", "update", "delete")  # a run need not make these calls
-MESSAGE_TYPES = ("slack", "discord", "telegram")
+MESSAGE_TYPES = ("slack", "discord", "telegram", "email")
 
 
 class Target(NamedTuple):

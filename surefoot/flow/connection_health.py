@@ -22,6 +22,7 @@ class Setback(NamedTuple):
     recover_after: float
     down_after: int = 0
     asked: float | None = None  # the wait that the API named
+    run_id: str | None = None  # whose request it was, for the event that the connection is down
 
 
 def is_unavailable(error: StepError) -> bool:

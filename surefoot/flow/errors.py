@@ -33,6 +33,7 @@ class Code(StrEnum):
     SQL_DUPLICATE = "SQL_DUPLICATE"
     SQL_NO_ROW = "SQL_NO_ROW"
     SQL_BUSY = "SQL_BUSY"
+    SMTP_ERROR = "SMTP_ERROR"
     SUPERSEDED = "SUPERSEDED"
     STOPPED = "STOPPED"
     REJECTED = "REJECTED"
@@ -68,6 +69,7 @@ HINTS = {
     Code.SQL_DUPLICATE: "A row has this key already. To update it, use ON CONFLICT or ON DUPLICATE KEY UPDATE.",
     Code.SQL_NO_ROW: "The row is gone. To have it created again, set `on_missing: create`.",
     Code.SQL_BUSY: "Other transactions were in the way. Raise `retry.max_attempts`, or lower `concurrency`.",
+    Code.SMTP_ERROR: "The server's reply says why. Check the addresses, and that the login may send from this one.",
     Code.SUPERSEDED: "Resolve it if the newer version is the right one. To send it anyway, retry it with --resend.",
     Code.STOPPED: "The flow ended itself with `stop`. The steps before it show why.",
     Code.REJECTED: "This is an answer and not a fault, so it does not count toward pausing the flow.",

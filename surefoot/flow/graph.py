@@ -181,7 +181,7 @@ class Graph:
             return ()
         connection = connections[name] if name else None
         sql = call.sql_call
-        types = ["sql"] if sql else list(FILE_SERVER_TYPES) if call.moves_files else ["http"]
+        types = ["sql"] if sql else list(FILE_SERVER_TYPES) if call.moves_files else [call.connection_type]
         if connection and connection.type not in types:
             wanted = join_words(map(str.upper, types), "or") if types[1:] else types[0].upper()
             self._report((*at, "connection"), f"`{name}` has the type {connection.type}, and this needs {wanted}")

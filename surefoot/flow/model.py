@@ -45,6 +45,12 @@ class Flow(Model):
         """The flow's three groups of steps, in the order in which they run."""
         return {"steps": self.steps, "on_failure": self.on_failure, "on_pause": self.on_pause}
 
+    @property
+    def failures_to_pause(self) -> int:
+        """Nobody would hear that an alert flow was paused, so one is only if it sets `pause_after`."""
+        is_alert = self.trigger is not None and self.trigger.events is not None
+        return 0 if is_alert and "pause_after" not in self.model_fields_set else self.pause_after
+
     @model_validator(mode="after")
     def _require_inputs_that_a_trigger_can_fill(self) -> Self:
         for name, spec in self.inputs.items():

@@ -33,6 +33,7 @@ class TriggerKind(StrEnum):
     SCHEDULE = "schedule"
     WEBHOOK = "webhook"
     FLOW = "flow"
+    EVENT = "event"
     DRY_RUN = "dry_run"
 
 

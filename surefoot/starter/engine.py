@@ -9,7 +9,7 @@ from cachetools import TTLCache
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as TemporalClient
 
-from surefoot.dispatch import answers, executions, retry_scheduler
+from surefoot.dispatch import answers, events, executions, retry_scheduler
 from surefoot.dispatch.rpc import plain_rpc_errors
 from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
 from surefoot.flow.loading import load_flow
@@ -205,4 +205,5 @@ class Engine:
         # The workflow has almost always ended the run itself.
         if (run := await self._database.read(runs.require, run.id)).is_running:
             await self._database.write(endings.end_lost, run, error)
+            await events.wake_listeners(temporal, self._database, self._settings.task_queue)
         return 0

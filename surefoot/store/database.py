@@ -30,6 +30,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 _CONTENTION_SECONDS = 30
 _OUTAGE_SECONDS = 90
+_HAS_EVENT = "surefoot_has_event"
 _STORED_SECRETS = select(secrets.c.ciphertext)
 _LOCK_NAME = text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
 scratch_in_use: "ContextVar[Database | None]" = ContextVar("scratch_in_use", default=None)
@@ -52,6 +53,7 @@ class Database:
         self._readers = ThreadPoolExecutor(READERS, "surefoot-read")
         self._background = ThreadPoolExecutor(math.ceil(self._traits.writers / 2), "surefoot-background")
         self._outage_seconds, self._is_scratch = 0, False
+        self.event_watchers: list[Callable[[], object]] = []  # called on a transaction's thread. See `announce_event`
 
     @classmethod
     async def open(cls, settings: Settings) -> Self:
@@ -179,11 +181,19 @@ class Database:
             result = work(connection)
             if sealer.has_sealed and begin == self._traits.begin_write:
                 insert_new(connection, encryption_keys, {"fingerprint": keyring.cipher.fingerprint})
-            return result
+            has_event = connection.info.pop(_HAS_EVENT, False)
+        for watcher in list(self.event_watchers) if has_event else ():
+            watcher()
+        return result
 
 
 def _bind(work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Callable[[Connection], T]:
     return lambda connection: work(connection, *args, **kwargs)
+
+
+def announce_event(connection: Connection) -> None:
+    """Has the database's `event_watchers` called once this transaction is committed."""
+    connection.info[_HAS_EVENT] = True
 
 
 def lock_name(connection: Connection, name: str) -> None:

@@ -10,6 +10,7 @@ from surefoot.flow.plan import RunStatus
 from surefoot.flow.streak import StreakChange, pause_reason, streak_change
 from surefoot.flow.values import Json
 from surefoot.store import child_runs, deployments, flows, follow_ups, held_deliveries, runs, steps
+from surefoot.store.events import raising
 from surefoot.store.exports import outcomes
 from surefoot.store.runs import Run
 
@@ -20,9 +21,10 @@ def end(connection: Connection, run: Run, status: RunStatus, error: Failure | No
         return False
     interrupt(connection, run)
     # The flow's lock is taken before the end is timed, so that runs count in the order of their `ended_at`.
-    has_paused = run.follow_up is None and change is not StreakChange.KEEP and _count(connection, run, change)
+    has_paused = run.follow_up is None and change is not StreakChange.KEEP and _count(connection, run, change, error)
     runs.update(connection, run.id, status=status, error=error, ended_at=time.time())
     held_deliveries.remove(connection, run.id)
+    raising.run_ended(connection, run, status, error)
     return has_paused
 
 
@@ -62,7 +64,7 @@ def request_cancel(connection: Connection, run_id: str) -> None:
         end(connection, run, RunStatus.CANCELLED, None, StreakChange.KEEP)
 
 
-def _count(connection: Connection, run: Run, change: StreakChange) -> bool:
+def _count(connection: Connection, run: Run, change: StreakChange, error: Failure | None) -> bool:
     flow = flows.get(connection, run.flow, lock=True)
     if flow is None or flow.epoch != run.epoch:
         return False
@@ -73,6 +75,7 @@ def _count(connection: Connection, run: Run, change: StreakChange) -> bool:
     if deployment is None or (reason := pause_reason(streak, deployment.pause_after)) is None:
         return False
     flows.update(connection, flow.name, pause_reason=reason)
+    raising.flow_paused(connection, run, reason, error)
     _leave_follow_up(connection, run, "on_pause", reason)
     return True
 

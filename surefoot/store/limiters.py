@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from surefoot.flow.connection_health import Health, Setback, after_setback
 from surefoot.store.database import lock_name, upsert
+from surefoot.store.events import raising
 from surefoot.store.tables.of_flows import limiters
 
 LEASE_SECONDS = 5
@@ -39,6 +40,7 @@ class LimiterState:
     strikes: int = 0
     failures: int = 0
     is_down: bool = False
+    is_reported: bool = False
     wait_until: float = 0
     next_start: float = 0  # applies to every rate. Only earlier versions of Surefoot set it
     leases: dict[str, list[float]] = field(default_factory=dict)  # by holder: [slots held, slots wanted, expiry]
@@ -52,6 +54,7 @@ class LimiterState:
     @health.setter
     def health(self, health: Health) -> None:
         self.strikes, self.failures, self.is_down = health
+        self.is_reported &= self.is_down
 
 
 class Report(NamedTuple):
@@ -147,6 +150,8 @@ def record(
 ) -> LimiterState:
     state = _with_report(_lock(connection, name, origin), report)
     state.health, wait = after_setback(state.health, setback, is_fresh=began >= state.wait_until)
+    if state.is_down and not state.is_reported and setback.run_id:
+        state.is_reported = raising.connection_down(connection, setback.run_id, name, origin, state.failures)
     if wait:
         state.current, state.wait_until = 1, max(state.wait_until, time.time() + wait)
     _save(connection, state)

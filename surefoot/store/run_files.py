@@ -44,9 +44,9 @@ class RunFiles:
     def refuse_keeping(self, value: Json, where: str) -> None:
         self._refuse(value, f"cannot be kept in {where}", _KEPT_HINT)
 
-    def refuse_as_text(self, value: Json, where: str) -> None:
+    def refuse_as_text(self, value: Json, where: str, hint: str = _SENT_HINT) -> None:
         """The file's description would go in place of its bytes."""
-        self._refuse(value, f"cannot be put in {where}", _SENT_HINT)
+        self._refuse(value, f"cannot be put in {where}", hint)
 
     def warn_if_in_json(self, value: Json) -> None:
         """It is no error, since a flow may mean to pass on a whole output or delivery as it is."""

@@ -93,7 +93,7 @@ def _starting_now(connection: Connection, flow: FlowState, deployment: Deploymen
         "definition": _standalone_definition(connection, deployment),
         "task_queue": deployment.task_queue,
         "started_at": now,
-        "deadline": now + deployment.timeout + (WORKER_WAIT_SECONDS if kind is TriggerKind.WEBHOOK else 0),
+        "deadline": now + deployment.timeout + (0 if kind is TriggerKind.SCHEDULE else WORKER_WAIT_SECONDS),
         "epoch": flow.epoch,
     }
 

@@ -40,7 +40,9 @@ def dispatch_activities(services: Services) -> list[Callable[..., Awaitable[Any]
 
     @activity.defn(name=Bookkeeping.DISPATCH_DUE.value)
     async def dispatch_due(flow: str) -> float | None:
-        call = retry_scheduler.dispatch_due(activity.client(), database, flow, activity.info().task_queue)
+        call = retry_scheduler.dispatch_due(
+            activity.client(), database, flow, activity.info().task_queue, services.settings
+        )
         return await with_heartbeats(call, services)
 
     @activity.defn(name=Bookkeeping.SWEEP.value)

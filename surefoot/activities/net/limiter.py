@@ -70,19 +70,25 @@ class Limiter:
 
     @contextlib.asynccontextmanager
     async def request(
-        self, probe: Probe | None = None, deadline: float = math.inf, usual_wait: float | None = None
+        self,
+        probe: Probe | None = None,
+        deadline: float = math.inf,
+        usual_wait: float | None = None,
+        run_id: str | None = None,
     ) -> AsyncIterator[None]:
-        async with self.turn(probe, deadline):
+        async with self.turn(probe, deadline, run_id):
             began = time.time()
             try:
                 yield
             except StepError as error:
-                await self.observe(began, error, usual_wait)
+                await self.observe(began, error, usual_wait, run_id)
                 raise
             await self.observe(began)
 
     @contextlib.asynccontextmanager
-    async def turn(self, probe: Probe | None = None, deadline: float = math.inf) -> AsyncIterator[None]:
+    async def turn(
+        self, probe: Probe | None = None, deadline: float = math.inf, run_id: str | None = None
+    ) -> AsyncIterator[None]:
         """Holds a slot. Raises StepError as soon as the connection is known to wait past `deadline`.
 
         A connection that is down has one slot after each wait. Without a `probe`, whoever gets it finds out.
@@ -90,13 +96,15 @@ class Limiter:
         while True:
             await self._acquire(deadline)
             try:
-                if not (probe and self.is_down) or await self._is_up(probe):
+                if not (probe and self.is_down) or await self._is_up(probe, run_id):
                     yield
                     return
             finally:
                 self.slot.release()
 
-    async def observe(self, began: float, error: StepError | None = None, usual_wait: float | None = None) -> None:
+    async def observe(
+        self, began: float, error: StepError | None = None, usual_wait: float | None = None, run_id: str | None = None
+    ) -> None:
         """Learns from a request that still holds its slot, so that no other starts before the lesson is shared.
 
         `usual_wait` is for a rate limit that names no wait, on a connection that does not set `recover_after`.
@@ -107,7 +115,7 @@ class Limiter:
             asked = None if asked is None else max(asked, _LEAST_WAIT_SECONDS)
             await self._record(Setback(True, self.settings.recover_after, asked=asked), began)
         elif error and is_unavailable(error):
-            await self._record_unavailable(began)
+            await self._record_unavailable(began, run_id)
         elif error is None or error.status is not None:
             self._answered(began)
 
@@ -132,17 +140,19 @@ class Limiter:
         message = f"This attempt was not sent: the connection is {state}, and waits until after the run's limit"
         return StepError(code, message, _WAIT_HINT, is_rate_limit=not self.is_down)
 
-    async def _is_up(self, probe: Probe) -> bool:
+    async def _is_up(self, probe: Probe, run_id: str | None) -> bool:
         began = time.time()
         if is_up := await probe():
             self._answered(began)
         else:
-            await self._record_unavailable(began)
+            await self._record_unavailable(began, run_id)
         return is_up
 
-    async def _record_unavailable(self, began: float) -> None:
+    async def _record_unavailable(self, began: float, run_id: str | None) -> None:
         if self.settings.down_after or self.is_down:
-            await self._record(Setback(False, self.settings.recover_after, self.settings.down_after), began)
+            await self._record(
+                Setback(False, self.settings.recover_after, self.settings.down_after, run_id=run_id), began
+            )
 
     def _answered(self, began: float) -> None:
         self._shared.answered(began)

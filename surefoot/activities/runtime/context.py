@@ -203,6 +203,10 @@ class StepContext(Generic[S]):
         """Collects a warning when an expression puts null into text. `save_warnings` stores it."""
         return noting_nulls(lambda message: self._warnings.setdefault(WarningCode.NULL_IN_TEXT, message))
 
+    def warn(self, code: WarningCode, message: str) -> None:
+        """`save_warnings` stores it. The message must be masked."""
+        self._warnings.setdefault(code, message)
+
     def limiter(self, name: str, origin: str, settings: ConnectionSettings) -> Limiter:
         self.limiters.add(limiter := self.services.limiter(name, origin, settings))
         return limiter

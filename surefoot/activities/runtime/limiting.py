@@ -24,7 +24,7 @@ def limited(
     """A rate limit that names no wait holds the connection no longer than the step waits before its own retry."""
     if limiter is None:
         return contextlib.nullcontext()
-    return limiter.request(probe, context.run.deadline, usual_wait=context.step.retry.initial_interval)
+    return limiter.request(probe, context.run.deadline, context.step.retry.initial_interval, context.run.id)
 
 
 def probe_of(context: StepContext[EffectStep], connection: Connection | None) -> Probe | None:

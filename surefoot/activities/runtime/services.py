@@ -13,6 +13,7 @@ from temporalio.worker import Interceptor
 from surefoot.activities.net.databases.pools import Databases
 from surefoot.activities.net.file_servers.transfers import FileServers
 from surefoot.activities.net.limiter import Limiter
+from surefoot.activities.net.mail.smtp import Mailer
 from surefoot.activities.net.shared_limiter import SharedLimiter
 from surefoot.activities.net.token_cache import TokenCache
 from surefoot.activities.net.transport import Network
@@ -47,6 +48,7 @@ class Services:
         self.interceptors: list[Interceptor] = []
         self._attempts_in_flight: set[asyncio.Future[Any]] = set()
         self.file_servers = FileServers(settings.allow_hosts)
+        self.mailer = Mailer(settings.allow_hosts)
         self.databases = Databases(settings)
         self._limiters: WeakValueDictionary[Hashable, Limiter] = WeakValueDictionary()
         self._shared_limiters: WeakValueDictionary[tuple[str, str], SharedLimiter] = WeakValueDictionary()

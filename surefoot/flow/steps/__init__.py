@@ -5,6 +5,7 @@ from surefoot.flow.steps.base import AnyStep, Catalog, EffectStep, Step, Steps
 from surefoot.flow.steps.child_flow import FlowStep
 from surefoot.flow.steps.control import LoopStep, PathStep, StopStep, WaitStep
 from surefoot.flow.steps.data import FilterStep, GetValueStep, SetStep, SetValueStep
+from surefoot.flow.steps.email import EmailStep
 from surefoot.flow.steps.export import ExportStep
 from surefoot.flow.steps.files import DownloadStep, ListFilesStep, MoveStep, UploadStep
 from surefoot.flow.steps.http import HttpStep
@@ -21,6 +22,7 @@ BUILT_IN: Catalog = {
     "list_files": ListFilesStep,
     "move": MoveStep,
     "sql": SqlStep,
+    "email": EmailStep,
     "set": SetStep,
     "filter": FilterStep,
     "get_value": GetValueStep,

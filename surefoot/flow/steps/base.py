@@ -51,6 +51,7 @@ class Step(Model):
     takes_on_error: ClassVar[bool] = True
     can_be_hook: ClassVar[bool] = False
     moves_files: ClassVar[bool] = False  # its connection is a file server
+    connection_type: ClassVar[str] = "http"  # unless it moves files or has a query
     extra: ClassVar[str | None] = None  # the optional dependency group that it needs
     expression_keys: ClassVar[tuple[str, ...]] = ()  # may hold expressions, which may not read secrets
     sent_keys: ClassVar[tuple[str, ...]] = ()  # may hold expressions that read secrets, since the value is sent

@@ -1,4 +1,4 @@
-"""A connection: where an API, a file server or a database is, how to log in, and how many requests it takes."""
+"""A connection: where an API, a database or another server is, how to log in, and how many requests it takes."""
 
 import contextlib
 import ipaddress
@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, WrapValidator, model_validator
 
+from surefoot.flow.errors import join_words
 from surefoot.flow.fields import (
     AnyCase,
     Condition,
@@ -46,8 +47,11 @@ FILE_SERVER_TYPES = {
     "sftp": FileServerType("sftp", (*_LOGIN_KEYS, "private_key", "passphrase", "host_key", "algorithms"), 22, "ftp"),
     "s3": FileServerType("s3", (*_BUCKET_KEYS, "session_token", "certificate"), extra="s3"),
 }
+SMTP_KEYS = (*_LOGIN_KEYS, "tls", "certificate")
+SMTP_PORTS = {"starttls": 587, "implicit": 465, "none": 25}  # by `tls`
 _HTTP_KEYS = ("base_url", "headers", "auth", "tls", "proxy", "rate_limited_when", "probe")
-_OWN_KEYS = {"http": _HTTP_KEYS, "sql": ("url",)} | {name: one.keys for name, one in FILE_SERVER_TYPES.items()}
+_OWN_KEYS = {"http": _HTTP_KEYS, "sql": ("url",), "smtp": SMTP_KEYS}
+_OWN_KEYS |= {name: one.keys for name, one in FILE_SERVER_TYPES.items()}
 # A drill's recording hides what is written in clear under these keys.
 SECRET_KEYS = (
     *("headers", "bearer", "password", "client_secret", "refresh_token", "private_key", "passphrase"),
@@ -82,6 +86,15 @@ def _per_second(value: Any) -> float:
     raise ValueError(f"`{value}` is not a rate such as 10/s, 600/m or 100/5m")
 
 
+def _tls(value: Any, _: object) -> Tls | str | None:
+    """Picks the form itself, since a union would report the errors of both."""
+    if isinstance(value, str) and value.lower() in SMTP_PORTS:
+        return value.lower()
+    if isinstance(value, str | bool):
+        raise ValueError(f"must be a mapping, or for SMTP {join_words(SMTP_PORTS, 'or')}")
+    return None if value is None else Tls.model_validate(value)
+
+
 class Probe(Model):
     url: Url = ""
     method: AnyCase[Literal["GET", "HEAD"]] = "GET"
@@ -94,22 +107,22 @@ class Connection(Model):
     """What a step's relative `url` is added to. The headers and `auth` go to this origin only."""
     headers: Pairs = Field(default_factory=dict)
     auth: Auth | None = None
-    tls: Tls | None = None
-    """A private authority to trust, and a client certificate."""
+    tls: Annotated[Tls | Literal["starttls", "implicit", "none"] | None, WrapValidator(_tls)] = None
+    """A private authority to trust, and a client certificate. For SMTP: starttls (the default), implicit or none."""
     proxy: ProxyUrl | None = None
     """The URL of an HTTP proxy for all of its requests, with any login in it."""
     url: Annotated[Text, parsed_by(parse_url, unless_expression=True)] | None = None
     """Of a database: postgresql://, mysql://, mariadb:// or sqlite:///."""
     host: Annotated[Text, parsed_by(require_host, unless_expression=True)] | None = None
     port: Annotated[Text, parsed_by(require_port, unless_expression=True)] | None = None
-    """21, or 22 for SFTP, unless set. FTPS on 990 is implicit."""
+    """Unless set: 21, 22 for SFTP, and for SMTP 587, 465 or 25 by its `tls`. FTPS on 990 is implicit."""
     username: Text | None = None
     password: Text | None = None
     private_key: Text | None = None
     passphrase: Text | None = None
     """Of the private key."""
     certificate: Text | None = None
-    """The FTPS or S3 server's certificate or its issuer's, in PEM form. The default is the system's authorities."""
+    """The FTPS, S3 or SMTP server's certificate or its issuer's, in PEM. The default is the system's authorities."""
     host_key: Text | None = None
     """The SFTP server's public key or its fingerprint. The default is the known-hosts file."""
     algorithms: SshAlgorithms | None = None
@@ -143,6 +156,15 @@ class Connection(Model):
         return FILE_SERVER_TYPES.get(self.type)
 
     @property
+    def http_tls(self) -> Tls | None:
+        return self.tls if isinstance(self.tls, Tls) else None
+
+    @property
+    def server(self) -> str | None:
+        """What names a file server or a mail server."""
+        return self.bucket or self.host
+
+    @property
     def url_without_login(self) -> str | None:
         return self.url and re.sub(r"(?<=://).*@|\?.*", "", self.url)
 
@@ -164,6 +186,10 @@ class Connection(Model):
             raise ValueError(f"the key `{key}` is required")
         if self.type == "s3" and not (self.access_key and self.secret_key):
             raise ValueError("`access_key` and `secret_key` are required. The worker's own credentials are never used")
+        if self.type == "smtp":
+            self._require_smtp_keys()
+        elif isinstance(self.tls, str):
+            raise refusal("must be a mapping, unless the connection has `type: smtp`", "tls")
         if self.type == "sql" and not self.url:
             raise ValueError("the key `url` is required")
         if self.base_url is not None and not may_be_absolute(self.base_url):
@@ -174,3 +200,11 @@ class Connection(Model):
         if self.probe and self.base_url is None and not may_be_absolute(self.probe.url):
             raise refusal("must start with http:// or https://, unless there is a `base_url`", "probe", "url")
         return self
+
+    def _require_smtp_keys(self) -> None:
+        if not self.host:
+            raise ValueError("the key `host` is required")
+        if self.http_tls:
+            raise refusal(f"must be {join_words(SMTP_PORTS, 'or')}. A private authority goes in `certificate`", "tls")
+        if (self.username is None) != (self.password is None):
+            raise ValueError("a login needs both `username` and `password`")

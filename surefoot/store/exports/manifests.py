@@ -289,6 +289,12 @@ def count_unknown(connection: Connection, manifest: Manifest) -> int:
     return connection.scalar(query.where(_IS_WRITTEN), {"of": manifest.id}) or 0
 
 
+def first_error(connection: Connection, manifest: Manifest) -> Json:
+    """Of a manifest that has a failed entry."""
+    query = select(_entry.log).where(_IS_OF, _entry.status == RecordStatus.FAILED).order_by(_entry.n).limit(1)
+    return connection.execute(query, {"of": manifest.id}).scalar_one()["error"]
+
+
 def logged(connection: Connection, manifest: Manifest) -> Sequence[Row[*tuple[Any, ...]]]:
     columns = (_entry.n, _entry.status, _entry.error_id, _entry.attempts, _entry.ended_at, _entry.log)
     return connection.execute(select(*columns).where(_IS_OF).order_by(_entry.n), {"of": manifest.id}).all()

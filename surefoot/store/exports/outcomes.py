@@ -17,6 +17,7 @@ from surefoot.flow.values import Json
 from surefoot.flow.warnings import record_warnings
 from surefoot.store import changes, dry_runs, errors, ledger, records, runs, scratch, steps, warnings
 from surefoot.store.errors import ErrorRow, State
+from surefoot.store.events import raising
 from surefoot.store.exports import backlog, claims, listings, manifests, synced, url_versions
 from surefoot.store.exports.claims import Claim
 from surefoot.store.exports.manifests import LastAttempt, Manifest, ManifestEntry, Purpose
@@ -290,8 +291,12 @@ def close(connection: Connection, manifest: Manifest, deferred_until: float | No
         backlog.defer(connection, manifest, deferred_until)
     if manifest.purpose == Purpose.BACKLOG:
         backlog.unassign(connection, manifest, later)
-    manifests.update(connection, manifest, is_open=False)
     counts = manifests.count(connection, manifest)
+    failed = 0 if manifest.retries_errors else counts[RecordStatus.FAILED]
+    if failed and manifests.require(connection, manifest.id).is_open:  # a repeat of the step's end closes it again
+        first = manifests.first_error(connection, manifest)
+        raising.errors_queued(connection, manifest.place, manifest.origin, failed, first)
+    manifests.update(connection, manifest, is_open=False)
     # The writes of a loop are in the ledger, which has warnings of its own.
     may_be_in_doubt = counts[RecordStatus.FAILED] and not manifest.is_loop
     unknown = manifests.count_unknown(connection, manifest) if may_be_in_doubt else 0

@@ -82,4 +82,5 @@ limiters = Table(
     Column("leases", Json, nullable=False),
     Column("failures", Integer, nullable=False, server_default="0"),
     Column("is_down", Boolean, nullable=False, server_default=false()),
+    Column("is_reported", Boolean, nullable=False, server_default=false()),  # this outage has raised its event
 )

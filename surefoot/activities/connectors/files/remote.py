@@ -4,6 +4,7 @@ import contextlib
 import posixpath
 import re
 import tempfile
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 from surefoot.activities.net.address_guard import fill_secrets
@@ -25,7 +26,9 @@ class _Remote:
     def __init__(self, context: StepContext[Any], connection_name: str | None, path: str) -> None:
         self._context, self._name, self.path = context, connection_name, path
         if connection_name:
-            self.server = _server(context, context.loaded.flow.connections[connection_name])
+            connection = context.loaded.flow.connections[connection_name]
+            kind = FILE_SERVER_TYPES[connection.type]
+            self.server = server_of(context, connection, kind.keys, kind.port)
         else:
             folder = {"folder": str(context.services.settings.files_dir)}
             self.server = FileServer(LOCAL, "SUREFOOT_FILES_DIR", 0, folder, frozenset())
@@ -83,12 +86,11 @@ class RemoteFile(_Remote):
         return copy
 
 
-def _server(context: StepContext[Any], connection: Connection) -> FileServer:
-    kind = FILE_SERVER_TYPES[connection.type]
-    settings = {key: context.evaluate_text(getattr(connection, key)) for key in kind.keys}
+def server_of(context: StepContext[Any], connection: Connection, keys: Sequence[str], usual_port: int) -> FileServer:
+    settings = {key: context.evaluate_text(getattr(connection, key)) for key in keys}
     try:
-        host = require_host(settings["host"]) if "host" in settings else settings[kind.keys[0]]
-        port = require_port(settings["port"]) if settings.get("port") else kind.port
+        host = require_host(settings["host"]) if "host" in settings else settings[keys[0]]
+        port = require_port(settings["port"]) if settings.get("port") else usual_port
     except ValueError as error:
         raise StepError(Code.CONFIG_ERROR, f"The connection cannot be used: {error}") from None
     if connection.endpoint_url and not settings["endpoint_url"]:  # or the keys and the data would go to Amazon

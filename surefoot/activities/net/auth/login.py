@@ -50,7 +50,7 @@ class Scheme(TokenAuthenticator):
         self.echoable = tuple(filter(is_distinctive, self.credentials))
         # The key is stored in clear, so it is made from what is written, and never from a secret's value.
         written = [connection.base_url, connection.headers, settings.request]
-        written += [connection.tls.certificate] if connection.tls and connection.tls.certificate else []
+        written += [tls.certificate] if (tls := connection.http_tls) and tls.certificate else []
         key = digest("login", values.dump([written, settings.token, self.header]))
         self.grant = Grant("login", key, identity_of(caller, written))
 

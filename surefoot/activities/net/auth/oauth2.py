@@ -60,7 +60,7 @@ class Scheme(TokenAuthenticator):
         self.credentials = (self._secret, refresh_token, *named_credentials(self._params))
         claims = {"iss": self._id, "aud": self._url, "scope": self._scope}
         self._assertion = settings.jwt and assertion.Assertion(caller, settings.jwt, claims)
-        self.grant = self._grant(refresh_token, connection.tls.certificate if connection.tls else None)
+        self.grant = self._grant(refresh_token, connection.http_tls.certificate if connection.http_tls else None)
 
     def _grant(self, refresh_token: str, certificate: str | None) -> Grant:
         """The digests are a stored format. What `params` and `jwt` add counts only where they are set."""

@@ -17,7 +17,7 @@ _EXPRESSION = re.compile(r"\{\{.*?\}\}", re.DOTALL)
 def route_for(caller: Caller, connection: Connection | None) -> Route:
     if connection is None or (connection.tls is None and connection.proxy is None):
         return DIRECT
-    tls, client = connection.tls or Tls(), None
+    tls, client = connection.http_tls or Tls(), None
     ca = None if tls.ca is None else caller.evaluate_text(tls.ca)
     if tls.certificate is not None:
         client = ClientCertificate(*map(caller.evaluate_text, (tls.certificate, tls.private_key, tls.passphrase)))

@@ -262,7 +262,7 @@ class ExportSend:
         export = self._export
         async with contextlib.AsyncExitStack() as slot:
             if not (is_ahead := limiter.is_fast):
-                await slot.enter_async_context(limiter.turn(operation.probe))
+                await slot.enter_async_context(limiter.turn(operation.probe, run_id=self._export.context.run.id))
             self.is_committed = True
             deadline = time.time() + operation.timeout + (_AHEAD_SECONDS if is_ahead else 0)
             if not isinstance(taken := await self._claim(operation, deadline), Operation):
@@ -271,7 +271,9 @@ class ExportSend:
             if is_ahead:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(deadline - operation.timeout - time.time()):
-                        await slot.enter_async_context(limiter.turn(operation.probe))
+                        await slot.enter_async_context(
+                            limiter.turn(operation.probe, run_id=self._export.context.run.id)
+                        )
                     has_slot = True
             # While it waited for the slot, a wait may have begun, or the API may have forgotten the key.
             may_go = limiter.wait_until <= (began := time.time()) and self._next_action(began) is not Action.GIVE_UP
@@ -345,7 +347,7 @@ class ExportSend:
             return Answer(output, None, operation.raw_reply)
         answer = Answer(failure.output or {}, failure, operation.raw_reply)
         is_expected = has_rule_for_status(export, answer)
-        await limiter.observe(began, None if is_expected else failure)
+        await limiter.observe(began, None if is_expected else failure, run_id=export.context.run.id)
         if is_expected:
             failure = replace(failure, maybe_applied=False)
         elif limiter.waits_out(failure):

@@ -1,0 +1,1 @@
+"""Email: what a message holds, how it is written, and sending it over SMTP."""
