@@ -36,6 +36,7 @@ nav:
       - how-to/sign-in.md
       - how-to/read-every-page.md
       - how-to/settle-an-unknown-outcome.md
+      - how-to/share-steps.md
       - how-to/test-a-flow.md
       - how-to/pass-on-a-file.md
       - how-to/import-a-drop-folder.md
@@ -46,6 +47,7 @@ nav:
       - Writing flows:
           - reference/flows.md
           - reference/steps.md
+          - reference/child-flows.md
           - reference/expressions.md
           - reference/errors.md
           - reference/triggers.md

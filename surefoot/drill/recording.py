@@ -205,7 +205,7 @@ class Recording:
         return token_reply(auths_of(self._loaded, target.step), real, self._redactor.masked)
 
     def _add_file(self, name: str, content: bytes) -> str:
-        self._files[name] = content
+        self._files[name := name.replace("/", ".")] = content  # a child's step has a / in its name
         return f"{self._folder.name}/{name}"
 
 

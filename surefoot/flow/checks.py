@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from surefoot.exceptions import Problem
+from surefoot.flow.child_flows import descendants
 from surefoot.flow.errors import suggest
 from surefoot.flow.expressions import compile_template, dig, has_expression
 from surefoot.flow.fields import expressions_in
@@ -42,6 +43,11 @@ def describe(loaded: LoadedFlow) -> dict[str, Json]:
 
 
 def find_risks(loaded: LoadedFlow) -> list[Problem]:
+    files = (child for child in descendants(loaded, only_files=True) if child.document.file)
+    return list(dict.fromkeys(risk for one in (loaded, *files) for risk in _own_risks(one)))
+
+
+def _own_risks(loaded: LoadedFlow) -> list[Problem]:
     graph = loaded.graph
     found = [*find_static_errors(graph), *_unknown_names(graph), *_unknown_fields(graph.output_references)]
     found += _minutes_that_look_like_months(loaded)

@@ -118,7 +118,12 @@ class Engine:
     async def give_up_abandoned(self, flow: str) -> None:
         """Moves what killed local runs had in flight to the error queue. Their claims would otherwise hold it."""
         for run in await self._database.read(runs.running):
-            if run.flow == flow and run.has_begun and self.local_workers.is_unattended(run.id, run.task_queue):
+            host = run.task_queue.removeprefix(own_queue("")) if run.caller else run.id  # whose worker runs it
+            if (
+                (run.flow == flow or run.caller)
+                and run.has_begun
+                and self.local_workers.is_unattended(host, run.task_queue)
+            ):
                 await self._database.write(outcomes.give_up_run, run.id)
 
     async def cancel(self, run: Run) -> None:

@@ -47,6 +47,8 @@ def end_lost(connection: Connection, seen: Run, error: Failure) -> bool:
     run = runs.lock(connection, seen.id)
     if run is None or not run.is_running or (run.key, run.deadline) != (seen.key, seen.deadline):
         return False
+    for child in child_runs.running_children(connection, run.id) if run.is_local else ():  # no worker is left for them
+        end_lost(connection, runs.require(connection, child), error)
     if run.cancel_requested and run.error is None:
         end(connection, run, RunStatus.CANCELLED, None, StreakChange.KEEP)
         return True
@@ -60,8 +62,12 @@ def end_lost(connection: Connection, seen: Run, error: Failure) -> bool:
 def request_cancel(connection: Connection, run_id: str) -> None:
     """Stops new steps from starting. A run that no worker has begun is ended at once."""
     run = runs.lock(connection, run_id)
-    if run and runs.update(connection, run_id, cancel_requested=True) and not run.has_begun:
+    if not (run and runs.update(connection, run_id, cancel_requested=True)):
+        return
+    if not run.has_begun:
         end(connection, run, RunStatus.CANCELLED, None, StreakChange.KEEP)
+    elif run.error is None:  # `on_failure` may finish
+        cancel_children(connection, run_id)
 
 
 def _count(connection: Connection, run: Run, change: StreakChange, error: Failure | None) -> bool:

@@ -147,7 +147,7 @@ def _target_for(connection: Connection, source: Manifest, step: str, purpose: Pu
     # Automatic sends of a deployed flow use the deployed version, not a draft that someone has run since.
     deployed = deployments.current(connection, source.flow) if purpose is not Purpose.RETRY and not run.file else None
     known = deployed or flows.get(connection, source.flow) or run
-    if run.caller and run.file and deployments.current(connection, source.flow):  # which only shares its name
+    if run.family and run.file and deployments.current(connection, source.flow):  # which only shares its name
         known = run
     then, definition = (flows.get_definition(connection, one.definition) for one in (run, known))
     ids = StepIds.of(connection, run.lineage)

@@ -105,6 +105,7 @@ def interrupt(connection: Connection, row: StepRow) -> None:
     entry = ledger.give_up(connection, row.work)
     if entry is None and row.work and (below := ledger.unknown_below(connection, row.run_id, row.work)):
         error = Failure.unknown_outcome(f"The run ended before the outcome of {below[0].name} was known")
+        warnings.add(connection, place, [(WarningCode.OUTCOME_UNKNOWN, error.message)])
         update(connection, place, status=StepStatus.FAILED, error=error)
     elif entry is None:
         was_refused = row.error is not None and row.error.outcome is not None  # a refused write keeps its error

@@ -50,6 +50,12 @@ async def test_settling_unknown_outcomes_sends_nothing_again(follow):
     assert shop.shipments == ["A-25"]
 
 
+async def test_a_resumed_parent_does_not_have_its_child_pay_again(follow):
+    shop = await follow("share-steps.md")
+    assert shop.payments == [{"order": "A-7", "cents": 1250}]
+    assert shop.shipments == ["A-7"]
+
+
 async def test_a_file_arrives_and_is_saved_byte_for_byte(follow, shell):
     shop = await follow("pass-on-a-file.md")
     assert shop.documents == [LABEL]

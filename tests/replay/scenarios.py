@@ -62,6 +62,22 @@ async def loop(client, api):
 
 
 @scenario
+async def child(client, api):
+    api.script("/bad", 400)
+    flow = """
+        steps:
+          each: {type: loop, items: [1], steps: {first: {type: flow, flow: quick.yaml}}}
+          halted: {type: flow, flow: slow.yaml}
+          pause: {type: wait, duration: 500ms, needs: [each]}
+          bad: {type: http, url: API/bad}
+        flow_files:
+          quick.yaml: {name: quick, steps: {a: {type: set, value: 1}}}
+          slow.yaml: {name: slow, steps: {nap: {type: wait, duration: 5m}}}
+        """
+    await run(client, api, flow, "failed")
+
+
+@scenario
 async def timeout(client, api):
     api.script("/slow", Gate())
     flow = """

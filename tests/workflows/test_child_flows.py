@@ -1,6 +1,7 @@
 import pytest
 
 import surefoot
+from surefoot.flow.document import parse_document
 from tests.support.api import DROP, Gate
 from tests.support.waiting import until
 
@@ -123,3 +124,23 @@ async def test_a_dry_run_shows_what_the_child_would_send(client, write, api):
     assert [(one.step, one.body) for one in report.would_send] == [("call", None), ("call", {"amount": 5})]
     assert [one.step for one in report.not_tried] == ["next"]
     assert api.log == []
+
+
+async def test_a_deploy_takes_its_files_and_leaves_a_flow_of_the_same_name_alone(client, write, deploy, api, tmp_path):
+    await deploy("name: pay\nsteps: {other: {type: http, url: API/other}}")
+    await client.flows.deploy(shop := write("shop", CALL))
+    (tmp_path / "pay.yaml").unlink()
+    await client.flows.deploy(parse_document(shop.read_text(), "flow"))  # as the editor does
+    assert (await client.run("shop")).status == "completed"
+    assert (await client.run("pay")).steps.keys() == {"other"}
+
+
+@pytest.mark.both_engines
+async def test_a_parent_and_its_child_are_kept_until_neither_is_needed(client, write, resume, api, sweep):
+    api.script("/charge", DROP)
+    failed = await client.run(write("shop", CALL))
+    await sweep(keep=0)
+    assert len(await client.list()) == 2
+    await resume(failed, assume_done=True)
+    await sweep(keep=0)
+    assert await client.list() == []
