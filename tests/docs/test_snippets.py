@@ -24,10 +24,14 @@ def flows_in(page):
 
 
 @pytest.mark.parametrize("page", [page for page in MANUAL if flows_in(page)], ids=lambda page: page.stem)
-async def test_every_flow_passes_check(page, settings, tmp_path):
+async def test_every_flow_passes_check(page, settings, tmp_path, monkeypatch):
     plugins = {tmp_path / block.file: block.text for block in blocks(page) if block.file and "@surefoot" in block.text}
     for file, text in plugins.items():
         file.write_text(text)
+    for block in blocks(page):  # a flow may name another file of its page
+        if block.file and block.language == "yaml":
+            (tmp_path / block.file).write_text(block.text)
+    monkeypatch.chdir(tmp_path)
 
     async with surefoot.Client(settings=settings, plugins=list(plugins)) as client:
         for flow in flows_in(page):
