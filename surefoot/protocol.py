@@ -9,7 +9,7 @@ from datetime import timedelta
 from enum import StrEnum
 
 from surefoot.flow.errors import ErrorJson, Failure
-from surefoot.flow.plan import Iteration, RunStatus, StepStatus, TriggerKind
+from surefoot.flow.plan import Iteration, Node, RunStatus, StepStatus, TriggerKind
 from surefoot.flow.streak import StreakChange
 
 RUN_WORKFLOW = "surefoot.run"
@@ -38,6 +38,7 @@ class Bookkeeping(StrEnum):
     BEGIN_ITEM = "surefoot.begin_item"
     BEGIN_RUN = "surefoot.begin_run"
     BEGIN_ON_FAILURE = "surefoot.begin_on_failure"
+    BEGIN_UNDO = "surefoot.begin_undo"
     CHECK_WAIT = "surefoot.check_wait"
     DISPATCH_DUE = "surefoot.dispatch_due"
     END_CHILD = "surefoot.end_child"
@@ -52,6 +53,7 @@ class Bookkeeping(StrEnum):
     INLINE_READS = "surefoot.shortcut"
     RUNNING_CHILDREN = "surefoot.running_children"
     SET_CLOCK = "surefoot.set_clock"
+    NEXT_UNDO = "surefoot.next_undo"
     SWEEP = "surefoot.sweep"
 
 
@@ -209,6 +211,21 @@ class LoopEnd:
 class PagesEnd(MayHaveFailed):
     call: StepCall
     error: ErrorJson | None
+
+
+@dataclass(frozen=True)
+class UndoTurn:
+    run: RunRef
+    turn: int
+
+
+@dataclass(frozen=True)
+class NextUndo:
+    """Has a step's undo, or the follow-up run that undoes a `flow` step's child, or neither if that cannot start."""
+
+    node: Node | None = None
+    scope: list[Iteration] = field(default_factory=list)
+    child: RunRef | None = None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from surefoot.activities.bookkeeping import runs, triggers
+from surefoot.activities.bookkeeping import runs, triggers, undos
 from surefoot.activities.connectors import email, llm, messages, solana, sql
 from surefoot.activities.connectors.files import steps as files
 from surefoot.activities.runtime.attempt import Prepare, effect_activity
@@ -55,6 +55,8 @@ _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
     Bookkeeping.BEGIN_ON_FAILURE: runs.begin_on_failure,
     Bookkeeping.SET_CLOCK: runs.set_clock,
     Bookkeeping.CHECK_WAIT: waiting.check_wait,
+    Bookkeeping.BEGIN_UNDO: undos.begin_undo,
+    Bookkeeping.NEXT_UNDO: undos.next_undo,
     Bookkeeping.END_STEP: runs.end_step,
     Bookkeeping.END_ITERATIONS: iterations.end_iterations,
     Bookkeeping.END_LOOP: iterations.end_loop,

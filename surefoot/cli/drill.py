@@ -99,6 +99,8 @@ def _cells(case: FaultResult) -> tuple[object, ...]:
     records = ", ".join(f"{count} {status}" for status, count in (case.records or {}).items())
     told = [*case.told, *(f"{name} (on pause)" for name in case.told_on_pause)]
     told += [f"error queue ({case.queued})"] if case.queued else []
+    by_outcome = {"undone": case.undone, "not undone": case.not_undone}
+    undos = [f"{outcome}: {', '.join(steps)}" for outcome, steps in by_outcome.items() if steps]
     repeat = _REPEATS[case.repeat] + ("; outcome unknown" if case.is_unknown else "") if case.repeat else ""
     return (
         f"{case.fault} (fixture missing)" if case.missing else case.fault,
@@ -106,7 +108,7 @@ def _cells(case: FaultResult) -> tuple[object, ...]:
         case.requests,
         format_duration(case.seconds) if case.seconds else "",
         _status(case.status, failure) + (f" ({records})" if records else ""),
-        _status(case.run, run_failure if run_failure and not run_failure.step else None),
+        "; ".join([_status(case.run, run_failure if run_failure and not run_failure.step else None), *undos]),
         ", ".join(case.skipped),
         ", ".join(told) or "nobody",
         repeat,

@@ -76,8 +76,8 @@ async def _show_progress(client: Client, run_id: str) -> None:
                 for name, step in report.steps.items():
                     interval = int(time.monotonic() / 5) if step.type == "export" and step.status == "running" else None
                     state = (step.status, step.attempts, interval) if step.iteration is None else None
-                    if step.started_at and printed.get(name) != state:
-                        printed[name] = state
+                    if step.started_at and printed.get(name) != (state, step.undo):
+                        printed[name] = (state, step.undo)
                         output.note(step_line(name, step).plain)
                 for wait in report.waiting:
                     if printed.get(wait.id) is None:

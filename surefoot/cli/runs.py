@@ -14,9 +14,14 @@ from surefoot.exceptions import BadInputError, FlowError, NoWorkerError
 if TYPE_CHECKING:
     from surefoot.client.reports import RunReport
 
-app = Commands("Look at runs, cancel, resume and approve them.")
+app = Commands("Look at runs, cancel, resume, undo and approve them.")
 RunId: TypeAlias = Annotated[str, typer.Argument(metavar="ID")]
 Strict: TypeAlias = Annotated[bool, typer.Option("--strict", help="Exit with 1 if the run has a warning.")]
+AssumeDone: TypeAlias = Annotated[bool, typer.Option("--assume-done", help="Writes of unknown outcome arrived.")]
+Settle: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option(metavar="STEP=WORD", help="Settle one write of unknown outcome, as `done` or `not-applied`."),
+]
 _RECORDING_CAUTION = "Secrets are masked, but the APIs' data is not: read it before sharing."
 
 
@@ -120,7 +125,8 @@ async def cancel(run_id: RunId) -> None:
 async def resume(
     run_id: RunId,
     resend: Resend = False,
-    assume_done: Annotated[bool, typer.Option("--assume-done", help="Writes of unknown outcome arrived.")] = False,
+    assume_done: AssumeDone = False,
+    settle: Settle = None,
     strict: Strict = False,
     plugins: Plugins = None,
 ) -> int:
@@ -128,8 +134,37 @@ async def resume(
     from surefoot.cli.progress import follow
 
     async with open_client(plugins) as client:
-        report = await follow(client, await client.resume(run_id, resend=resend, assume_done=assume_done))
+        resumed = await client.resume(run_id, resend=resend, assume_done=assume_done, settle=_read_settle(settle))
+        report = await follow(client, resumed)
     return print_final_report(report, strict=strict)
+
+
+@app.command()
+async def undo(
+    run_id: RunId,
+    assume_done: AssumeDone = False,
+    not_applied: Annotated[bool, typer.Option("--not-applied", help="Writes of unknown outcome did not.")] = False,
+    settle: Settle = None,
+    plugins: Plugins = None,
+) -> int:
+    """Undo what is left of a run that failed or was cancelled."""
+    from surefoot.cli.progress import follow
+
+    async with open_client(plugins) as client:
+        await client.undo(run_id, assume_done=assume_done, not_applied=not_applied, settle=_read_settle(settle))
+        report = await follow(client, run_id)
+    _show(report)
+    return int(any(warning.code.startswith("UNDO_") for warning in report.warnings))
+
+
+def _read_settle(pairs: list[str] | None) -> dict[str, str]:
+    words: dict[str, str] = {}
+    for name, equals, word in (pair.partition("=") for pair in pairs or ()):
+        if not (name and equals):
+            raise BadInputError(f"--settle takes STEP=done or STEP=not-applied, not `{name}{equals}{word}`")
+        if words.setdefault(name, word) != word:
+            raise BadInputError(f"--settle says two things of {name}")
+    return words
 
 
 for _command in (waits.waiting, waits.approve, waits.reject):

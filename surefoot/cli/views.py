@@ -25,6 +25,12 @@ _STATUS_STYLES = {
     "cancelled": ("■", "magenta"),
     "not_run": ("·", "dim"),
 }
+_UNDO_STYLES = {
+    "succeeded": ("undone", "magenta"),
+    "running": ("being undone", "cyan"),
+    "pending": ("not undone yet", "yellow"),
+    "failed": ("undo failed", "red"),
+}
 _SHOWN_CHARACTERS = 2_000
 _SHOWN_BODY_CHARACTERS = 500
 
@@ -45,6 +51,7 @@ def run_tree(report: RunReport) -> RenderableType:
         # An error from inside a path or a loop is shown where it happened.
         failure = Failure.from_json(step.error) if step.error else None
         details = _failure_lines(failure) if failure and failure.step in (None, name) and not _undone(step) else []
+        details += _failure_lines(Failure.from_json(step.undo.error), "undo: ") if step.undo and step.undo.error else []
         nodes[name, None] = nodes[step.parent, step.group].add(Group(step_line(name, step), *details))
     failure = Failure.from_json(report.error) if report.error else None
     ending = _failure_lines(failure) if failure and not failure.step else []
@@ -113,6 +120,8 @@ def step_line(name: str, step: StepReport) -> Text:
         "reused" if step.reused else step.attempts and format_elapsed(step.started_at, step.ended_at),
     ]
     text = Text.assemble((f"{mark} ", colour), name, "  ", ((_undone(step) or step.status).replace("_", " "), colour))
+    if step.undo:
+        text.append(", ").append(*_UNDO_STYLES[step.undo.status])
     return text.append("  " + printable(", ".join(map(str, filter(None, remarks)))), "dim")
 
 
@@ -134,8 +143,8 @@ def _counts(counts: dict[str, Any]) -> str:
     return ", ".join([format_count(counts["total"], "record"), *planned, *by_status])
 
 
-def _failure_lines(failure: Failure) -> list[Text]:
-    return [Text(f"  {_headline(failure)}", "red"), line(f"  hint: {failure.hint}", "dim")]
+def _failure_lines(failure: Failure, label: str = "") -> list[Text]:
+    return [Text(f"  {label}{_headline(failure)}", "red"), line(f"  hint: {failure.hint}", "dim")]
 
 
 def _headline(failure: Failure) -> str:

@@ -28,15 +28,16 @@ from surefoot.client.waits import Waits
 from surefoot.exceptions import BadInputError, Problem, RefusedError
 from surefoot.flow import values
 from surefoot.flow.checks import find_risks
-from surefoot.flow.loading import FlowSource
+from surefoot.flow.loading import FlowSource, LoadedFlow
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.values import Json, load
 from surefoot.plugins import PluginSource
 from surefoot.settings import Settings
-from surefoot.starter import admission
-from surefoot.starter.admission import Decision, NewRun
+from surefoot.starter import admission, undoing
+from surefoot.starter.admission import NewRun
 from surefoot.starter.deliveries import Deliveries
-from surefoot.store import flows, runs, warnings
+from surefoot.starter.settling import Settlement
+from surefoot.store import flows, runs, undos, warnings
 from surefoot.store.database import Database
 from surefoot.store.runs import Run
 
@@ -119,14 +120,14 @@ class Client:
         return new.id
 
     async def wait(self, run_id: str, *, withdraw: bool = False, decode: reports.Decode = load) -> RunReport:
-        """Waits until the run has ended, in any status, and returns its report.
+        """Waits until the run has ended, in any status, and any undoing too, and returns its report.
 
         Raises NoWorkerError if no worker begins it. With `withdraw`, a run that this client started is then forgotten.
         `decode` is given the JSON of each step's output, for a caller that does not need a large one in memory.
         """
-        run = await self._find(run_id)
+        run = await self._find_working(run_id)
         if run.is_running or self._context.has_engine:
-            if not (is_own := self._context.engine.launched.pop(run_id, False)):
+            if not (is_own := self._context.engine.launched.pop(run.id, False)):
                 await self._context.engine.join(run)
             await self._context.engine.follow(run, withdraw=withdraw and is_own)
         return await self._database.show(reports.report, run_id, with_outputs=True, decode=decode)
@@ -165,7 +166,7 @@ class Client:
 
     async def cancel(self, run_id: str) -> None:
         """Asks the run to stop. Use `wait` to learn when it has."""
-        run = await self._find(run_id)
+        run = await self._find_working(run_id)
         if not run.is_running:
             raise RefusedError(f"The run {run_id} has already ended, as {run.status}")
         await self._context.engine.cancel(run)
@@ -178,17 +179,53 @@ class Client:
         """Like `approve`, but fails the step with REJECTED."""
         return await self.waits.reject(run_id, step, comment=comment, by=by)
 
-    async def resume(self, run_id: str, *, resend: bool = False, assume_done: bool = False) -> str:
-        """Starts a run that reuses what succeeded, and returns its id. The flags settle unknown outcomes."""
+    async def resume(
+        self, run_id: str, *, resend: bool = False, assume_done: bool = False, settle: Mapping[str, str] | None = None
+    ) -> str:
+        """Starts a run that reuses what succeeded and was not undone, and returns its id.
+
+        `settle` maps writes of unknown outcome to "done" or "not-applied". The flags settle all the others.
+        """
         if resend and assume_done:
             raise BadInputError("Choose either --resend or --assume-done")
-        decision: Decision | None = "resend" if resend else "assume_done" if assume_done else None
+        settlement = Settlement.read(settle, assume_done if assume_done or resend else None)
         await self._context.end_overdue_runs()
-        previous = await self._database.read(admission.require_resumable, run_id, decision)
+        previous = await self._database.read(admission.require_resumable, run_id, settlement)
         input = values.load(await self._database.read(runs.get_value, run_id, "input"))
         new = await self._prepare_successor(previous, input)
-        await self._context.engine.launch(await self._database.write(admission.admit_successor, new, run_id, decision))
+        successor = await self._database.write(admission.admit_successor, new, run_id, settlement)
+        await self._context.engine.launch(successor)
         return new.id
+
+    async def undo(
+        self,
+        run_id: str,
+        *,
+        assume_done: bool = False,
+        not_applied: bool = False,
+        settle: Mapping[str, str] | None = None,
+    ) -> None:
+        """Starts to undo what is left of a run that failed or was cancelled. Use `wait` to learn how that went.
+
+        `settle` and the flags are as for `resume`. If the run is being undone already, nothing more is started.
+        """
+        if assume_done and not_applied:
+            raise BadInputError("Choose either --assume-done or --not-applied")
+        settlement = Settlement.read(settle, assume_done if assume_done or not_applied else None)
+        await self._context.end_overdue_runs()
+        run = await self._database.read(undoing.require_undoable, run_id)
+        if await self._database.read(undos.under_way, run):
+            return
+        then = await self._database.read(flows.get_definition, run.definition)
+        loaded = await self._context.load(await self._newest_flow(run), is_new=False, earlier=then.data)
+        _require_same_flow(loaded, run)
+        engine, own_id = self._context.engine, f"undo-{admission.new_run_id()}"
+        await engine.prepare(own_id)
+        new = undoing.NewUndo(own_id, loaded, engine.queue_for(own_id))
+        if maker := await self._database.write(undoing.admit_undo, new, run_id, settlement):
+            await engine.launch(maker)
+        else:
+            await engine.local_workers.release(own_id)
 
     @contextlib.asynccontextmanager
     async def worker(self, *, sweep: bool = True) -> AsyncIterator[RunningWorker]:
@@ -262,19 +299,32 @@ class Client:
         return NewRun(run_id, loaded, data, task_queue, is_stored=isinstance(given, StoredFlow), is_dry=is_dry)
 
     async def _prepare_successor(self, previous: Run, input: Mapping[str, Any]) -> NewRun:
-        """Prepares a resume with the deployed version of the flow, else with its file."""
+        then = await self._database.read(flows.get_definition, previous.definition)
+        new = await self._prepare(admission.new_run_id(), await self._newest_flow(previous), input, resumes=then.data)
+        _require_same_flow(new.loaded, previous)
+        return new
+
+    async def _newest_flow(self, previous: Run) -> FlowSource:
+        """The deployed version of a run's flow, else its file."""
         state, file = await self._database.read(flows.get, previous.flow), Path(previous.file or "")
         stored = None
         if state and state.version and previous.file is None:  # ignores a draft that someone has run since
             stored = await self.flows.stored(previous.flow)
         elif (state and state.version) or not file.is_file():
             stored = StoredFlow((await self._database.read(flows.get_definition, (state or previous).definition)).data)
-        then = await self._database.read(flows.get_definition, previous.definition)
-        new = await self._prepare(admission.new_run_id(), stored or file, input, resumes=then.data)
-        if new.loaded.flow.name != previous.flow:
-            raise RefusedError(f"{file} now holds the flow {new.loaded.flow.name}, not {previous.flow}")
-        return new
+        return stored or file
+
+    async def _find_working(self, run_id: str) -> Run:
+        """The run, or the follow-up run that is undoing it."""
+        run = await self._find(run_id)
+        undoing_it = None if run.is_running else await self._database.read(undos.under_way, run)
+        return undoing_it or run
 
     async def _find(self, run_id: str) -> Run:
         await self._context.end_overdue_runs()
         return await self._database.read(runs.require, run_id)
+
+
+def _require_same_flow(loaded: LoadedFlow, run: Run) -> None:
+    if loaded.flow.name != run.flow:
+        raise RefusedError(f"{run.file} now holds the flow {loaded.flow.name}, not {run.flow}")

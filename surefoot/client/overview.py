@@ -109,7 +109,7 @@ def _run(connection: Connection, run_id: str) -> RunDetails:
         can_be_resumed=is_open
         and not run.is_dry
         and (run.status != RunStatus.COMPLETED or child_runs.has_failed_step(connection, run_id)),
-        undecided=[place_of(entry).name for entry in undecided[:_MAX_NAMED]],
+        undecided=[doubt.name for doubt in undecided[:_MAX_NAMED]],
         open_errors=overview.count_open_errors_of_run(connection, run_id),
     )
 

@@ -11,8 +11,9 @@ from surefoot.flow import values
 from surefoot.flow.errors import ErrorJson
 from surefoot.flow.outline import Entry
 from surefoot.flow.plan import RunStatus, StepStatus
+from surefoot.flow.undoing import UndoStatus
 from surefoot.flow.values import Json
-from surefoot.store import child_runs, dry_runs, flows, ledger, runs, steps, waits, warnings
+from surefoot.store import child_runs, dry_runs, flows, ledger, runs, steps, undos, waits, warnings
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
@@ -20,6 +21,11 @@ from surefoot.store.waits import WaitRow
 
 _MAX_UNKNOWN_WRITES = _MAX_WAITS = 100
 Decode: TypeAlias = Callable[[bytes], Json]
+
+
+class UndoReport(Struct, frozen=True):
+    status: UndoStatus
+    error: ErrorJson | None
 
 
 class StepReport(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -42,6 +48,8 @@ class StepReport(Struct, frozen=True, kw_only=True, rename="camel"):
     """For a `flow` step, the run that it has started or reused."""
     started_at: datetime | None = None
     ended_at: datetime | None = None
+    undo: UndoReport | None = None
+    """Null unless the step was to be undone. In a loop, it stands for all the iterations."""
 
 
 class RunWarning(Struct, frozen=True):
@@ -117,6 +125,8 @@ class RunSummary(Struct, frozen=True, kw_only=True, rename="camel"):
 
 class RunReport(RunSummary, frozen=True, kw_only=True, rename="camel"):
     steps: dict[str, StepReport]
+    undoing: bool = False
+    """Whether its steps are being undone, by the run itself or by `runs undo`."""
     unknown_writes: list[str] = []
     """The places of the first hundred writes of unknown outcome, such as `each[3]/pay`."""
     waiting: list[Wait] = []
@@ -171,9 +181,13 @@ def report(connection: Connection, run_id: str, *, with_outputs: bool, decode: D
         rows |= steps.shown(connection, part.id, definition.loops)
     entries = definition.steps.values()
     reports = {entry.id: _report_step(connection, entry, rows.get(entry.id), with_outputs, decode) for entry in entries}
+    for step, undo in undos.by_step(connection, run).items():
+        if step in reports:
+            reports[step] = structs.replace(reports[step], undo=UndoReport(UndoStatus(undo["status"]), undo["error"]))
     places = ledger.unknown_in_run(connection, run.id, _MAX_UNKNOWN_WRITES) + ledger.unknown_below(connection, run.id)
     unknown = [place.name for place in places[:_MAX_UNKNOWN_WRITES]]
     whole = RunReport(**structs.asdict(summarise(connection, run)), steps=reports, unknown_writes=unknown)
+    whole = structs.replace(whole, undoing=run.is_undoing or undos.under_way(connection, run) is not None)
     if run.is_running or any(row.status == StepStatus.WAITING for row in rows.values()):
         found = waits.still_open(connection, _MAX_WAITS, run_ids=runs.with_follow_ups(connection, run.id))
         whole = structs.replace(whole, waiting=[describe_wait(connection, wait) for wait in found])

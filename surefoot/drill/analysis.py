@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from surefoot.client.reports import RunReport
+from msgspec import structs
+
+from surefoot.client.reports import RunReport, StepReport
 from surefoot.drill.redaction import keys_in_clear
 from surefoot.drill.responder import Exchange
 from surefoot.drill.results import CaseResult, FaultResult, Repeat, SentCall
@@ -19,6 +21,7 @@ from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.steps import ExportStep, HttpStep
 from surefoot.flow.steps.methods import READ_METHODS
 from surefoot.flow.steps.solana import TransactionStep
+from surefoot.flow.undoing import UndoStatus, is_undo_id, undone_id
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z?")
 _CHILD_RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{12}")
@@ -51,6 +54,7 @@ class RunAnalysis:
             calls=[_sent_call(exchange, mask) for exchange in self.log],
             requests={name: counts[name] for name in targets_of(self.loaded)},
             told=list(dict.fromkeys(step for step, _ in self._messages())),
+            undone=self._with_undo(UndoStatus.SUCCEEDED),
             queued=sum(self.queue.values()),
             repeat=self._repeat(),
             seconds=round(self.seconds, 3),
@@ -59,7 +63,7 @@ class RunAnalysis:
 
     def fault_result(self, target: Target, fault: str, given: dict[str, str], before: "RunAnalysis") -> FaultResult:
         """`before` is the same run without this fault."""
-        vertex, step = self.loaded.graph.vertices[target.step], self.report.steps[target.step]
+        vertex, step = self.loaded.graph.vertices[target.step], self._report_of(target.step)
         sends = Counter(_request_identity(exchange) for exchange in self.log if exchange.call.target == target)
         is_export = isinstance(vertex.step, ExportStep)
         usual = {(name, text) for name, text in before._messages() if self._section(name) == "steps"}
@@ -69,7 +73,7 @@ class RunAnalysis:
             step=str(target),
             fault=fault,
             given=given,
-            attempts=max(sends.values(), default=0) if is_export else step.attempts,
+            attempts=max(sends.values(), default=0) if is_export or vertex.undoes else step.attempts,
             requests=sends.total(),
             status=step.status,
             error=step.error,
@@ -79,6 +83,8 @@ class RunAnalysis:
             skipped=[name for name in self.report.steps if name != target.step and self._was_skipped(name, before)],
             told=[name for name in told if self._section(name) != "on_pause"],
             told_on_pause=[name for name in told if self._section(name) == "on_pause"],
+            undone=self._with_undo(UndoStatus.SUCCEEDED),
+            not_undone=self._with_undo(UndoStatus.FAILED, UndoStatus.PENDING),
             queued=sum(self.queue.values()),
             repeat=self._repeat(target.step) if spec_of(vertex).is_write else None,
             is_unknown=self._is_unknown(target.step),
@@ -86,8 +92,20 @@ class RunAnalysis:
             missing=self.missing,
         )
 
+    def _report_of(self, step: str) -> StepReport:
+        """An undo is reported within its step."""
+        report = self.report.steps[undone_id(step)]
+        if not is_undo_id(step):
+            return report
+        status = report.undo.status if report.undo else UndoStatus.PENDING
+        as_step = StepStatus.NOT_RUN if status is UndoStatus.PENDING else StepStatus(status.value)
+        return structs.replace(report, status=as_step, error=report.undo.error if report.undo else None)
+
+    def _with_undo(self, *statuses: UndoStatus) -> list[str]:
+        return [name for name, step in self.report.steps.items() if step.undo and step.undo.status in statuses]
+
     def _is_unknown(self, step: str) -> bool:
-        error = self.report.steps[step].error
+        error = self._report_of(step).error
         is_listed = any(place.rpartition("/")[2] == step.rpartition("/")[2] for place in self.report.unknown_writes)
         return is_listed or bool(error and Failure.from_json(error).is_unknown) or (step, Outcome.UNKNOWN) in self.queue
 

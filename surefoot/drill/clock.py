@@ -55,6 +55,7 @@ class DrillClock(Clock):
         self._slots: dict[str, list[float]] = {}  # for each step, a heap of the moments at which they come free
         self._working: list[Any] = []  # the messages of the activities under way
         self._stopped: list[StepCall] = []
+        self._undoing = 0.0  # how long the undos have taken, one after another
 
     @property
     def is_busy(self) -> bool:
@@ -64,14 +65,16 @@ class DrillClock(Clock):
     @property
     def seconds(self) -> float:
         """How long the run would have waited."""
-        return sum(map(self._length_of, self._loaded.flow.sections))
+        return sum(map(self._length_of, self._loaded.flow.sections)) + self._undoing
 
     def _length_of(self, section: str) -> float:
         return max((self._ends.get((step, ()), 0) for step in self._loaded.flow.sections[section]), default=0)
 
     def start_of(self, line: Timeline) -> float:
         """When the timeline's section began, in seconds since the run did."""
-        return 0 if self._vertices[line.call.step].section == "steps" else self._length_of("steps")
+        if (vertex := self._vertices[line.call.step]).section != "steps":
+            return self._length_of("steps") + self._undoing
+        return self._length_of("steps") if vertex.undoes else 0
 
     def timeline(self, call: StepCall | None = None) -> Timeline:
         call = in_whole(call) if call else caller.get()
@@ -111,9 +114,12 @@ class DrillClock(Clock):
         self.last_activity_at, fits = time.monotonic(), line.at + seconds < line.limit
         line.at = min(line.at + max(seconds, 0), line.limit)
         vertex, scope = self._vertices[line.call.step], tuple(line.call.scope)
-        around = [(one.id, scope[: len(one.loops)]) for one in (*vertex.containers, vertex)]
-        for key in (*around, *(("", scope[: depth + 1]) for depth in range(len(scope)))):
-            self._ends[key] = max(self._ends.get(key, 0), line.at)
+        if vertex.undoes:
+            self._undoing = line.at
+        else:
+            around = [(one.id, scope[: len(one.loops)]) for one in (*vertex.containers, vertex)]
+            for key in (*around, *(("", scope[: depth + 1]) for depth in range(len(scope)))):
+                self._ends[key] = max(self._ends.get(key, 0), line.at)
         if not fits:
             self.overdue = line.call
         return fits
@@ -137,7 +143,7 @@ class DrillClock(Clock):
             self._working.remove(message)
             self.last_activity_at = time.monotonic()
         if isinstance(result, Plan):
-            return replace(result, timeout=REAL_LIMIT_SECONDS)
+            return replace(result, timeout=REAL_LIMIT_SECONDS, undo_timeout=result.undo_timeout and REAL_LIMIT_SECONDS)
         if isinstance(result, StepResult) and result.seconds:
             return replace(result, seconds=0 if self.advance(line, result.seconds) else _NEVER)
         return result
@@ -153,7 +159,9 @@ class DrillClock(Clock):
 
     def _of_step(self, call: StepCall) -> Timeline:
         vertex, scope = self._vertices[call.step], tuple(call.scope)
-        if (call.step, scope) not in self._steps:
+        if vertex.undoes:
+            self._steps.setdefault((call.step, scope), Timeline(call, self._loaded.flow.undo_timeout, self._undoing, 0))
+        elif (call.step, scope) not in self._steps:
             starts = [self._ends.get((other, scope), 0) for other in vertex.waits_for]
             if vertex.containers:
                 container = vertex.containers[-1]

@@ -42,6 +42,7 @@ class CaseResult(Struct, frozen=True, kw_only=True, rename="camel"):
     """How many calls each step made, including steps that made none."""
     told: list[str]
     """The steps that delivered a message, or that made a write in `on_failure` or `on_pause`."""
+    undone: list[str] = []
     queued: int
     """The number of records in the error queue."""
     repeat: Repeat
@@ -68,6 +69,9 @@ class FaultResult(Struct, frozen=True, kw_only=True, rename="camel"):
     told: list[str]
     told_on_pause: list[str]
     """The steps that would notify someone, but only after `pause_after` runs in a row have failed."""
+    undone: list[str] = []
+    not_undone: list[str] = []
+    """The steps whose undo failed, or is pending."""
     queued: int
     repeat: Repeat | None
     """None unless the step writes."""

@@ -170,7 +170,9 @@ class _CaseRun:
                 vertex = self._loaded.graph.vertices[stuck.step]
                 message = f"The run reached its limit of {format_duration(self._loaded.flow.timeout)}"
                 # The workflow uses the step to tell whether the timeout hit `on_failure`.
-                error = Failure(Code.RUN_TIMEOUT, message, step=vertex.id if vertex.in_on_failure else WHOLE_RUN)
+                error = Failure(
+                    Code.RUN_TIMEOUT, message, step=vertex.id if vertex.in_on_failure or vertex.undoes else WHOLE_RUN
+                )
                 with contextlib.suppress(MissingError), plain_rpc_errors():
                     handle = self._runner.temporal.get_workflow_handle(run.id)
                     await handle.signal(HALT_SIGNAL, Ending(Cause.TIMEOUT, error.to_payload()))

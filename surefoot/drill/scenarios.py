@@ -38,6 +38,7 @@ class Expectation(Model):
     steps: dict[str, Annotated[StepExpectation, BeforeValidator(_expand_status)]] = Field(default_factory=dict)
     requests: dict[str, Count] = Field(default_factory=dict)
     told: list[PlainText] = Field(default_factory=list)
+    undone: list[PlainText] = Field(default_factory=list)
     queued: Count = 0
     warnings: list[Annotated[str, word(*WarningCode)]] = Field(default_factory=list)
     repeat: Annotated[str, word(*Repeat)] | None = None
@@ -53,7 +54,8 @@ class Expectation(Model):
         wanted = self.model_dump(exclude_unset=True) | ({"told": sorted(self.told)} if self.told else {})
         found |= {"warnings": sorted({warning.code for warning in report.warnings})}
         wanted |= {"warnings": sorted(set(self.warnings))} if self.warnings else {}
-        return _differences(wanted, found | {"repeat": played.repeat}, ())
+        wanted |= {"undone": sorted(self.undone)} if self.undone else {}
+        return _differences(wanted, found | {"repeat": played.repeat, "undone": sorted(played.undone)}, ())
 
 
 def _error_keys(error: ErrorJson | None) -> dict[str, Json]:
@@ -104,8 +106,11 @@ class Scenario(Case):
             yield ("expect",), "must not be empty"
         for name in self.expect.requests.keys() - targets.keys():
             yield ("expect", "requests", name), unknown_target(name, targets)
-        for key, names in (("steps", self.expect.steps), ("told", self.expect.told)):
-            for name in set(names) - loaded.graph.vertices.keys():
+        named = {"steps": self.expect.steps, "told": self.expect.told, "undone": self.expect.undone}
+        for key, names in named.items():
+            for name in set(names) - {
+                one.id for one in loaded.graph.vertices.values() if key == "told" or not one.undoes
+            }:
                 yield ("expect", key, name), f"there is no step `{name}`. {suggest(name, loaded.graph.vertices)}"
 
     def unused_replies(self, log: list[Exchange]) -> Iterator[tuple[KeyPath, str]]:

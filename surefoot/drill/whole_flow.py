@@ -76,7 +76,7 @@ def _steps_below(
             inner = reports.report(connection, child_id, with_outputs=True).steps
         else:
             inner = {
-                one.id: StepReport(type=one.step.type, parent=None, group=None) for one in child.graph.vertices.values()
+                one.id: StepReport(type=one.step.type, parent=None, group=None) for one in child.graph.inside(None)
             }
         for name, step in (*inner.items(), *_steps_below(connection, child, inner)):
             yield f"{call}/{name}", structs.replace(step, parent=f"{call}/{step.parent}" if step.parent else call)

@@ -10,6 +10,7 @@ from surefoot.flow.expressions import compile_template, dig, has_expression
 from surefoot.flow.fields import expressions_in
 from surefoot.flow.graph import Graph, Reference, Vertex
 from surefoot.flow.loading import LoadedFlow
+from surefoot.flow.model import Flow
 from surefoot.flow.plan import Effect
 from surefoot.flow.static_errors import find_static_errors, is_missing_record
 from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, ImportStep, SetValueStep, Step, WaitStep
@@ -21,7 +22,7 @@ from surefoot.flow.times import format_duration, may_mean_months, parse_duration
 from surefoot.flow.values import Json, KeyPath, leaves
 
 _Warnings = Iterator[tuple[KeyPath, str]]
-_STEP_FIELDS = ("output", "status", "error")
+_STEP_FIELDS = ("output", "status", "error", "undo")
 
 
 def describe(loaded: LoadedFlow) -> dict[str, Json]:
@@ -57,8 +58,8 @@ def _own_risks(loaded: LoadedFlow) -> list[Problem]:
     for vertex in loaded.graph.vertices.values():
         found += _unknown_fields(vertex.references)
         found += (((*vertex.path, key), message) for key, message in sorted(vertex.step.overrides()))
-        found += _runs_after_skipped_step(vertex, loaded)
-        found += _waits_past_timeout(vertex, loaded.flow.timeout)
+        found += () if vertex.undoes else _runs_after_skipped_step(vertex, loaded)
+        found += _waits_past_timeout(vertex, loaded.flow)
         found += _wait_risks(vertex, loaded)
         for path, call in vertex.step.calls().items():
             found += _retry_may_repeat_write(call, (*vertex.path, *path))
@@ -111,8 +112,9 @@ def _runs_after_skipped_step(vertex: Vertex, loaded: LoadedFlow) -> _Warnings:
                 yield vertex.path, f"{message}. If it should not, add `needs: [{follower.id}]`"
 
 
-def _waits_past_timeout(vertex: Vertex, timeout: float) -> _Warnings:
+def _waits_past_timeout(vertex: Vertex, flow: Flow) -> _Warnings:
     step = vertex.step
+    limit, timeout = ("undo_timeout", flow.undo_timeout) if vertex.undoes else ("timeout", flow.timeout)
     if isinstance(step, WaitStep) and not has_expression(step.duration):
         key, seconds = "duration", parse_duration(step.duration)
     elif isinstance(step, EffectStep) and "retry" in step.model_fields_set:
@@ -120,7 +122,7 @@ def _waits_past_timeout(vertex: Vertex, timeout: float) -> _Warnings:
     else:
         return
     if seconds >= timeout:
-        message = f"it waits {format_duration(seconds)}, but the run's `timeout` is {format_duration(timeout)}"
+        message = f"it waits {format_duration(seconds)}, but the run's `{limit}` is {format_duration(timeout)}"
         yield (*vertex.path, key), message
 
 

@@ -19,6 +19,7 @@ from surefoot.flow.steps.connection import FILE_SERVER_TYPES
 from surefoot.flow.steps.control import RUN_NAMES
 from surefoot.flow.steps.sql import SqlStep
 from surefoot.flow.steps.waiting import WaitingStep
+from surefoot.flow.undoing import is_undo_id, undo_id
 from surefoot.flow.values import KeyPath
 
 
@@ -48,6 +49,7 @@ class Vertex:
     waits_for: dict[str, KeyPath] = field(default_factory=dict)  # steps of the same block, each with its cause
     depends_on: dict[str, KeyPath] = field(default_factory=dict)
     one_of: list[list[str]] = field(default_factory=list)  # `depends_on` in groups of alternatives, if any
+    undoes: "Vertex | None" = None  # an undo is a vertex too, but waits for nothing
 
     @property
     def loops(self) -> "list[Vertex]":
@@ -70,6 +72,7 @@ class Vertex:
             assert isinstance(loop.step, LoopStep)
             yield from (loop.step.item_name, "index")
         yield from {"on_failure": ["error"], "on_pause": ["error", "reason"]}.get(self.section, ())
+        yield from ["error"] if self.undoes else ()
 
     @property
     def section(self) -> str:
@@ -90,7 +93,7 @@ class Graph:
         for section, steps in flow.sections.items():
             self._add(steps, (section,), ())
         self.output_references = list(_references([Expressions(("output",), flow.output)], ()))
-        if len(self.vertices) > limits.STEPS:
+        if len(self.inside(None)) > limits.STEPS:
             self._report(("steps",), f"the flow has more than the limit of {limits.STEPS} steps")
         if self.problems:
             return
@@ -115,6 +118,10 @@ class Graph:
         decoded = [compile_template(f"{{{{ secrets[{name!r}] | from_base64 }}}}") for name in sorted(encoded)]
         return [one for one in fields if "|" in one.source and all(read.secret for read in one.reads)] + decoded
 
+    @cached_property
+    def undoable(self) -> list[str]:
+        return [vertex.undoes.id for vertex in self.vertices.values() if vertex.undoes]
+
     def dependants(self, step_id: str) -> list[str]:
         """Returns the steps that are skipped when this one is, unless an alternative to it has run."""
         found = {step_id}
@@ -131,9 +138,9 @@ class Graph:
                 if reference.read.path[0] not in known and not reference.is_own_name:
                     yield reference, known
 
-    def inside(self, container: Vertex) -> list[Vertex]:
-        """The steps in a path or a loop, at any depth."""
-        return [vertex for vertex in self.vertices.values() if container in vertex.containers]
+    def inside(self, container: Vertex | None) -> list[Vertex]:
+        """The steps in a path or a loop, or with None in the flow, at any depth. Their undos are left out."""
+        return [one for one in self.vertices.values() if container in (None, *one.containers) and not one.undoes]
 
     def is_fatal(self, step_id: str) -> bool:
         """Whether the step's failure fails the run."""
@@ -154,6 +161,14 @@ class Graph:
             above = self.vertices[step_id] = Vertex(step_id, step, (*path, step_id), containers, above)
             for inner in step.inner_steps():
                 self._add(inner.steps, (*above.path, *inner.path), (*containers, above))
+            if step.undo:
+                self._add_undo(above, step.undo)
+
+    def _add_undo(self, vertex: Vertex, step: Step) -> None:
+        undo = Vertex(undo_id(vertex.id), step, (*vertex.path, "undo"), vertex.containers, None, undoes=vertex)
+        self.vertices[undo.id] = undo
+        if vertex.section != "steps":
+            self._report(undo.path, f"the steps of `{vertex.section}` are never undone")
 
     def _connect(self, vertex: Vertex) -> None:
         step = vertex.step
@@ -172,7 +187,7 @@ class Graph:
             path = (*vertex.path, "needs", index)
             if target := self._find(needed, path, vertex):
                 self._link(vertex, target, path, depends=True)
-        self._check_references(vertex.references, vertex)
+        self._check_references(vertex.references, None if vertex.undoes else vertex)
 
     def _connection_references(self, call: Step, at: KeyPath, adds: tuple[str, ...]) -> Iterable[Reference]:
         name, connections = call.connection_name(), self.flow.connections
@@ -228,9 +243,9 @@ class Graph:
         return replace(reference, read=replace(read, address_of=target.id))
 
     def _find(self, step_id: str, path: KeyPath, reader: Vertex | None) -> Vertex | None:
-        target = self.vertices.get(step_id)
+        target = None if is_undo_id(step_id) else self.vertices.get(step_id)
         if target is None:
-            message = f"unknown step `{step_id}`. {suggest(step_id, self.vertices)}"
+            message = f"unknown step `{step_id}`. {suggest(step_id, (one.id for one in self.inside(None)))}"
             if hyphenated := next((other for other in self.vertices if other.startswith(f"{step_id}-")), None):
                 message += f" An id with a hyphen is read as steps['{hyphenated}']."
             self._report(path, message)
@@ -251,7 +266,7 @@ class Graph:
         self._report(path, f"a cycle: `{reader.id}` waits for {other}")
 
     def _find_alternatives(self) -> None:
-        found = {vertex: list(self._groups(vertex)) for vertex in self.vertices.values()}
+        found = {vertex: list(self._groups(vertex)) for vertex in self.inside(None)}
         for vertex, groups in found.items():
             if any(len(group) > 1 for group in groups):
                 vertex.one_of = list({frozenset(group): group for group in groups}.values())

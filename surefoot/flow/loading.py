@@ -77,7 +77,9 @@ class LoadedFlow:
 
     @cached_property
     def plan(self) -> Plan:
-        return Plan(self.flow.timeout, self.block(self.flow.steps), self.block(self.flow.on_failure))
+        blocks = self.block(self.flow.steps), self.block(self.flow.on_failure)
+        may_undo = self.graph.undoable or self.flow_steps
+        return Plan(self.flow.timeout, *blocks, undo_timeout=self.flow.undo_timeout if may_undo else 0)
 
     @cached_property
     def read_sequences(self) -> list[list[str]]:

@@ -23,6 +23,8 @@ class Flow(Model):
     description: PlainText | None = None
     timeout: PositiveDuration = 600.0
     """The longest that a run may take."""
+    undo_timeout: PositiveDuration = 600.0
+    """The longest that undoing a run may take."""
     trigger: Trigger | None = None
     """What starts the flow once it is deployed."""
     pause_after: Count = Field(4, ge=0, le=1_000_000)

@@ -119,6 +119,8 @@ class Plan:
     statuses: dict[str, StepStatus] = field(default_factory=dict)  # of steps that ran elsewhere
     scope: list[Iteration] = field(default_factory=list)  # for a retry of a step that is in a loop
     stretches: list[list[str]] = field(default_factory=list)  # sequences of reads that may run inline
+    undo_timeout: float = 0  # 0 if there can be nothing to undo
+    only_undoes: bool = False  # it undoes a run that has ended
 
 
 def flatten(block: Iterable[Node]) -> Iterator[Node]:

@@ -24,6 +24,8 @@ class WarningCode(StrEnum):
     NOT_TEXT = "NOT_TEXT"
     NOT_A_FILE = "NOT_A_FILE"
     FILE_NOT_SENT = "FILE_NOT_SENT"
+    UNDO_FAILED = "UNDO_FAILED"
+    UNDO_PENDING = "UNDO_PENDING"
 
 
 def record_warnings(counts: Mapping[str, int], unknown: int) -> Iterator[tuple[WarningCode, str]]:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -15,16 +15,14 @@ from surefoot.flow import limits, values
 from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.flow.loading import LoadedFlow, with_connections
 from surefoot.flow.plan import RunStatus, TriggerKind
+from surefoot.flow.undoing import is_undo_id
 from surefoot.flow.write_protocol import Abilities, Action, next_action
 from surefoot.protocol import BACKSTOP_SECONDS
-from surefoot.store import child_runs, endings, flows, ledger, runs, successors
+from surefoot.starter import settling
+from surefoot.starter.settling import Doubt, Settlement
+from surefoot.store import child_runs, endings, flows, runs, successors, undos
 from surefoot.store.exports import renames
-from surefoot.store.ledger import LedgerEntry
-from surefoot.store.places import place_of
 from surefoot.store.runs import Run
-
-Decision: TypeAlias = Literal["resend", "assume_done"]
-_MAX_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -94,18 +92,20 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
     return run if runs.create(connection, run, {"input": new.input, "trigger": trigger}) else None
 
 
-def admit_successor(connection: Connection, new: NewRun, run_id: str, decision: Decision | None) -> Run:
-    previous = require_resumable(connection, run_id, decision)
+def admit_successor(connection: Connection, new: NewRun, run_id: str, settlement: Settlement) -> Run:
+    runs.lock(connection, run_id)
+    previous = require_resumable(connection, run_id, settlement)
     successors.follow_renames(connection, previous, new.loaded)
     if (run := admit(connection, new, previous)) is None:
         raise RefusedError(f"The run {run_id} has just been resumed by someone else")
-    if decision:  # a write whose idempotency key is still good is simply sent again
-        undecided = _stuck_writes(connection, previous, Abilities(is_same_request=True))
-        ledger.decide(connection, undecided, arrived=decision == "assume_done")
+    settling.record(connection, _decide(connection, previous, settlement))
+    undos.declare(connection, run, new.loaded.graph.undoable)
+    undos.hand_over(connection, previous)
+    successors.retire_undone(connection, previous, new.loaded)
     return run
 
 
-def require_resumable(connection: Connection, run_id: str, decision: Decision | None) -> Run:
+def require_resumable(connection: Connection, run_id: str, settlement: Settlement) -> Run:
     run = runs.require(connection, run_id)
     if run.is_dry:
         raise RefusedError(f"{run_id} is a dry run, which cannot be resumed. Run the flow again")
@@ -122,26 +122,47 @@ def require_resumable(connection: Connection, run_id: str, decision: Decision | 
         raise RefusedError(f"The run {run_id} has already been resumed, as {successor}. A run is resumed once")
     if run.status == RunStatus.COMPLETED and not child_runs.has_failed_step(connection, run_id):
         raise RefusedError(f"The run {run_id} completed and no step failed, so there is nothing to resume")
-    unknown = awaiting_decision(connection, run)
-    if unknown and decision is None:
-        names = [place_of(entry).name for entry in unknown[:_MAX_NAMED]]
-        more = f" and {len(unknown) - len(names):,} more" if len(unknown) > len(names) else ""
-        raise RefusedError(
-            f"The outcome of these writes is unknown: {', '.join(names)}{more}. Check whether they arrived, then "
-            "resume with --assume-done if they did, or with --resend if they did not"
-        )
+    if undos.under_way(connection, run):
+        raise RefusedError(f"The run {run_id} is being undone. Wait for that with `surefoot runs undo {run_id}`")
+    _decide(connection, run, settlement)
     return run
 
 
-def awaiting_decision(connection: Connection, run: Run) -> list[LedgerEntry]:
-    """The writes in doubt that a person must decide on before the run can be resumed."""
-    return _stuck_writes(connection, run, Abilities(is_same_request=True, can_look_up=True))
+def awaiting_decision(connection: Connection, run: Run) -> list[Doubt]:
+    """What a person must decide on before the run can be resumed."""
+    doubts = settling.doubts_of(connection, run)
+    return [doubt for doubt in doubts if _is_stuck(doubt, Abilities(is_same_request=True, can_look_up=True))]
 
 
-def _stuck_writes(connection: Connection, run: Run, abilities: Abilities) -> list[LedgerEntry]:
-    """The writes in doubt that such a request could not settle, except those that belong to a queued error."""
-    entries = (entry for entry in ledger.in_doubt(connection, run.lineage) if entry.error_id is None)
-    return [entry for entry in entries if next_action(entry.stored, abilities, time.time()) is Action.GIVE_UP]
+def _decide(connection: Connection, run: Run, settlement: Settlement) -> list[tuple[Doubt, bool]]:
+    """Raises unless the settlement leaves nothing that only a person can decide."""
+    doubts = settling.doubts_of(connection, run)
+    decided = settlement.named_among(doubts)
+    named = {doubt.name for doubt, _ in decided}
+    left = [doubt for doubt in awaiting_decision(connection, run) if doubt.name not in named]
+    if failed := [doubt.name for doubt in left if doubt.entry is None]:
+        raise RefusedError(
+            f"These undos have failed: {settling.listed(failed)}. Try them again with `surefoot runs undo {run.id}`. "
+            f"Or resume with --settle {failed[0]}=done if the step has been undone, and is to be done again, "
+            f"or with --settle {failed[0]}=not-applied if it stands"
+        )
+    if settlement.of_the_rest is not None:  # a write whose idempotency key is still good is simply sent again
+        rest = (one for one in doubts if one.name not in named and _is_stuck(one, Abilities(is_same_request=True)))
+        return decided + [(doubt, settlement.of_the_rest) for doubt in rest]
+    if left:
+        raise RefusedError(
+            f"The outcome of these writes is unknown: {settling.listed([doubt.name for doubt in left])}. Check whether "
+            "they arrived, then resume with --assume-done if they did, or with --resend if they did not. "
+            "--settle STEP=done and --settle STEP=not-applied decide one by one"
+        )
+    return decided
+
+
+def _is_stuck(doubt: Doubt, abilities: Abilities) -> bool:
+    """Whether such a request could not settle it. A resume never sends an undo."""
+    if doubt.entry is None or is_undo_id(doubt.entry.step):
+        return True
+    return next_action(doubt.entry.stored, abilities, time.time()) is Action.GIVE_UP
 
 
 def overdue_runs(connection: Connection) -> list[Run]:

@@ -47,6 +47,11 @@ def save(connection: Connection, link: Link) -> None:
     upsert(connection, child_runs, vars(link))
 
 
+def of_lineage(connection: Connection, lineage: str) -> list[Link]:
+    query = select(*(child_runs.c[field.name] for field in fields(Link))).where(child_runs.c.lineage == lineage)
+    return [Link(*row) for row in connection.execute(query)]
+
+
 def of_work(connection: Connection, work: str) -> Run | None:
     """The newest run that a step has started, in its own run or in one that it resumes."""
     link = get(connection, work)

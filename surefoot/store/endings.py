@@ -8,8 +8,9 @@ from surefoot.flow import values
 from surefoot.flow.errors import Failure
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.streak import StreakChange, pause_reason, streak_change
+from surefoot.flow.undoing import UNDO
 from surefoot.flow.values import Json
-from surefoot.store import child_runs, deployments, flows, follow_ups, held_deliveries, runs, steps
+from surefoot.store import child_runs, deployments, flows, follow_ups, held_deliveries, runs, steps, undos
 from surefoot.store.events import raising
 from surefoot.store.exports import outcomes
 from surefoot.store.runs import Run
@@ -20,9 +21,10 @@ def end(connection: Connection, run: Run, status: RunStatus, error: Failure | No
     if not run.is_running:
         return False
     interrupt(connection, run)
+    _warn_of_undos(connection, run, status)
     # The flow's lock is taken before the end is timed, so that runs count in the order of their `ended_at`.
     has_paused = run.follow_up is None and change is not StreakChange.KEEP and _count(connection, run, change, error)
-    runs.update(connection, run.id, status=status, error=error, ended_at=time.time())
+    runs.update(connection, run.id, status=status, error=error, ended_at=time.time(), is_undoing=False)
     held_deliveries.remove(connection, run.id)
     raising.run_ended(connection, run, status, error)
     return has_paused
@@ -37,6 +39,15 @@ def interrupt(connection: Connection, run: Run) -> None:
 def cancel_children(connection: Connection, run_id: str) -> None:
     for child in child_runs.running_children(connection, run_id):
         request_cancel(connection, child)
+
+
+def _warn_of_undos(connection: Connection, run: Run, status: RunStatus) -> None:
+    if run.follow_up == UNDO:
+        undos.warn(connection, runs.require(connection, run.undone_run))
+    elif status is not RunStatus.COMPLETED and run.follow_up is None:
+        if not (run.is_undoing or run.error):  # it is lost, or was cancelled before it began
+            undos.list_due(connection, run)
+        undos.warn(connection, run)
 
 
 def end_lost(connection: Connection, seen: Run, error: Failure) -> bool:
@@ -54,7 +65,7 @@ def end_lost(connection: Connection, seen: Run, error: Failure) -> bool:
         return True
     error = run.error or error
     end(connection, run, RunStatus.FAILED, error, streak_change(RunStatus.FAILED, run.trigger, error))
-    if run.error is None and run.follow_up is None and not (run.is_local or run.is_dry):
+    if (run.error is None or run.is_undoing) and run.follow_up is None and not (run.is_local or run.is_dry):
         _leave_follow_up(connection, run, "on_failure", None)
     return True
 

@@ -20,12 +20,13 @@ from sqlalchemy import (
 )
 
 from surefoot.flow.errors import Failure
+from surefoot.flow.undoing import is_undo_id
 from surefoot.flow.values import Json
 from surefoot.flow.write_protocol import StoredWrite, WriteState
 from surefoot.store.database import insert_new
 from surefoot.store.places import Place, place_of
 from surefoot.store.tables.of_records import manifests
-from surefoot.store.tables.of_runs import child_runs, ledger, runs
+from surefoot.store.tables.of_runs import child_runs, ledger, retired_work, runs
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class LedgerEntry:
 _ENTRIES = select(*(ledger.c[field.name] for field in fields(LedgerEntry)))
 _PLACES = select(*(ledger.c[name] for name in Place._fields))
 _IS_IN_DOUBT = or_(ledger.c.state == WriteState.SENDING, ledger.c.state == WriteState.UNKNOWN)
+_STANDS = (ledger.c.state != WriteState.NOT_APPLIED) & ~exists().where(retired_work.c.work == ledger.c.work)
 _ONE = _ENTRIES.where(ledger.c.work == bindparam("at_work"))
 _UPDATE = ledger.update().where(ledger.c.work == bindparam("at_work"), ledger.c.claim == bindparam("at_claim"))
 _REPLACE = _UPDATE.where(ledger.c.state != WriteState.APPLIED)
@@ -186,16 +188,16 @@ def unknown_in_run(connection: Connection, run_id: str, limit: int) -> list[Plac
 
 
 def written_places(connection: Connection, lineage: str) -> list[Place]:
-    """The places of the writes that were applied, or may have been."""
-    query = _PLACES.where(ledger.c.lineage == lineage, ledger.c.state != WriteState.NOT_APPLIED)
-    own = [Place(*row) for row in connection.execute(query)]
+    """The places of the writes that were applied, or may have been, and that no undo has retired."""
+    query = _PLACES.where(ledger.c.lineage == lineage, _STANDS)
+    own = [Place(*row) for row in connection.execute(query) if not is_undo_id(row.step)]
     return own + _written_below(connection, child_runs.c.lineage == lineage)
 
 
 def written_within(connection: Connection, place: Place) -> list[Place]:
     """Like `written_places`, for one step and, if it is a loop, the steps in it."""
-    query = _PLACES.where(_is_within(ledger, place), ledger.c.state != WriteState.NOT_APPLIED)
-    own = [Place(*row) for row in connection.execute(query)]
+    query = _PLACES.where(_is_within(ledger, place), _STANDS)
+    own = [Place(*row) for row in connection.execute(query) if not is_undo_id(row.step)]
     return own + _written_below(connection, _is_within(child_runs, place))
 
 

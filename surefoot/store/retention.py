@@ -12,9 +12,11 @@ from surefoot.store.tables.of_runs import (
     ledger,
     pages,
     renamed_steps,
+    retired_work,
     run_values,
     runs,
     steps,
+    undos,
     warnings,
 )
 from surefoot.store.tables.of_sync import listings
@@ -60,9 +62,22 @@ def delete_some_runs(connection: Connection, ended_before: float) -> bool:
         connection.execute(table.delete().where(table.c.manifest.in_(own)))
     own_imports = select(imports.c.id).where(imports.c.run_id.in_(expired))
     connection.execute(import_keys.delete().where(import_keys.c.import_id.in_(own_imports)))
-    for table in (imports, manifests, steps, attempts, iterations, pages, ledger, child_runs, run_values, warnings):
+    for table in (
+        imports,
+        manifests,
+        steps,
+        attempts,
+        iterations,
+        pages,
+        ledger,
+        child_runs,
+        run_values,
+        undos,
+        warnings,
+    ):
         connection.execute(table.delete().where(table.c.run_id.in_(expired)))
     connection.execute(waits.delete().where(waits.c.run_id.in_(expired)))
-    connection.execute(renamed_steps.delete().where(renamed_steps.c.lineage.in_(lineages)))
+    for table in (renamed_steps, retired_work):
+        connection.execute(table.delete().where(table.c.lineage.in_(lineages)))
     connection.execute(runs.delete().where(runs.c.id.in_(expired)))
     return True

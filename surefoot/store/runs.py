@@ -35,7 +35,7 @@ class Run:
     resumed_from: str | None = None
     file: str | None = None
     status: str = RunStatus.RUNNING
-    error: Failure | None = None  # a running run has one only during `on_failure`
+    error: Failure | None = None  # a running run has one only while it is undone, and during `on_failure`
     has_begun: bool = False
     cancel_requested: bool = False
     ended_at: float | None = None
@@ -49,6 +49,7 @@ class Run:
     caller: str | None = None  # the run whose `flow` step has started this one, and alone starts its workflow
     caller_step: str | None = None  # that step's place
     family: str | None = None  # the lineage of the first run above it
+    is_undoing: bool = False  # its steps have ended, and `on_failure` has not begun
 
     @property
     def is_running(self) -> bool:
@@ -63,6 +64,11 @@ class Run:
     def is_first(self) -> bool:
         """False for a run that resumes another, or that sends another's records again."""
         return self.key == self.lineage
+
+    @property
+    def undone_run(self) -> str:
+        """The id of the run whose steps this one's undos undo."""
+        return self.parent or self.id
 
     @property
     def is_dry(self) -> bool:

@@ -1,4 +1,7 @@
-"""What holds between a run and the one that resumes it, whether a person or a `flow` step does that."""
+"""What holds between a run and the one that resumes or undoes it, whether a person or a `flow` step does that."""
+
+import time
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -6,7 +9,9 @@ from surefoot.exceptions import RefusedError
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.outline import Definition
 from surefoot.flow.plan import RunStatus
-from surefoot.store import child_runs, flows
+from surefoot.flow.redo_rule import Work, outdated
+from surefoot.flow.undoing import UndoStatus
+from surefoot.store import child_runs, flows, lineages, runs, undos
 from surefoot.store.exports import manifests
 from surefoot.store.runs import Run
 from surefoot.store.step_ids import StepIds
@@ -14,7 +19,8 @@ from surefoot.store.step_ids import StepIds
 
 def is_done(connection: Connection, run: Run) -> bool:
     """Whether a resume would have nothing to do."""
-    return run.status == RunStatus.COMPLETED and not child_runs.has_failed_step(connection, run.id)
+    is_flawless = run.status == RunStatus.COMPLETED and not child_runs.has_failed_step(connection, run.id)
+    return is_flawless and not undos.of_run(connection, run)
 
 
 def follow_renames(connection: Connection, previous: Run, loaded: LoadedFlow) -> None:
@@ -23,7 +29,7 @@ def follow_renames(connection: Connection, previous: Run, loaded: LoadedFlow) ->
     ids.follow(then, definition := Definition(loaded.document.data))
     if reused := ids.reused_id(definition):
         raise RefusedError(f"The id {reused} was that of a step which has been renamed. Give the new step another")
-    vertices = loaded.graph.vertices.values()
+    vertices = loaded.graph.inside(None)
     now = {ids.first_path(one.id for one in (*vertex.loops, vertex)): vertex for vertex in vertices}
     known = set(map(ids.first_path, then.steps_by_path))
     written = manifests.written_paths(connection, previous.lineage)
@@ -36,3 +42,40 @@ def follow_renames(connection: Connection, previous: Run, loaded: LoadedFlow) ->
             "`renamed_from`. If not, keep the old step with `disabled: true`"
         )
     ids.save(connection, previous.lineage)
+
+
+def retire_undone(connection: Connection, previous: Run, loaded: LoadedFlow) -> None:
+    """Gives new keys to the steps that a resume must do again."""
+    found = [one for one in undos.of_run(connection, previous) if one.has_effect]
+    if not found:
+        return
+    ids, definition = StepIds.of(connection, previous.lineage), Definition(loaded.document.data)
+    standing = list(lineages.standing_work(connection, previous.lineage))
+    done = {Work(one.work, ids.id_in(definition, one.place.step), one.items) for one in standing}
+    undone = {one.work for one in found if not one.child}
+    stale = outdated(loaded.graph, done, undone, changed={one.work for one in found if one.child})
+    # A loop or a path keeps its key, and so its memory of the writes in it that stand. Doubt is never forgotten.
+    containers = {vertex.id for vertex in loaded.graph.vertices.values() if vertex.step.inner_steps()}
+    retired = {work.key for work in stale if work.step not in containers or work.key in undone}
+    retired -= {one.work for one in standing if one.is_in_doubt}
+    touched = retired | {one.work for one in found}
+    items = (item for work in done if work in stale or work.key in touched for item in work.items)
+    lineages.retire(connection, previous.lineage, retired, items)
+
+
+def open_undo(connection: Connection, run: Run, maker: Run, loaded: LoadedFlow, *, tries_again: bool) -> int:
+    """Records the follow-up run that undoes an ended run with the flow `loaded`. Returns how many undos are due."""
+    ids = StepIds.of(connection, run.lineage)
+    ids.follow(flows.get_definition(connection, run.definition), Definition(loaded.document.data))
+    ids.save(connection, run.lineage)
+    deadline = time.time() + loaded.flow.undo_timeout
+    runs.create(connection, replace(maker, lineage=run.lineage, deadline=deadline, is_undoing=True), {})
+    undos.declare(connection, maker, loaded.graph.undoable)
+    left = {one.work: one.step for one in undos.of_run(connection, run) if one.status is not UndoStatus.SUCCEEDED}
+    due = undos.list_due(connection, run, maker, tries_again=tries_again)
+    if lost := sorted(left[work] for work in left.keys() - {one.work for one in undos.of_run(connection, run)}):
+        raise RefusedError(
+            f"The step {lost[0]} of {run.flow} is still to undo, but has lost its `undo`, or was moved or renamed. "
+            "Put it back, or give a renamed step `renamed_from`"
+        )
+    return due

@@ -34,6 +34,10 @@ def add(connection: Connection, place: Place, found: Iterable[tuple[WarningCode,
         insert_new(connection, warnings, place._asdict() | row)
 
 
+def remove(connection: Connection, run_id: str, codes: Iterable[WarningCode]) -> None:
+    connection.execute(warnings.delete().where(warnings.c.run_id == run_id, warnings.c.code.in_(codes)))
+
+
 def copy(connection: Connection, earlier: Place, place: Place) -> None:
     """A step that a resumed run reuses keeps its warnings."""
     add(connection, place, [(row.code, row.message) for row in connection.execute(_AT, at(earlier))])

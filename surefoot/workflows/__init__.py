@@ -8,5 +8,14 @@ from surefoot.workflows.pages import PagesWorkflow
 from surefoot.workflows.retry_scheduler import RetrySchedulerWorkflow
 from surefoot.workflows.run import FiringWorkflow, RunWorkflow
 from surefoot.workflows.sweep import SweepWorkflow
+from surefoot.workflows.undo import UndoWorkflow
 
-WORKFLOWS = [RunWorkflow, FiringWorkflow, LoopWorkflow, PagesWorkflow, RetrySchedulerWorkflow, SweepWorkflow]
+WORKFLOWS = [
+    RunWorkflow,
+    FiringWorkflow,
+    LoopWorkflow,
+    PagesWorkflow,
+    RetrySchedulerWorkflow,
+    SweepWorkflow,
+    UndoWorkflow,
+]

@@ -28,26 +28,32 @@ async def call_flow(call: StepCall, local: LocalActivities, stop_signal: StopSig
     start = await local.call(Bookkeeping.BEGIN_CHILD, call, ChildStart)
     if start.run is None:
         return True
-    was_halted = False
-    with contextlib.suppress(FailureError):  # the database has how the child ended
-        child: workflow.ChildWorkflowHandle[Any, None] = await workflow.start_child_workflow(
-            RUN_WORKFLOW,
-            start.run,
-            id=start.run.id,
-            task_timeout=TASK_TIMEOUT,
-            memo={KEY_MEMO: start.run.key},
-            static_summary=start.flow,
-            parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
-        )
-        if was_halted := not await stop_signal.finishes_first(child, is_write=True):
-            await _halt(start.run.id, is_patient=not stop_signal.is_urgent)
-        await child
+    was_halted = await run_child(start.run, start.flow, stop_signal)
     end = await local.call(Bookkeeping.END_CHILD, call, ChildEnd)
     if end.was_cancelled and (was_halted or end.error is None):
         raise EndedError(INTERRUPTION if was_halted else Ending(Cause.CANCELLATION))
     if end.error:
         raise EndedError(Ending(Cause.FAILURE, end.error))
     return end.is_flawless
+
+
+async def run_child(run: RunRef, summary: str, stop_signal: StopSignal) -> bool:
+    """Returns whether it had to be stopped."""
+    was_halted = False
+    with contextlib.suppress(FailureError):  # the database has how the child ended
+        child: workflow.ChildWorkflowHandle[Any, None] = await workflow.start_child_workflow(
+            RUN_WORKFLOW,
+            run,
+            id=run.id,
+            task_timeout=TASK_TIMEOUT,
+            memo={KEY_MEMO: run.key},
+            static_summary=summary,
+            parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
+        )
+        if was_halted := not await stop_signal.finishes_first(child, is_write=True):
+            await _halt(run.id, is_patient=not stop_signal.is_urgent)
+        await child
+    return was_halted
 
 
 async def wait_for_children(run: RunRef, block: list[Node], local: LocalActivities) -> None:

@@ -1,4 +1,4 @@
-"""The workflow of one run: its steps, its limit, cancellation, `on_failure`, and what it means for the streak."""
+"""The workflow of one run: its steps, its limit, cancellation, undo, `on_failure`, and what it means for the streak."""
 
 import asyncio
 import contextlib
@@ -13,6 +13,7 @@ from surefoot.flow.errors import WHOLE_RUN, Code, ErrorJson, Failure
 from surefoot.flow.plan import Node, Plan, RunStatus, flatten
 from surefoot.flow.streak import streak_change
 from surefoot.flow.times import format_duration, format_time
+from surefoot.flow.undoing import is_undo_id
 from surefoot.protocol import (
     FIRING_WORKFLOW,
     ON_FAILURE_SECONDS,
@@ -30,6 +31,7 @@ from surefoot.workflows.child_flows import wait_for_children
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import HALT_SIGNAL, Cause, EndedError, Ending, StopSignal, ending_for, failed
 from surefoot.workflows.inline_reads import InlineReads
+from surefoot.workflows.undo import undo_all
 
 
 @workflow.defn(name=RUN_WORKFLOW)
@@ -41,6 +43,7 @@ class RunWorkflow:
         self._plan = Plan(0, [], [])
         self._steps = BlockRunner(run, [], {}, StopSignal(), self._local)
         self._on_failure_stop_signal = StopSignal()
+        self._undo_stop_signal = StopSignal()  # its own, so that a cancellation does not stop the undos
         self._on_failure_clock = RunClock()
 
     @workflow.run
@@ -64,8 +67,10 @@ class RunWorkflow:
     def halt(self, ending: Ending) -> None:
         """A loop says at once that it has failed, while it still waits for its writes."""
         step = ending.failure and ending.failure.step
+        if step and is_undo_id(step):
+            return self._undo_stop_signal.set(ending)
         in_on_failure = any(node.id == step for node in flatten(self._plan.on_failure))
-        (self._on_failure_stop_signal if in_on_failure else self._steps.stop_signal).set(ending)
+        return (self._on_failure_stop_signal if in_on_failure else self._steps.stop_signal).set(ending)
 
     async def _run_to_end(self) -> RunEnd:
         try:
@@ -76,6 +81,8 @@ class RunWorkflow:
             elapsed = 0 if plan.starts_late else (workflow.now() - workflow.info().workflow_start_time).total_seconds()
             await _supervise(self._steps, plan.steps, plan.timeout - elapsed, self._run.called_by)
             await wait_for_children(self._run, plan.steps, self._local)
+            if plan.only_undoes:
+                await undo_all(self._run, plan.timeout, self._steps.stop_signal)
             ending = self._steps.stop_signal.ending
             if ending is None or not ending.is_abnormal:
                 end = self._end_as(RunStatus.COMPLETED)
@@ -84,6 +91,9 @@ class RunWorkflow:
         except Exception as error:
             ending = ending_for(error)
         end = self._abnormal_end(ending)
+        with contextlib.suppress(Exception):  # the run's end warns of what is left to undo
+            if self._plan.undo_timeout and await self._local.call(Bookkeeping.BEGIN_UNDO, end, bool):
+                await undo_all(self._run, self._plan.undo_timeout, self._undo_stop_signal)
         # If even this fails, the sweeper or whoever next looks at the run finds its workflow closed, and ends it.
         with contextlib.suppress(Exception):
             if end.error and self._plan.on_failure:

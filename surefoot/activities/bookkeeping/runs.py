@@ -15,10 +15,11 @@ from surefoot.flow import limits, values
 from surefoot.flow.errors import LEFT_UNDONE, Code
 from surefoot.flow.expressions import noting_nulls
 from surefoot.flow.plan import Plan, RunStatus, StepStatus, TriggerKind, flatten
+from surefoot.flow.undoing import UNDO
 from surefoot.flow.warnings import WarningCode
 from surefoot.logs import get_logger
 from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, ClockChange, RunEnd, RunRef, StepEnd
-from surefoot.store import dry_runs, endings, follow_ups, ledger, runs, steps, warnings
+from surefoot.store import dry_runs, endings, follow_ups, ledger, runs, steps, undos, warnings
 from surefoot.store.exports import manifests, outcomes
 from surefoot.store.places import Scope
 from surefoot.store.runs import Run
@@ -32,6 +33,9 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
     if run.cancel_requested:
         require_running(run)
     loaded = services.flow(connection, run.definition)
+    if run.follow_up == UNDO:
+        runs.update(connection, run.id, has_begun=True, deadline=time.time() + loaded.flow.undo_timeout)
+        return Plan(loaded.flow.undo_timeout, [], [], starts_late=True, only_undoes=True)
     is_section = run.follow_up is not None and run.follow_up_step is None
     seconds = ON_FAILURE_SECONDS if is_section else loaded.flow.timeout
     # These start unattended, so the wait for a worker must not use up their limit.
@@ -39,6 +43,7 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
     runs.update(connection, run.id, has_begun=True, deadline=time.time() + seconds if starts_late else run.deadline)
     if run.follow_up is None:
         log.info("run began", run=run.id, flow=run.flow)
+        undos.declare(connection, run, () if run.is_dry else loaded.graph.undoable)
         sequences = services.quick_reads.quick_parts(run.definition, loaded.read_sequences)
         return replace(loaded.plan, starts_late=starts_late, stretches=sequences)
     return _plan_follow_up(connection, services, run, seconds)
@@ -66,9 +71,9 @@ def _plan_follow_up(connection: Connection, services: Services, run: Run, second
 def begin_on_failure(connection: Connection, services: Services, end: RunEnd) -> None:
     """Closes the run's own steps, so that `on_failure` reads how they ended, and gives it its minute."""
     run = find_run(connection, end.run)
-    if run.error is None:
+    if run.error is None or run.is_undoing:
         endings.interrupt(connection, run)
-    runs.update(connection, run.id, error=end.failure, deadline=time.time() + ON_FAILURE_SECONDS)
+    runs.update(connection, run.id, error=end.failure, is_undoing=False, deadline=time.time() + ON_FAILURE_SECONDS)
 
 
 def set_clock(connection: Connection, services: Services, change: ClockChange) -> None:

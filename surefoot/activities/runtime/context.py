@@ -25,10 +25,11 @@ from surefoot.flow.plan import UNDER_WAY, RunStatus, StepStatus
 from surefoot.flow.record_edits import differences
 from surefoot.flow.steps import LoopStep, Step
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
+from surefoot.flow.undoing import undo_work, undone_id
 from surefoot.flow.values import Json, digest
 from surefoot.flow.warnings import WarningCode
 from surefoot.protocol import RunRef, StepCall, StopReason
-from surefoot.store import iterations, runs, scratch, sealing, steps, warnings
+from surefoot.store import iterations, lineages, runs, scratch, sealing, steps, undos, warnings
 from surefoot.store.places import Place, place_of, scope_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
@@ -97,13 +98,19 @@ class StepContext(Generic[S]):
         self.vertex = self.loaded.graph.vertices[call.step]
         self.step = cast(S, self.vertex.step)
         self.place = place_of_call(call)
-        self.loader = NameLoader(services, connection, self.run, self.loaded.graph)
+        self.loader, self._within = NameLoader(services, connection, self.run, self.loaded.graph), call.scope
+        if self.vertex.undoes:  # it reads what its step read, in the run and the iteration where that succeeded
+            source = undos.source_of(connection, self.place._replace(run_id=self.run.undone_run))
+            self.loader, self._within = self.loader.for_undo_in(source.run_id), source.iterations
         # Each failed run reports its own failure, so a resumed run does not reuse the steps of `on_failure`.
         self.lineage = f"{self.loader.subject.key}/on_failure" if self.vertex.in_on_failure else self.run.lineage
-        self.item_identity = iterations.identity(connection, self.place.scope) if call.scope else ""
-        self.key = digest(self.lineage, self.loader.step_ids.first(call.step), self.item_identity)
-        if rounds := self.loader.rounds_around(self.vertex, call.scope):  # whoever is asked anew is told anew
-            self.key = digest(self.key, *rounds)
+        self.item_identity = iterations.identity(connection, self.loader.scope_of(self._within)) if call.scope else ""
+        work = digest(self.lineage, self.loader.step_ids.first(undone_id(call.step)), self.item_identity)
+        if rounds := self.loader.rounds_around(self.vertex, self._within):  # whoever is asked anew is told anew
+            work = digest(work, *rounds)
+        # The generation counts how often an undo has made a resume do the step again.
+        work, self.generation = (work, 0) if self.run.is_first else lineages.current_key(connection, work)
+        self.key = undo_work(work) if self.vertex.undoes else work
         self.now = time.time()
         self.names: Names = {}
         self.mask, self.tokens = Mask({}), services.tokens
@@ -124,14 +131,19 @@ class StepContext(Generic[S]):
             self.now = row.started_at
             if row.status == StepStatus.SUCCEEDED:
                 return row
-        require_running(self.run, in_on_failure=self.vertex.in_on_failure)
+        self._require_running(self.run)
         if row and row.status not in UNDER_WAY:
             raise step_failure(row.error or Failure(Code.INTERNAL_ERROR, "The step has already ended"))
         return row
 
     def require_still_running(self, connection: Connection) -> None:
         """For a later transaction, by which the run may have been cancelled or have passed its limit."""
-        require_running(find_run(connection, self.call.run), in_on_failure=self.vertex.in_on_failure)
+        self._require_running(find_run(connection, self.call.run))
+
+    def _require_running(self, run: Run) -> None:
+        if self.vertex.undoes and not run.is_undoing:
+            raise stop_error(StopReason.RUN_OVERDUE, "Undoing is past its limit")
+        require_running(run, in_on_failure=self.vertex.in_on_failure or bool(self.vertex.undoes and not run.follow_up))
 
     def in_earlier_runs(self) -> list[StepRow]:
         has_past = self.run.resumed_from or self.run.follow_up_step not in (None, self.vertex.id)
@@ -139,7 +151,7 @@ class StepContext(Generic[S]):
 
     def earlier_output(self) -> bytes | None:
         """Returns the step's output from a run that this one resumes, unless it is out of date."""
-        earlier = self._last_success()
+        earlier = None if self.vertex.undoes else self._last_success()
         if not earlier or self.has_newer_inputs(earlier, self.vertex.references) or self._reads_an_edit(earlier):
             return None
         return steps.output_of(self.connection, place_of(earlier))
@@ -183,7 +195,22 @@ class StepContext(Generic[S]):
         if self.run.is_dry:
             UnknownResults(self.connection, self.loader, self.loaded.graph).refuse_reader(self.vertex, self.call.scope)
         references = (reference for reference in self.vertex.references if not reference.part.after_inner_steps)
-        self.names = self.loader.load(references, self.call.scope, self.now, lists_items=lists_items)
+        self.names = self.loader.load(references, self._within, self.now, lists_items=lists_items)
+        if self.vertex.undoes:
+            undone = runs.require(self.connection, self.run.undone_run)
+            self.names["run"] = undone.describe(self.services.settings)
+            self.names["error"] = undone.error and undone.error.to_json()
+        elif self.run.follow_up_step:
+            self._refuse_reading_undone()
+
+    def _refuse_reading_undone(self) -> None:
+        """A retry from the error queue must not ship an order whose charge has been refunded since."""
+        read = {one.read.step for vertex in (*self.vertex.loops, self.vertex) for one in vertex.references}
+        for step in filter(read.__contains__, (*self.loaded.graph.undoable, *self.loaded.flow_steps)):
+            row = steps.get(self.connection, self.loader.place_of_step(step, self.call.scope))
+            if row and row.work and undos.is_undone(self.connection, row.work):
+                message = f"It reads the step {step}, which has been undone"
+                raise StepError(Code.CONFIG_ERROR, message, "Resume the run, which does that step again.")
 
     def load_secrets(self) -> None:
         self.names["secrets"] = self.loader.secrets()

@@ -17,7 +17,7 @@ from surefoot.flow.steps.waiting import ApprovalStep, WaitingStep
 from surefoot.flow.stored_json import ONE_BY_ONE, Path, StoredJson
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json, digest
-from surefoot.store import flows, iterations, runs, sealing, steps, waits
+from surefoot.store import flows, iterations, runs, sealing, steps, undos, waits
 from surefoot.store.places import Place, Scope, scope_of
 from surefoot.store.run_files import RunFiles
 from surefoot.store.runs import Run
@@ -38,6 +38,14 @@ class NameLoader:
         self.files = RunFiles(services.database, self.subject.file_lineage)
         self.step_ids = StepIds() if run.is_first else StepIds.of(connection, run.lineage)
 
+    def for_undo_in(self, run_id: str) -> "NameLoader":
+        loader = NameLoader(self._services, self._connection, runs.require(self._connection, run_id), self._graph)
+        loader.step_ids = self.step_ids  # the undo's flow may be newer than that run's
+        return loader
+
+    def scope_of(self, within: Sequence[Iteration]) -> Scope:
+        return scope_of(self._run.id, [Iteration(self.id_in(self._run.id, one.loop), one.index) for one in within])
+
     def load(
         self, references: Iterable[Reference], within: Sequence[Iteration], now: float, *, lists_items: bool = False
     ) -> Names:
@@ -51,6 +59,10 @@ class NameLoader:
         for step in {str(path[1]) for path in paths if path[0] == "steps" and path[2:3] == ("url",)}:
             if isinstance(self._graph.vertices[step].step, WaitingStep):
                 names["steps"][step]["url"] = self._address(step, within)
+        if asked := [step for step in read_steps if ("undo",) in (path[:1] for path in _under(paths, "steps", step))]:
+            outcomes = undos.by_step(self._connection, self.subject)
+            for step in asked:
+                names["steps"][step]["undo"] = outcomes.get(step)
         for name in roots & {"input", "trigger"}:
             names[name] = self._run_value(self.subject, name).read(_under(paths, name))
         if self.subject.error:
@@ -60,7 +72,7 @@ class NameLoader:
         for depth, iteration in enumerate(within, 1):
             loop = self._graph.vertices[iteration.loop].step
             assert isinstance(loop, LoopStep)
-            scope = scope_of(self._run.id, within[:depth])
+            scope = self.scope_of(within[:depth])
             is_moved = self._run.follow_up_step and "index" in roots
             names["index"] = iterations.first_position(self._connection, scope) if is_moved else iteration.index
             if loop.item_name in roots:

@@ -49,6 +49,7 @@ class Operation:
         # An operation may be sent again, while in doubt, with the same `repeat_key` and within `repeat_window`.
         self.repeat_key = "declared" if context.step.actual_effect is Effect.IDEMPOTENT else None
         self.repeat_window = math.inf
+        self.is_redo = context.generation > 0  # the same write was made before, and an undo has made that obsolete
         self.closing = contextlib.ExitStack()  # for what must stay open until the attempt is stored
 
     def describe(self) -> str | None:

@@ -54,6 +54,9 @@ async def verify_own(operation: Operation, error: StepError) -> Json | StepError
 
 async def _ask(operation: Operation, doubt: StepError) -> Json | None:
     try:
-        return await operation.verify()
+        found = await operation.verify()
     except StepError as error:
         raise replace(doubt, message=f"{doubt.message}, and `verify` failed too: {error.message}") from None
+    if found is not None and operation.is_redo:
+        raise replace(doubt, message=f"{doubt.message}, and what `verify` found may be the write from before the undo")
+    return found

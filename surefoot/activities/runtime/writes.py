@@ -179,7 +179,7 @@ class Write:
 
 def _overwrites_of(context: StepContext[EffectStep]) -> tuple[Overwrites | None, str | None, int]:
     """Also returns the item's trace key and position, if the step is in a loop that queues."""
-    for depth, loop in enumerate(context.vertex.loops):
+    for depth, loop in enumerate(() if context.vertex.undoes else context.vertex.loops):
         if not (isinstance(loop.step, LoopStep) and loop.step.queues and overwriting.may_overwrite(context.step)):
             continue
         iteration = context.call.scope[depth]

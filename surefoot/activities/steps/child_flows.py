@@ -30,6 +30,7 @@ from surefoot.store import (
     runs,
     steps,
     successors,
+    undos,
     warnings,
 )
 from surefoot.store.child_runs import Link
@@ -85,10 +86,7 @@ def _begin(context: _Context) -> Run | None:
 
 def _admit(context: _Context, given: dict[str, values.Json], previous: Run | None) -> Run:
     connection, parent = context.connection, context.run
-    definition = _definition(context)
-    digest = flows.save_definition(
-        connection, connections.copy_into(connection, definition, definition.used_connections)
-    )
+    digest = save_flow_of(connection, context.step, context.loaded)
     loaded = context.services.flow(connection, digest)
     name = loaded.flow.name
     _refuse_nesting(context, name)
@@ -96,7 +94,7 @@ def _admit(context: _Context, given: dict[str, values.Json], previous: Run | Non
         previous = _to_resume(connection, previous, loaded)
     state = flows.get(connection, name)
     if not (state or parent.is_dry):
-        state = flows.save_newest(connection, name, definition.data)
+        state = flows.save_newest(connection, name, _definition(connection, context.step, context.loaded).data)
     renames.carry_state_over(connection, loaded.graph, digest)
     key, now, subject = uuid.uuid4().hex, time.time(), context.loader.subject
     run = Run(
@@ -122,15 +120,21 @@ def _admit(context: _Context, given: dict[str, values.Json], previous: Run | Non
     return run
 
 
-def _definition(context: _Context) -> Definition:
-    name = context.step.flow
-    if context.step.names_file:
-        if name not in context.loaded.flow.flow_files:
+def save_flow_of(connection: Connection, step: FlowStep, parent: LoadedFlow) -> str:
+    """Stores the definition that the step would run now, and returns its digest."""
+    definition = _definition(connection, step, parent)
+    return flows.save_definition(connection, connections.copy_into(connection, definition, definition.used_connections))
+
+
+def _definition(connection: Connection, step: FlowStep, parent: LoadedFlow) -> Definition:
+    name = step.flow
+    if step.names_file:
+        if name not in parent.flow.flow_files:
             raise StepError(Code.CONFIG_ERROR, f"The file {name} did not come with the flow")
-        return Definition(context.loaded.flow.flow_files[name])
-    if (deployment := deployments.current(context.connection, name)) is None:
+        return Definition(parent.flow.flow_files[name])
+    if (deployment := deployments.current(connection, name)) is None:
         raise StepError(Code.CONFIG_ERROR, f"No flow {name} is deployed", "Deploy it, then resume the run.")
-    return flows.get_definition(context.connection, deployment.definition)
+    return flows.get_definition(connection, deployment.definition)
 
 
 def _refuse_nesting(context: _Context, name: str) -> None:
@@ -143,10 +147,14 @@ def _refuse_nesting(context: _Context, name: str) -> None:
 
 
 def _to_resume(connection: Connection, previous: Run, loaded: LoadedFlow) -> Run | None:
-    if previous.is_running:
+    if previous.is_running or undos.under_way(connection, previous):
         raise RefusedError(f"Its run {previous.id} is still running")
     if previous.flow == loaded.flow.name:
+        if failed := next(undos.failed(connection, previous), None):
+            raise RefusedError(f"{failed[0]} has failed. Try it again with `surefoot runs undo {previous.id}`")
         successors.follow_renames(connection, previous, loaded)
+        undos.hand_over(connection, previous)
+        successors.retire_undone(connection, previous, loaded)
         return previous
     if manifests.written_paths(connection, previous.lineage):
         raise RefusedError(f"The step has run {previous.flow}, which sent a write that this flow could send again")

@@ -26,6 +26,7 @@ OnError: TypeAlias = Literal["stop", "skip", "continue"]
 Needs: TypeAlias = Annotated[
     list[Identifier] | None, BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)
 ]
+_NOT_IN_UNDO = {"needs", "when", "on_error", "disabled", "renamed_from", "undo"}
 STEP_PLACEHOLDER = {"$comment": "any step"}  # schema.py puts the catalog's types in its place
 
 
@@ -47,6 +48,31 @@ class InnerSteps:
     steps: "Mapping[str, Step]"
 
 
+def _validate_step(value: Any, info: ValidationInfo) -> "Step":
+    from surefoot.flow.steps import BUILT_IN  # imported late, since the built-in types import this module
+
+    if isinstance(value, Step):
+        return value
+    if not isinstance(value, dict):
+        raise ValueError(f"a step must be a mapping with a `type`, not {kind_of(value)}")
+    catalog: Catalog = info.context or BUILT_IN
+    if "type" not in value:
+        raise ValueError(f"the step needs a `type`. {suggest('', catalog)}")
+    name = str(value["type"]).lower()
+    if name not in catalog:
+        raise refusal(f"unknown step type `{value['type']}`. {suggest(name, catalog)} Plugins add more.", "type")
+    if extra := catalog[name].extra:
+        require_extra(extra)
+    return catalog[name].model_validate(value | {"type": name}, context=info.context)
+
+
+def _dump_step(step: "Step") -> dict[str, Any]:
+    return {"type": step.type} | step.model_dump(by_alias=True, exclude_unset=True)
+
+
+_PICK_MODEL, _DUMP = PlainValidator(_validate_step), PlainSerializer(_dump_step)
+
+
 class Step(Model):
     takes_on_error: ClassVar[bool] = True
     can_be_hook: ClassVar[bool] = False
@@ -66,6 +92,8 @@ class Step(Model):
     """Skips the step and its dependants."""
     renamed_from: Identifier | None = None
     """The step's previous id. Its errors, unknown outcomes and finished work carry over to the new id."""
+    undo: "Annotated[Step, _PICK_MODEL, _DUMP, WithJsonSchema(STEP_PLACEHOLDER)] | None" = None
+    """A step that takes this one back, if this one has succeeded and the run then fails or is cancelled."""
 
     @model_validator(mode="after")
     def _refuse_on_error(self) -> Self:
@@ -73,9 +101,19 @@ class Step(Model):
             raise refusal(f"a `{self.type}` step does not take `on_error`", "on_error")
         return self
 
+    @model_validator(mode="after")
+    def _require_plain_undo(self) -> Self:
+        if self.undo and not self.undo.can_be_undo:
+            raise refusal("an undo is one call, such as `http`, `sql` or a plugin, or a `set_value`", "undo")
+        if self.undo and (key := min(self.undo.model_fields_set & _NOT_IN_UNDO, default=None)):
+            raise refusal(f"`{key}` does not belong in an undo", "undo", key)
+        return self
+
     def refuse_step_keys(self, part: str, *more: str, owner: str = "an export") -> Self:
         """For a step's model that is used as a part of another step, where the keys of a whole step have no meaning."""
-        if key := min(self.model_fields_set & {"needs", "on_error", "disabled", "renamed_from", *more}, default=None):
+        if key := min(
+            self.model_fields_set & {"needs", "on_error", "disabled", "renamed_from", "undo", *more}, default=None
+        ):
             raise refusal(f"`{key}` does not belong in {owner}'s {part}", key)
         return self
 
@@ -112,6 +150,10 @@ class Step(Model):
     def is_write(self) -> bool:
         return False
 
+    @property
+    def can_be_undo(self) -> bool:
+        return False
+
 
 class EffectStep(Step):
     """A step that reaches outside Surefoot, and so has an effect and retries."""
@@ -132,6 +174,10 @@ class EffectStep(Step):
     @property
     def is_write(self) -> bool:
         return self.actual_effect is not Effect.READ
+
+    @property
+    def can_be_undo(self) -> bool:
+        return not self.has_pages
 
     @property
     def retry_rule(self) -> RetryRule:
@@ -158,31 +204,5 @@ class QueueingStep(Step):
 
 
 Catalog: TypeAlias = Mapping[str, type[Step]]
-
-
-def _validate_step(value: Any, info: ValidationInfo) -> Step:
-    from surefoot.flow.steps import BUILT_IN  # imported late, since the built-in types import this module
-
-    if isinstance(value, Step):
-        return value
-    if not isinstance(value, dict):
-        raise ValueError(f"a step must be a mapping with a `type`, not {kind_of(value)}")
-    catalog: Catalog = info.context or BUILT_IN
-    if "type" not in value:
-        raise ValueError(f"the step needs a `type`. {suggest('', catalog)}")
-    name = str(value["type"]).lower()
-    if name not in catalog:
-        raise refusal(f"unknown step type `{value['type']}`. {suggest(name, catalog)} Plugins add more.", "type")
-    if extra := catalog[name].extra:
-        require_extra(extra)
-    return catalog[name].model_validate(value | {"type": name}, context=info.context)
-
-
-def _dump_step(step: Step) -> dict[str, Any]:
-    return {"type": step.type} | step.model_dump(by_alias=True, exclude_unset=True)
-
-
-AnyStep: TypeAlias = Annotated[
-    Step, PlainValidator(_validate_step), PlainSerializer(_dump_step), WithJsonSchema(STEP_PLACEHOLDER)
-]
+AnyStep: TypeAlias = Annotated[Step, _PICK_MODEL, _DUMP, WithJsonSchema(STEP_PLACEHOLDER)]
 Steps: TypeAlias = dict[Identifier, AnyStep]

@@ -48,3 +48,7 @@ class SetValueStep(Step):
     type: Literal["set_value"] = "set_value"
     key: Text
     value: Structure
+
+    @property
+    def can_be_undo(self) -> bool:
+        return True

@@ -144,6 +144,10 @@ class ImportStep(ReadOptions, EffectStep):
         return self.missing == "delete"
 
     @property
+    def can_be_undo(self) -> bool:
+        return False
+
+    @property
     def has_pages(self) -> bool:
         return self.request is not None and self.request.has_pages
 

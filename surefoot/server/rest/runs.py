@@ -26,6 +26,13 @@ class NewRun(Body):
 class Resumption(Body):
     resend: bool = False
     assume_done: bool = False
+    settle: dict[str, str] = Field(default_factory=dict)
+
+
+class Undoing(Body):
+    assume_done: bool = False
+    not_applied: bool = False
+    settle: dict[str, str] = Field(default_factory=dict)
 
 
 @route("POST", "/flows/{name}/runs", Right.MANAGE, status=202)
@@ -91,4 +98,12 @@ async def cancel_run(client: TheClient, run_id: str) -> RunReport:
 @route("POST", "/runs/{run_id}/resume", Right.MANAGE, status=202)
 async def resume_run(client: TheClient, run_id: str, body: Resumption) -> RunReport:
     """Starts a new run that reuses the steps that succeeded, and returns the new run."""
-    return await client.get(await client.resume(run_id, resend=body.resend, assume_done=body.assume_done))
+    resumed = await client.resume(run_id, resend=body.resend, assume_done=body.assume_done, settle=body.settle)
+    return await client.get(resumed)
+
+
+@route("POST", "/runs/{run_id}/undo", Right.MANAGE, status=202)
+async def undo_run(client: TheClient, run_id: str, body: Undoing) -> RunReport:
+    """Starts to undo what is left of a run that failed or was cancelled. `undoing` is true until that has ended."""
+    await client.undo(run_id, assume_done=body.assume_done, not_applied=body.not_applied, settle=body.settle)
+    return await client.get(run_id)

@@ -41,6 +41,7 @@ runs = Table(
     Column("parent", Text),
     Column("is_failing", Boolean, nullable=False, server_default=false()),
     Column("errand_step", Text, key="follow_up_step"),
+    Column("is_undoing", Boolean, nullable=False, server_default=false()),
     Column("caller", Text),
     Column("caller_step", Text),
     Column("family", Text),
@@ -179,4 +180,28 @@ renamed_steps = Table(
     Column("lineage", Text, primary_key=True),
     Column("step", Text, primary_key=True),
     Column("first_id", Text, nullable=False),  # the id under which its work is stored
+)
+
+undos = Table(
+    "undos",
+    metadata,
+    *place_columns(),  # the run to undo, and the undo's place in whichever run makes it
+    Column("work", Text, nullable=False),  # of the step that it undoes
+    Column("undo_work", Text, nullable=False),
+    Column("source_run", Text, nullable=False),  # where that step succeeded, which may be an earlier run
+    Column("source_position", Integer, nullable=False),
+    Column("turn", Integer, nullable=False),  # -1 if it is not due
+    Column("child", Text),  # if set, the row stands for all the undos of this run of a `flow` step
+    Column("is_assumed_done", Boolean, nullable=False),
+    Column("is_waived", Boolean, nullable=False),  # it failed, and a person has resumed the run all the same
+    Index("undos_by_turn", "run_id", "turn"),
+    Index("undos_by_work", "work"),
+)
+
+retired_work = Table(
+    "retired_work",
+    metadata,
+    Column("work", Text, primary_key=True),  # undone, or made from what was undone. Its step has a new key since
+    Column("lineage", Text, nullable=False),
+    Index("retired_work_by_lineage", "lineage"),
 )

@@ -22,6 +22,7 @@ from surefoot.flow.masking import url_credentials
 from surefoot.flow.plan import Effect
 from surefoot.flow.steps import HttpStep, ImportStep
 from surefoot.flow.steps.http import IdempotencyKey
+from surefoot.flow.undoing import key_in_generation
 from surefoot.flow.values import Json, as_text, digest, dump_text
 
 
@@ -74,6 +75,7 @@ class HttpOperation(HttpCall):
             raise StepError(Code.CONFIG_ERROR, f"Other writes could have the same idempotency key: {nulls[0]}")
         if value is None or not (text := header_value(name, as_text(value))):
             raise StepError(Code.CONFIG_ERROR, "The idempotency key is empty, so it would protect nothing")
+        text = text if key.value is None else key_in_generation(text, context.generation)
         self._outgoing.headers[name] = Header(text)
         if self.repeat_key:
             self.repeat_key, self.repeat_window = digest(name, text, str(self._outgoing.base_origin)), key.window
