@@ -41,6 +41,7 @@ nav:
       - how-to/pass-on-a-file.md
       - how-to/import-a-drop-folder.md
       - how-to/copy-rows.md
+      - how-to/get-alerts.md
       - how-to/write-a-plugin.md
       - how-to/deploy.md
   - Reference:
@@ -51,6 +52,7 @@ nav:
           - reference/expressions.md
           - reference/errors.md
           - reference/triggers.md
+          - reference/events.md
           - reference/drills.md
           - reference/dry-runs.md
           - reference/automations.md
@@ -74,6 +76,7 @@ nav:
           - reference/connectors/folders.md
           - reference/connectors/databases.md
           - reference/connectors/messages.md
+          - reference/connectors/email.md
           - reference/connectors/llm.md
           - reference/connectors/solana.md
       - Interfaces:

@@ -23,9 +23,10 @@ _TIME_OR_SPEED = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b[\d.,]+(?:ms|s|/s)(?=,|
 
 
 class Reader:
-    def __init__(self, shell, shop_port):
+    def __init__(self, shell, shop_port, **others):
         self._shell, self._servers = shell, []
         self._own = {SHOP_PORT: str(shop_port)}  # what the page says, and what this test has in its place
+        self._own |= others
         shell.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
     async def follow(self, page):

@@ -10,6 +10,8 @@ from surefoot.demo.shop import LABEL
 from surefoot.starter.devserver.supervisor import free_port
 from tests.docs.pages import DOCS
 from tests.docs.reader import Reader
+from tests.support.mail import MailServer
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -71,6 +73,13 @@ async def test_the_rows_that_fit_are_copied(follow, shell):
     await follow("copy-rows.md")
     with contextlib.closing(sqlite3.connect(shell.folder / "billing.db")) as billing:
         assert billing.execute("select id from customers").fetchall() == [(1,), (2,)]
+
+
+async def test_a_failure_is_mailed(shell):
+    async with MailServer().serve() as mail:
+        await Reader(shell, 0, **{"8025": str(mail.port)}).follow(DOCS / "how-to" / "get-alerts.md")
+        await until(lambda: mail.taken)
+    assert [message["Subject"] for message in mail.messages] == ["nightly: run_failed (1)"]
 
 
 async def test_the_drills_pass(follow):

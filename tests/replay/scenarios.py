@@ -148,3 +148,17 @@ async def shortcut(client, api):
         await run(
             client, api, "steps: {a: {type: http, url: API/a}, b: {type: http, url: API/b, retry: FAST}}", "completed"
         )
+
+
+@scenario
+async def alerts(client, api):
+    """The scheduler starts an alert at once, and a second one on its timer."""
+    alert = """
+        name: alert
+        trigger: {events: [run_failed], at_most_every: 2s}
+        steps: {tell: {type: http, method: POST, url: API/tell}}
+        """
+    await client.flows.deploy(flow_data(alert, api.url))
+    for _ in range(2):
+        await run(client, api, "steps: {end: {type: stop, fail: broken}}", "failed")
+    await until(lambda: api.hits("/tell") == 2)
