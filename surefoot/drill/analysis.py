@@ -11,7 +11,7 @@ from surefoot.client.reports import RunReport, StepReport
 from surefoot.drill.redaction import keys_in_clear
 from surefoot.drill.responder import Exchange
 from surefoot.drill.results import CaseResult, FaultResult, Repeat, SentCall
-from surefoot.drill.targets import MESSAGE_TYPES, REQUEST, Target, spec_of, targets_of
+from surefoot.drill.targets import REQUEST, Target, sends_message, spec_of, targets_of
 from surefoot.flow import values
 from surefoot.flow.errors import Failure, Outcome
 from surefoot.flow.loading import LoadedFlow
@@ -119,7 +119,7 @@ class RunAnalysis:
     def _messages(self) -> Iterator[tuple[str, str]]:
         for exchange in self.log:
             step, reply = exchange.call.target.step, exchange.reply
-            is_message = self.loaded.graph.vertices[step].step.type in MESSAGE_TYPES or self._section(step) != "steps"
+            is_message = sends_message(self.loaded.graph.vertices[step]) or self._section(step) != "steps"
             if is_message and self._is_write(exchange) and reply.fault is None and reply.status < 300:
                 yield step, wildcard_volatile(values.dump_text(exchange.call.body), self.report.run_id)
 

@@ -14,7 +14,7 @@ from surefoot.drill.fixtures import Fixtures, parse_or_none, validate
 from surefoot.drill.recorder import CallLog, RecordedCall, RecordingServices
 from surefoot.drill.redaction import Redactor, without_cookies, without_logins
 from surefoot.drill.runner import trigger_of
-from surefoot.drill.targets import MESSAGE_TYPES, REQUEST, Target, auths_of, imports_with_cursor, targets_of
+from surefoot.drill.targets import REQUEST, Target, auths_of, imports_with_cursor, sends_message, targets_of
 from surefoot.drill.token_fixtures import token_reply
 from surefoot.drill.whole_flow import as_whole, owner_of
 from surefoot.exceptions import BadInputError, FlowError, Problem, RefusedError
@@ -123,7 +123,7 @@ class Recording:
             yield {"step": str(target), "reply": self._token_reply(target, {})}
         elif target.role == "probe":
             yield {"step": str(target), "reply": {"status": 200}}
-        elif vertex.step.type in MESSAGE_TYPES or (
+        elif sends_message(vertex) or (
             target.role == REQUEST and vertex.section != "steps" and isinstance(vertex.step, HttpStep)
         ):
             yield {"step": str(target), "reply": {"body": {"ok": True}}}
@@ -155,7 +155,7 @@ class Recording:
 
     def _url(self, recorded: RecordedCall, distinguishing: set[str]) -> str:
         call = recorded.call
-        is_message = self._loaded.graph.vertices[call.target.step].step.type in MESSAGE_TYPES
+        is_message = sends_message(self._loaded.graph.vertices[call.target.step])
         if is_message or call.method in ("PLUGIN", "SQL", "EMAIL"):  # a message's address is its credential
             return ""
         path = "" if self._redactor.is_secret(call.origin + call.path) else self._redactor.path(call.origin, call.path)

@@ -10,11 +10,12 @@ from surefoot.flow.graph import Vertex
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.steps import EffectStep, ExportStep, ImportStep
 from surefoot.flow.steps.auth import Auth
+from surefoot.flow.steps.email import EmailStep
 from surefoot.flow.steps.solana import TransactionStep, X402Step
 
 REQUEST = "request"
 OCCASIONAL_ROLES = ("token", "probe", "update", "delete")  # a run need not make these calls
-MESSAGE_TYPES = ("slack", "discord", "telegram", "email")
+_CHAT_TYPES = ("slack", "discord", "telegram")
 
 
 class Target(NamedTuple):
@@ -23,6 +24,11 @@ class Target(NamedTuple):
 
     def __str__(self) -> str:
         return self.step if self.role == REQUEST else f"{self.step}/{self.role}"
+
+
+def sends_message(vertex: Vertex) -> bool:
+    """A plugin that is named `email` need not."""
+    return vertex.step.type in _CHAT_TYPES or isinstance(vertex.step, EmailStep)
 
 
 def spec_of(vertex: Vertex, role: str = REQUEST) -> EffectStep:
