@@ -40,6 +40,7 @@ class Bookkeeping(StrEnum):
     BEGIN_ON_FAILURE = "surefoot.begin_on_failure"
     BEGIN_UNDO = "surefoot.begin_undo"
     CHECK_WAIT = "surefoot.check_wait"
+    CHECK_CONDITION = "surefoot.check_condition"
     DISPATCH_DUE = "surefoot.dispatch_due"
     END_CHILD = "surefoot.end_child"
     END_FAILED_IMPORT = "surefoot.end_failed_import"

@@ -10,7 +10,7 @@ from surefoot.activities.runtime.attempt import Prepare, effect_activity
 from surefoot.activities.runtime.inline_reads import inline_reads_activity
 from surefoot.activities.runtime.local import LocalStep, database_activity, local_step_activity
 from surefoot.activities.runtime.services import Services
-from surefoot.activities.steps import child_flows, control, http, importing, plugins, values, waiting
+from surefoot.activities.steps import child_flows, conditions, control, http, importing, plugins, values, waiting
 from surefoot.activities.steps.export import export_activity
 from surefoot.activities.steps.http import pages
 from surefoot.activities.steps.loop import iterations, queueing
@@ -57,6 +57,7 @@ _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
     Bookkeeping.CHECK_WAIT: waiting.check_wait,
     Bookkeeping.BEGIN_UNDO: undos.begin_undo,
     Bookkeeping.NEXT_UNDO: undos.next_undo,
+    Bookkeeping.CHECK_CONDITION: conditions.check_condition,
     Bookkeeping.END_STEP: runs.end_step,
     Bookkeeping.END_ITERATIONS: iterations.end_iterations,
     Bookkeeping.END_LOOP: iterations.end_loop,

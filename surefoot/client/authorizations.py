@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import datetime
@@ -22,11 +23,11 @@ from surefoot.flow.accounts import as_shared
 from surefoot.flow.errors import StepError, join_words
 from surefoot.flow.expressions import compile_template
 from surefoot.flow.fields import expressions_in
-from surefoot.flow.loading import FlowSource
+from surefoot.flow.loading import FlowSource, LoadedFlow
 from surefoot.flow.masking import Mask
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.times import format_duration, format_time
-from surefoot.flow.values import Json, digest
+from surefoot.flow.values import digest
 from surefoot.store import authorizations, connections, deployments, flows, sealing, secrets, tokens
 from surefoot.store.authorizations import Request, Status
 from surefoot.store.run_files import RunFiles
@@ -79,13 +80,14 @@ class Authorizations(Service):
         if not 0 < timeout <= limits.AUTHORIZATION_SECONDS:
             longest = format_duration(limits.AUTHORIZATION_SECONDS)
             raise BadInputError(f"The timeout must be above 0 and at most {longest}")
-        settings, defaults = await self._find(name, flow)
+        settings, loaded = await self._find(name, flow)
         if not (settings.auth and settings.auth.oauth2 and settings.auth.needs_consent):
             raise RefusedError(f"The connection {name} has no `oauth2` with an `authorize_url`, so it needs no consent")
         state, verifier = token_urlsafe(32), token_urlsafe(64)
         redirect_uri = redirect_uri or self._settings.public_url.rstrip("/") + CALLBACK_PATH
         written = settings.model_dump(by_alias=True, exclude_unset=True, include={"auth", "tls", "proxy"})
-        request = Request(written, defaults, redirect_uri, verifier)
+        defaults, constants = (loaded.defaults, loaded.read_vars(os.environ)) if loaded else ({}, {})
+        request = Request(written, defaults, redirect_uri, verifier, constants)
         async with self._grant(request) as grant:
             url = grant.address(redirect_uri, state, verifier)
         account, expires_at = settings.auth.oauth2.authorized_as, time.time() + timeout
@@ -165,8 +167,8 @@ class Authorizations(Service):
         when = f", at about {format_time(int(access.renew_at))}" if access.renew_at else ", if it ever does"
         authorizations.end(connection, id, Status.AUTHORIZED, None if refresh else _NO_REFRESH_TOKEN.format(when))
 
-    async def _find(self, name: str, flow: FlowSource | None) -> tuple[ConnectionSettings, dict[str, Json]]:
-        """Returns the connection that a step would get by this name, and the defaults of its flow's inputs."""
+    async def _find(self, name: str, flow: FlowSource | None) -> tuple[ConnectionSettings, LoadedFlow | None]:
+        """Returns the connection that a step would get by this name, and its flow unless it is shared."""
         shared = await self._database.read(connections.get_all)
         if flow is None and name not in shared:
             flow = await Flows(self._context).stored(await self._database.read(_only_flow_with, name))
@@ -175,10 +177,10 @@ class Authorizations(Service):
         if flow is not None:
             loaded = await self._context.load(flow, is_new=False)
             if name in loaded.flow.connections:
-                return loaded.flow.connections[name], loaded.defaults
+                return loaded.flow.connections[name], loaded
             if name not in shared:
                 raise NotFoundError(f"The flow {loaded.flow.name} has no connection {name}")
-        return ConnectionSettings.model_validate(as_shared(name, shared[name])), {}
+        return ConnectionSettings.model_validate(as_shared(name, shared[name])), None
 
     @contextlib.asynccontextmanager
     async def _grant(self, request: Request) -> AsyncIterator[AuthorizationCode]:
@@ -189,7 +191,7 @@ class Authorizations(Service):
 
         reads = (read for _, text in expressions_in(request.connection) for read in compile_template(text).reads)
         known = await self._database.read(secrets.resolve, self._settings, {one.secret for one in reads if one.secret})
-        names = {"secrets": known, "input": request.input, "now": format_time(time.time())}
+        names = {"secrets": known, "input": request.input, "vars": request.vars, "now": format_time(time.time())}
         settings, network = ConnectionSettings.model_validate(request.connection), Network(self._settings.allow_hosts)
         tokens, no_files = TokenCache(self._database, self._settings), RunFiles(self._database, lineage="")
         try:

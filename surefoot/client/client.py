@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -292,6 +293,7 @@ class Client:
             for risk in find_risks(loaded):
                 on_risk(risk)
         data = admission.encode_input(loaded, input)
+        loaded.read_vars(os.environ)  # a bad override is refused before there is a run
         engine = self._context.engine
         await engine.prepare(run_id)
         if runs.own_queue(run_id) == (task_queue := engine.queue_for(run_id)) and not is_dry:

@@ -35,6 +35,7 @@ def describe(loaded: LoadedFlow) -> dict[str, Json]:
             "effect": sender.actual_effect if isinstance(sender, EffectStep) else None,
             "retryWaits": sender.retry.timing.waits() if isinstance(sender, EffectStep) else [],
             "onError": step.on_error,
+            "when": step.when,
             "dependsOn": list(vertex.depends_on),
             "alternatives": [group for group in vertex.one_of if len(group) > 1],
             "dependants": loaded.graph.dependants(vertex.id),

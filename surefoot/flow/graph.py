@@ -134,9 +134,17 @@ class Graph:
         readers = [(vertex.references, tuple(vertex.enclosing_names)) for vertex in self.vertices.values()]
         for references, around in (*readers, (self.output_references, ())):
             for reference in references:
-                known = (*RUN_NAMES, *around, *reference.part.adds)
+                known = (*RUN_NAMES, *(["vars"] if self.flow.vars else ()), *around, *reference.part.adds)
                 if reference.read.path[0] not in known and not reference.is_own_name:
                     yield reference, known
+
+    def reads_of_vars(self) -> Iterator[Reference]:
+        """Leaves out reads of a loop's item that is named `vars`."""
+        readers = [(vertex.references, tuple(vertex.enclosing_names)) for vertex in self.vertices.values()]
+        for references, around in (*readers, (self.output_references, ())):
+            for one in references:
+                if one.read.path[0] == "vars" and not (one.is_own_name or "vars" in (*around, *one.part.adds)):
+                    yield one
 
     def inside(self, container: Vertex | None) -> list[Vertex]:
         """The steps in a path or a loop, or with None in the flow, at any depth. Their undos are left out."""
@@ -172,7 +180,7 @@ class Graph:
 
     def _connect(self, vertex: Vertex) -> None:
         step = vertex.step
-        parts = list(step.expressions())
+        parts = step.all_expressions()
         vertex.references = list(_references(parts, vertex.path))
         for path, call in step.calls().items():
             # A connection is evaluated with the request, so in an export it can read the record.

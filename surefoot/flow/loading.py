@@ -16,6 +16,7 @@ from surefoot.flow import limits, values
 from surefoot.flow.accounts import as_shared, with_own_accounts
 from surefoot.flow.automation import convert_automation, is_automation
 from surefoot.flow.document import Document, read_document
+from surefoot.flow.errors import StepError
 from surefoot.flow.graph import Graph
 from surefoot.flow.model import Flow
 from surefoot.flow.plan import Backoff, Effect, Node, Plan
@@ -25,6 +26,7 @@ from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, ExportStep, FlowS
 from surefoot.flow.steps.connection import Connection
 from surefoot.flow.steps.waiting import WaitingStep
 from surefoot.flow.values import Json, KeyPath
+from surefoot.flow.variables import in_environment
 
 M = TypeVar("M", bound=BaseModel)
 FlowSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Flow | Document
@@ -49,6 +51,13 @@ class LoadedFlow:
     def defaults(self) -> dict[str, Json]:
         return {name: spec.read(spec.default) for name, spec in self.flow.inputs.items() if spec.has_default}
 
+    def read_vars(self, environment: Mapping[str, str]) -> dict[str, Json]:
+        """Raises BadInputError for an override of the wrong type."""
+        try:
+            return in_environment(self.flow.vars, environment)
+        except StepError as error:
+            raise BadInputError(error.message) from None
+
     def complete_input(self, given: Mapping[str, Json]) -> dict[str, Json]:
         """Returns the input with defaults filled in and values converted to their types. Raises BadInputError."""
         complete, problems = self.defaults | dict(given), []
@@ -66,14 +75,7 @@ class LoadedFlow:
 
     @cached_property
     def addresses(self) -> list[str]:
-        """The texts in the flow that can name a host, each as a URL."""
-        leaves = values.leaves(self.document.data)
-        texts = [(path, text) for path, text in leaves if isinstance(text, str) and path[-1] != "description"]
-        defaults = [
-            text for path, text in texts if path[0] == "inputs" and re.fullmatch(r"(localhost|\S+\.\S+)(:\d+)?", text)
-        ]
-        urls = [text for _, text in texts if "://" in text]
-        return urls + [f"http://{text}" for text in defaults if "://" not in text]
+        return addresses_in(self.document.data)
 
     @cached_property
     def plan(self) -> Plan:
@@ -101,11 +103,21 @@ class LoadedFlow:
             own = {"concurrency": step.concurrency, "has_result": step.has_result, "queues": step.queues}
         elif isinstance(step, WaitingStep):
             own = {"waits": True}
+        own["has_condition"] = step.when is not None
         blocks = {inner.name: self.block(inner.steps) for inner in step.inner_steps()}
         links = list(vertex.waits_for), list(vertex.depends_on)
         return Node(
             step_id, step.type, step.on_error, step.disabled, *links, blocks=blocks, one_of=vertex.one_of, **own
         )
+
+
+def addresses_in(definition: Json) -> list[str]:
+    """The texts in a flow, or in some of its keys, that can name a host, each as a URL."""
+    leaves = values.leaves(definition)
+    texts = [(path, text) for path, text in leaves if isinstance(text, str) and path[-1] != "description"]
+    constants = (text for path, text in texts if path[0] in ("inputs", "vars") and "://" not in text)
+    hosts = (text for text in constants if re.fullmatch(r"(localhost|\S+\.\S+)(:\d+)?", text))
+    return [text for _, text in texts if "://" in text] + [f"http://{host}" for host in hosts]
 
 
 def load_flow(source: FlowSource, catalog: Catalog = BUILT_IN, shared: Mapping[str, Json] | None = None) -> LoadedFlow:

@@ -5,11 +5,23 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from surefoot.flow.fields import Count, Identifier, Model, PlainText, PositiveDuration, Structure, refusal, require
+from surefoot.flow.expressions import compile_template
+from surefoot.flow.fields import (
+    Count,
+    Identifier,
+    Model,
+    PlainText,
+    PositiveDuration,
+    Structure,
+    expressions_in,
+    refusal,
+    require,
+)
 from surefoot.flow.inputs import Input
 from surefoot.flow.steps import Steps
 from surefoot.flow.steps.connection import Connection
 from surefoot.flow.triggers import Trigger
+from surefoot.flow.variables import Vars, unknown_var
 
 _NAME = re.compile(r"\w[\w .-]{0,99}(?<! )")
 _NAME_RULE = "a flow's name is up to 100 letters, digits, spaces, _ . and -, such as order-sync"
@@ -32,6 +44,8 @@ class Flow(Model):
     auto_resolve: bool = True
     """Retries intermittent errors, and resolves a record's older errors when it succeeds or fails again."""
     inputs: Annotated[dict[str, Annotated[Input, _MayBeBlank]], _MayBeBlank] = Field(default_factory=dict)
+    vars: Annotated[Vars, _MayBeBlank] = Field(default_factory=dict)
+    """Constants, read as `vars.NAME`. The environment variable SUREFOOT_VAR_NAME overrides one."""
     connections: Annotated[dict[Identifier, Connection], _MayBeBlank] = Field(default_factory=dict)
     steps: Steps = Field(min_length=1)
     on_failure: Annotated[Steps, _MayBeBlank] = Field(default_factory=dict)
@@ -65,4 +79,13 @@ class Flow(Model):
         if self.trigger and self.trigger.webhook and self.trigger.webhook.reply:
             for path, message in self.trigger.webhook.reply.unknown_outputs(self.output):
                 raise refusal(message, "trigger", "webhook", "reply", *path)
+        return self
+
+    @model_validator(mode="after")
+    def _require_vars_that_are_read_before_a_run(self) -> Self:
+        for path, text in expressions_in(self.model_dump(by_alias=True, include={"trigger", "concurrency"})):
+            template = compile_template(text) if "vars" in text else None
+            for read in template.reads if template and "vars" not in template.own_names else ():
+                if message := unknown_var(read, self.vars):
+                    raise refusal(message, *path)
         return self

@@ -94,10 +94,12 @@ class Node:
     queues: bool = False
     waits: bool = False  # for a person or another system
     one_of: list[list[str]] = field(default_factory=list)  # groups in `depends_on` of which one step is enough
+    has_condition: bool = False
 
     @property
     def is_plain_read(self) -> bool:
-        return self.type == "http" and self.effect is Effect.READ and not (self.has_pages or self.disabled)
+        may_be_skipped = self.disabled or self.has_condition
+        return self.type == "http" and self.effect is Effect.READ and not (self.has_pages or may_be_skipped)
 
     def inner(self) -> "Iterator[Node]":
         for name in sorted(self.blocks):

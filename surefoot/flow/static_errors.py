@@ -9,6 +9,7 @@ from surefoot.flow.expressions import compile_template
 from surefoot.flow.fields import expressions_in
 from surefoot.flow.graph import Graph, Reference
 from surefoot.flow.values import Json, KeyPath
+from surefoot.flow.variables import unknown_var
 
 _RECORD_ADVICE = {
     "record": "It is the record that an export sends. In a loop, read `item`, or name it with `as: record`",
@@ -22,6 +23,9 @@ def find_static_errors(graph: Graph) -> Iterator[tuple[KeyPath, str]]:
             name = str(reference.read.path[0])
             other = next((f"Here, read `{one}`" for one in _RECORD_ADVICE if one in known), None)
             yield reference.path, f"`{name}` is not defined here. {other or _RECORD_ADVICE[name]}"
+    for reference in graph.reads_of_vars() if graph.flow.vars else ():
+        if message := unknown_var(reference.read, graph.flow.vars):
+            yield reference.path, message
     for at, value in _evaluated_parts(graph):
         for path, text in expressions_in(value, at):
             yield from ((path, message) for message in compile_template(text).static_errors)
@@ -41,6 +45,6 @@ def _evaluated_parts(graph: Graph) -> Iterator[tuple[KeyPath, Json]]:
         yield ("trigger", "webhook", "dedupe"), flow.trigger.webhook.dedupe
         yield ("trigger", "webhook", "reply"), flow.trigger.webhook.reply and flow.trigger.webhook.reply.parts
     for vertex in graph.vertices.values():
-        yield from (((*vertex.path, *part.path), part.value) for part in vertex.step.expressions())
+        yield from (((*vertex.path, *part.path), part.value) for part in vertex.step.all_expressions())
         for name in filter(None, (call.connection_name() for call in vertex.step.calls().values())):
             yield ("connections", name), flow.connections[name].model_dump()

@@ -24,7 +24,7 @@ CREDENTIAL_HEADERS = (
     "x-slack-signature",
 )
 _SERVERS_HEADERS = ("content-length", "transfer-encoding", "connection", "keep-alive", "upgrade", "trailer", "date")
-_REPLY_NAMES = ("trigger", "output", "run", "now")
+_REPLY_NAMES = ("trigger", "output", "run", "now", "vars")
 _FIELDS = {"trigger": ("body", "headers", "query"), "run": ("id", "url", "startedAt")}
 
 
@@ -33,8 +33,9 @@ def _reads_only(root: str) -> AfterValidator:
         if not text.strip():
             raise ValueError("must not be empty")
         template = compile_template(text)
-        if others := [read.path[0] for read in template.reads if read.path[0] not in (root, *template.own_names)]:
-            raise ValueError(f"only `{root}` can be read here, not `{others[0]}`")
+        known = (root, "vars", *template.own_names)
+        if others := [read.path[0] for read in template.reads if read.path[0] not in known]:
+            raise ValueError(f"only `{root}` and `vars` can be read here, not `{others[0]}`")
         return text
 
     return AfterValidator(check)
@@ -182,6 +183,11 @@ class Webhook(Model):
     @property
     def credential(self) -> str | None:
         return self.hmac.secret if self.hmac else self.token
+
+    @property
+    def reads_vars(self) -> bool:
+        texts = expressions_in([self.credential, self.dedupe, self.reply and self.reply.parts])
+        return any(read.path[0] == "vars" for _, text in texts for read in compile_template(text).reads)
 
     @property
     def scheme(self) -> Scheme | None:

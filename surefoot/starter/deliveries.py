@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import hashlib
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from surefoot.flow.outline import Definition
 from surefoot.flow.plan import TriggerKind
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json
+from surefoot.flow.variables import in_environment
 from surefoot.flow.warnings import WarningCode
 from surefoot.flow.webhooks import Reply, Webhook
 from surefoot.logs import get_logger
@@ -63,6 +65,7 @@ class Accepted:
     run: Run  # of an earlier delivery, if this one repeats it
     trigger: Json
     reply: Reply | None
+    vars: dict[str, Json]
 
 
 class Deliveries:
@@ -71,7 +74,7 @@ class Deliveries:
 
     async def accept(self, delivery: Delivery) -> Accepted | Handshake:
         """Returns once the run is durably started or held. If this raises, the sender should try again."""
-        deployment, webhook, credential = await self._database.read(self._look_up, delivery.flow)
+        deployment, webhook, credential, constants = await self._database.read(self._look_up, delivery.flow)
         definition, attachments = None, Attachments()
         if is_github_form(webhook, delivery.headers):
             definition = await self._database.read(flows.get_definition, deployment.definition)
@@ -79,7 +82,7 @@ class Deliveries:
         data = await asyncio.to_thread(read) if len(delivery.body) > _SLOW_TO_READ_BYTES else read()
         if answer := handshake_reply(webhook, data):
             return Handshake(answer)
-        run_id, dedupe = new_run_id(), _dedupe_key(delivery.flow, webhook, data)
+        run_id, dedupe = new_run_id(), _dedupe_key(delivery.flow, webhook, {"trigger": data, "vars": constants})
         self._database.keyring.learn([credential])  # the body may repeat it, so it is sealed like a secret
         async with attachments.stored(self._database) as files:
             run = await self._database.write(
@@ -87,11 +90,11 @@ class Deliveries:
             )
         if not run.is_held:
             await self._start(run, is_new=run.id == run_id)
-        return Accepted(run, data, webhook.reply)
+        return Accepted(run, data, webhook.reply, constants)
 
     def names_for_reply(self, accepted: Accepted) -> dict[str, Json]:
         run = accepted.run.describe(self._settings)
-        return {"trigger": accepted.trigger, "run": run, "now": format_time(time.time())}
+        return {"trigger": accepted.trigger, "vars": accepted.vars, "run": run, "now": format_time(time.time())}
 
     def files_for_reply(self, accepted: Accepted) -> ReplyFiles:
         return ReplyFiles(self._database, accepted.run.lineage)
@@ -110,22 +113,33 @@ class Deliveries:
             await self._engine.join(run)
             await self._database.write(_mark_promised, run)
 
-    def _look_up(self, connection: Connection, flow: str) -> tuple[Deployment, Webhook, str]:
+    def _look_up(self, connection: Connection, flow: str) -> tuple[Deployment, Webhook, str, dict[str, Json]]:
         deployment = deployments.current(connection, flow) if flow.isprintable() else None
         if not (deployment and (webhook := deployment.webhook)):
             raise NotFoundError("No deployed flow has this webhook")
+        constants = _read_vars(connection, deployment) if webhook.reads_vars else {}
         if webhook.credential is None:
-            return deployment, webhook, ""
+            return deployment, webhook, "", constants
         template = compile_template(webhook.credential)
         names = [read.secret for read in template.reads if read.secret]
         try:
-            credential = template.evaluate({"secrets": secrets.resolve(connection, self._settings, names)})
+            known = secrets.resolve(connection, self._settings, names)
+            credential = template.evaluate({"secrets": known, "vars": constants})
         except (StepError, BadInputError):
             credential = None
         if not credential:
             log.error("a webhook's secret is not set, or cannot be read", flow=flow, secrets=names)
             raise UnavailableError("The webhook's credential is not set up")
-        return deployment, webhook, values.as_text(credential)
+        return deployment, webhook, values.as_text(credential), constants
+
+
+def _read_vars(connection: Connection, deployment: Deployment) -> dict[str, Json]:
+    """No worker has the run yet, so this process's environment counts."""
+    try:
+        return in_environment(flows.get_definition(connection, deployment.definition).section("vars"), os.environ)
+    except StepError as error:
+        log.error("a webhook's var cannot be read", flow=deployment.flow, cause=error.message)
+        raise UnavailableError("The webhook's vars are not set up") from None
 
 
 def _mark_promised(connection: Connection, run: Run) -> None:
@@ -150,12 +164,12 @@ def _authenticate(delivery: Delivery, webhook: Webhook, credential: str) -> None
         raise UnavailableError(f"The secret of the webhook of {delivery.flow} cannot be used: {error}") from None
 
 
-def _dedupe_key(flow: str, webhook: Webhook, data: Json) -> str | None:
+def _dedupe_key(flow: str, webhook: Webhook, names: Mapping[str, Json]) -> str | None:
     """Returns None for an empty value or one with a null in it, since that does not identify the delivery."""
     nulls: list[str] = []
     try:
         with noting_nulls(nulls.append):
-            value = compile_template(webhook.dedupe).evaluate({"trigger": data}) if webhook.dedupe else None
+            value = compile_template(webhook.dedupe).evaluate(names) if webhook.dedupe else None
     except StepError as error:
         raise BadInputError(f"The delivery lacks what the webhook's `dedupe` reads: {error}") from None
     if nulls or value in (None, ""):

@@ -31,6 +31,7 @@ class Request(msgspec.Struct, frozen=True):
     input: dict[str, Json]  # the defaults of its flow
     redirect_uri: str
     verifier: str
+    vars: dict[str, Json] = {}
 
 
 def add(connection: Connection, settings: Settings, id: str, account: str, request: Request, expires_at: float) -> None:

@@ -70,6 +70,9 @@ class BlockRunner:
             await self._end(StepEnd(call, StepStatus.SKIPPED, skipped_for=skipped_for))
             return
         try:
+            if node.has_condition and not await self._local.call(Bookkeeping.CHECK_CONDITION, call, bool):
+                await self._end(StepEnd(call, StepStatus.SKIPPED))
+                return
             await self._perform(node, call)
         except EndedError as ended:
             if (failure := ended.ending.failure) and failure.code in LEFT_UNDONE:

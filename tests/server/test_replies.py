@@ -168,3 +168,13 @@ async def test_a_rejection_is_answered_with_422_and_does_not_pause_the_flow(depl
     assert answer.json()["error"] == "No tea left"
     assert answer.json()["errorCode"] == "REJECTED"
     assert not (await client.flows.get("test")).paused
+
+
+async def test_a_webhook_reads_vars(deploy, web, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_VAR_REGION", "eu")
+    await deploy("""
+        vars: {region: us}
+        trigger: {webhook: {public: true, dedupe: "{{ vars.region }}{{ trigger.body.id }}", reply: {json: "{{ vars.region }}"}}}
+        steps: {a: {type: set, value: 1}}
+        """)
+    assert (await web.post("/hooks/test", json={"id": 7})).json() == "eu"

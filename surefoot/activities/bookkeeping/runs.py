@@ -1,5 +1,6 @@
 """Records what workflow code has decided about a run or a step."""
 
+import os
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -19,7 +20,7 @@ from surefoot.flow.undoing import UNDO
 from surefoot.flow.warnings import WarningCode
 from surefoot.logs import get_logger
 from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, ClockChange, RunEnd, RunRef, StepEnd
-from surefoot.store import dry_runs, endings, follow_ups, ledger, runs, steps, undos, warnings
+from surefoot.store import dry_runs, endings, follow_ups, ledger, run_vars, runs, steps, undos, warnings
 from surefoot.store.exports import manifests, outcomes
 from surefoot.store.places import Scope
 from surefoot.store.runs import Run
@@ -33,6 +34,7 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
     if run.cancel_requested:
         require_running(run)
     loaded = services.flow(connection, run.definition)
+    run_vars.fix(connection, run, loaded.flow.vars, os.environ)
     if run.follow_up == UNDO:
         runs.update(connection, run.id, has_begun=True, deadline=time.time() + loaded.flow.undo_timeout)
         return Plan(loaded.flow.undo_timeout, [], [], starts_late=True, only_undoes=True)

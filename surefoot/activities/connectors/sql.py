@@ -93,7 +93,7 @@ def _database(context: StepContext[Any], name: str, field: str) -> SqlDatabase:
     pieces = context.pieces(field)
     if any(piece.null or isinstance(piece.value, dict | list) for piece in pieces):
         raise ValueError("a part of its `url` is null, a list or a mapping")
-    authored = {text.strip() for text in (*context.names["secrets"].values(), *context.loaded.addresses)}
+    authored = {text.strip() for text in (*context.names["secrets"].values(), *context.addresses)}
 
     def is_written(piece: Piece) -> bool:
         return piece.literal or as_text(piece.value).strip() in authored

@@ -20,6 +20,7 @@ from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, Failure, StepError
 from surefoot.flow.expressions import Piece, Template, compile_template, has_expression, noting_nulls, render
 from surefoot.flow.graph import Reference
+from surefoot.flow.loading import addresses_in
 from surefoot.flow.masking import Mask
 from surefoot.flow.plan import UNDER_WAY, RunStatus, StepStatus
 from surefoot.flow.record_edits import differences
@@ -114,6 +115,7 @@ class StepContext(Generic[S]):
         self.now = time.time()
         self.names: Names = {}
         self.mask, self.tokens = Mask({}), services.tokens
+        self.addresses = self.loaded.addresses
         self.trusted_hosts: set[str] = set()
         self.limiters: set[Limiter] = set()  # that its calls have used
         self._built_at = self.now
@@ -216,7 +218,8 @@ class StepContext(Generic[S]):
         self.names["secrets"] = self.loader.secrets()
         self.mask = Mask(self.names["secrets"])
         proxies = [settings.proxy for settings in self.loaded.flow.connections.values() if settings.proxy]
-        self.trusted_hosts = written_hosts(self.loaded.addresses, self.names["secrets"], proxies)
+        self.addresses = self.loaded.addresses + addresses_in({"vars": self.loader.vars()})
+        self.trusted_hosts = written_hosts(self.addresses, self.names["secrets"], proxies)
         for template in self.loaded.graph.secret_derivations:  # a reply to this step may echo what another sent
             with contextlib.suppress(StepError):
                 self._pieces(template, {})

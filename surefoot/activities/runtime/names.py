@@ -17,7 +17,7 @@ from surefoot.flow.steps.waiting import ApprovalStep, WaitingStep
 from surefoot.flow.stored_json import ONE_BY_ONE, Path, StoredJson
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json, digest
-from surefoot.store import flows, iterations, runs, sealing, steps, undos, waits
+from surefoot.store import flows, iterations, run_vars, runs, sealing, steps, undos, waits
 from surefoot.store.places import Place, Scope, scope_of
 from surefoot.store.run_files import RunFiles
 from surefoot.store.runs import Run
@@ -65,6 +65,8 @@ class NameLoader:
                 names["steps"][step]["undo"] = outcomes.get(step)
         for name in roots & {"input", "trigger"}:
             names[name] = self._run_value(self.subject, name).read(_under(paths, name))
+        if "vars" in roots and self._graph.flow.vars:
+            names["vars"] = self.vars()
         if self.subject.error:
             names["error"] = self.subject.error.to_json()
         if pause := next((run for run in self._chain if run.follow_up == "on_pause"), None):
@@ -78,6 +80,9 @@ class NameLoader:
             if loop.item_name in roots:
                 names[loop.item_name] = self._item(scope).read(_under(paths, loop.item_name))
         return names
+
+    def vars(self) -> dict[str, Json]:
+        return run_vars.get(self._connection, self._run.id, self._graph.flow.vars)
 
     def secrets(self) -> dict[str, str]:
         """Returns every secret that the flow names, since one step's reply may echo what another sent."""

@@ -73,4 +73,5 @@ def _is_of_item(context: StepContext[Step], read: Read) -> bool:
         return read.path[0] in ("record", "lookup")
     if read.step:
         return not set(context.loaded.graph.vertices[read.step].loops).isdisjoint(context.vertex.loops)
-    return read.path[0] not in RUN_NAMES
+    name = str(read.path[0])
+    return name in context.vertex.enclosing_names or name not in (*RUN_NAMES, "vars")

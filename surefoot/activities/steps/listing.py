@@ -123,7 +123,7 @@ def _reads_outer_loops(context: StepContext[QueueingStep]) -> bool:
         reference.read.path[0] in names or reference.read.step in beside
         for one in own
         for reference in one.references
-        if not (one is vertex and reference.part.path[0] in ("items", "range"))
+        if not (one is vertex and reference.part.path[0] in ("items", "range", "when"))
     )
 
 

@@ -20,7 +20,7 @@ from surefoot.flow.steps import ExportStep
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
-from surefoot.store import errors, flows, records, runs, search, steps
+from surefoot.store import errors, flows, records, run_vars, runs, search, steps
 from surefoot.store.errors import ErrorRow
 from surefoot.store.exports import manifests
 from surefoot.store.exports.claims import Claim
@@ -104,6 +104,7 @@ def newest_step(connection: Connection, error: ErrorRow, manifest: Manifest) -> 
 def _names(connection: Connection, origin: Run, step: ExportStep, settings: Settings) -> dict[str, Json]:
     names: dict[str, Json] = {"now": format_time(time.time()), "run": origin.describe(settings), "steps": {}}
     names |= {name: values.load(runs.get_value(connection, origin.id, name)) for name in ("input", "trigger")}
+    names["vars"] = run_vars.get(connection, origin.id, flows.definition_of_run(connection, origin.id).section("vars"))
     if "steps" in values.dump_text([step.success_update, step.search]):
         loops = flows.get_definition(connection, origin.definition).loops
         for name, row in steps.shown(connection, origin.id, loops).items():

@@ -16,7 +16,7 @@ from pydantic import (
 
 from surefoot.flow.errors import suggest
 from surefoot.flow.extras import require_extra
-from surefoot.flow.fields import AnyCase, Duration, Identifier, Model, PlainText, Text, refusal
+from surefoot.flow.fields import AnyCase, Condition, Duration, Identifier, Model, PlainText, Text, refusal
 from surefoot.flow.plan import Effect
 from surefoot.flow.retry import EffectField, Retry, RetryField
 from surefoot.flow.retry_rule import RetryRule
@@ -88,6 +88,8 @@ class Step(Model):
     """The steps that this one depends on. Without it, the step starts after the one above."""
     on_error: AnyCase[OnError] = "stop"
     """What happens when the step has failed and its retries are used up."""
+    when: Condition | None = None
+    """If this is false, the step is skipped, and so are its dependants."""
     disabled: bool = False
     """Skips the step and its dependants."""
     renamed_from: Identifier | None = None
@@ -111,9 +113,8 @@ class Step(Model):
 
     def refuse_step_keys(self, part: str, *more: str, owner: str = "an export") -> Self:
         """For a step's model that is used as a part of another step, where the keys of a whole step have no meaning."""
-        if key := min(
-            self.model_fields_set & {"needs", "on_error", "disabled", "renamed_from", "undo", *more}, default=None
-        ):
+        refused = {"needs", "on_error", "when", "disabled", "renamed_from", "undo", *more}
+        if key := min(self.model_fields_set & refused, default=None):
             raise refusal(f"`{key}` does not belong in {owner}'s {part}", key)
         return self
 
@@ -121,6 +122,10 @@ class Step(Model):
         for name in (*self.sent_keys, *self.expression_keys):
             key = type(self).model_fields[name].alias or name
             yield Expressions((key,), getattr(self, name), is_sent=name in self.sent_keys)
+
+    def all_expressions(self) -> list[Expressions]:
+        """Those of its type, and the `when` that any step may have."""
+        return [Expressions(("when",), self.when), *self.expressions()]
 
     def overrides(self) -> Iterable[tuple[str, str]]:
         """Each key that a plugin has taken from Surefoot, with a message that says so."""

@@ -219,6 +219,15 @@ def written_paths(connection: Connection, lineage: str) -> set[tuple[str, ...]]:
     return {place.path for place in (*exports, *ledger.written_places(connection, lineage))}
 
 
+def has_written_within(connection: Connection, place: Place) -> bool:
+    """Whether an export at this place, or in the loop there, has sent a record or may have. Its retries count too."""
+    is_here = (manifests.c.loop == place.loop) & (manifests.c.position == place.position)
+    is_inside = (manifests.c.loop == place.name) | manifests.c.loop.startswith(f"{place.name}[", autoescape=True)
+    has_written = exists().where(_entry.manifest == manifests.c.id, _IS_WRITTEN)
+    query = select(manifests.c.id).where(manifests.c.origin == place.run_id, ~manifests.c.is_loop, has_written)
+    return connection.scalar(query.where((is_here & (manifests.c.step == place.step)) | is_inside).limit(1)) is not None
+
+
 def of_lineage(connection: Connection, origins: Iterable[Place], ids: StepIds) -> list[str]:
     """The manifests of the same work in earlier runs, and in the follow-up runs of those."""
     found = []
