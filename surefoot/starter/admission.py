@@ -118,6 +118,8 @@ def require_resumable(connection: Connection, run_id: str, settlement: Settlemen
         raise RefusedError(
             f"The run {run_id} is still running. Join it with `surefoot run FLOW --run-id ID`, or cancel it"
         )
+    if children := child_runs.running_children(connection, run_id):  # their writes are not settled yet
+        raise RefusedError(f"The run {children[0]}, which {run_id} started, is still ending. Try again when it has")
     if successor := runs.successor(connection, run_id):
         raise RefusedError(f"The run {run_id} has already been resumed, as {successor}. A run is resumed once")
     if run.status == RunStatus.COMPLETED and not child_runs.has_failed_step(connection, run_id):
