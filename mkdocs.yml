@@ -30,6 +30,7 @@ nav:
   - tutorial.md
   - How-to guides:
       - how-to/take-a-webhook.md
+      - how-to/run-one-at-a-time.md
       - how-to/send-a-collection.md
       - how-to/keep-two-systems-in-step.md
       - how-to/read-a-partners-table.md
@@ -52,6 +53,7 @@ nav:
           - reference/expressions.md
           - reference/errors.md
           - reference/triggers.md
+      - reference/concurrency.md
           - reference/events.md
           - reference/drills.md
           - reference/dry-runs.md

@@ -15,6 +15,7 @@ from surefoot.flow.streak import StreakChange
 RUN_WORKFLOW = "surefoot.run"
 FIRING_WORKFLOW = "surefoot.firing"
 RETRY_SCHEDULER_WORKFLOW = "surefoot.courier"
+TURN_SIGNAL = "turn"
 WAKE_SIGNAL = "news"
 ANSWER_SIGNAL = "answer"
 SWEEP_WORKFLOW = "surefoot.sweep"

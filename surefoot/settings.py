@@ -83,6 +83,10 @@ class Settings(BaseSettings):
             raise BadInputError(f"SUREFOOT_HOME: {self.home} cannot be used as a folder: {error.strerror}") from None
         return self.home.joinpath(*names)
 
+    def run_lock_file(self, run_id: str) -> Path:
+        """The process of a local run holds a lock on it."""
+        return self.folder("runs") / f"{run_id}.lock"
+
     def run_url(self, run_id: str) -> str:
         return f"{self.public_url.rstrip('/')}/runs/{run_id}"
 

@@ -20,7 +20,7 @@ from surefoot.flow.loading import FlowSource, LoadedFlow
 from surefoot.flow.masking import MASK
 from surefoot.flow.values import Json
 from surefoot.logs import get_logger
-from surefoot.store import deployments, endings, errors, flows, held_deliveries
+from surefoot.store import deployments, endings, errors, flows, held_deliveries, turns
 from surefoot.store.deployments import Deployment
 from surefoot.store.events import alerts, listeners
 from surefoot.store.exports import renames
@@ -67,6 +67,8 @@ class Flows(Service):
         await self._reconcile(before, await self._database.write(_deploy, loaded, task_queue, by, over))
         if await self._has_events(name):  # they may be due sooner now, or on another task queue
             await self._context.engine.wake_retry_scheduler(name)
+        if await self._database.read(turns.to_call, name):
+            await self._context.engine.pass_on_turns()
         return await self.get(name)
 
     async def unknown_sources(self, loaded: LoadedFlow) -> builtins.list[Problem]:
@@ -158,6 +160,7 @@ def _deploy(
     deployments.add(connection, deployment, document.text)
     listeners.replace(connection, flow.name, flow.trigger)
     renames.carry_state_over(connection, loaded.graph, deployment.definition)
+    turns.set_limit(connection, flow.name, flow.concurrency)
     if document.starts_paused:
         flows.pause(connection, flow.name, "The automation is not active")
     return deployment

@@ -119,7 +119,7 @@ class RunSummary(Struct, frozen=True, kw_only=True, rename="camel"):
     """One warning for each step and code."""
     warning_count: int = 0
     held: bool = False
-    """Whether it is a delivery that waits for its flow to be enabled, or for its turn after that."""
+    """Whether it waits for its turn, or is a delivery that waits for its flow to be enabled."""
     dry_run: bool = False
 
 
@@ -158,7 +158,7 @@ def summarise(connection: Connection, run: Run) -> RunSummary:
         parent_step=run.caller_step,
         warnings=found,
         warning_count=len(found),
-        held=run.is_held,
+        held=run.is_held or run.awaits_turn,
         dry_run=run.is_dry,
     )
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from temporalio.client import Client
 
-from surefoot.dispatch import answers, executions, retry_scheduler, schedules
+from surefoot.dispatch import answers, executions, retry_scheduler, schedules, turns
 from surefoot.exceptions import SurefootError
 from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.logs import get_logger
@@ -42,6 +42,8 @@ _SECONDS_TO_LAUNCH = 15  # until then, the process that recorded a run is expect
 async def sweep(temporal: Client, database: Database, task_queue: str, settings: Settings) -> None:
     await _for_each(await database.read(runs.running), lambda run: _check_run(temporal, database, run))
     await _for_each(await database.read(waits.unsignalled), lambda wait: answers.signal(temporal, database, wait))
+    await turns.free_abandoned(temporal, database, settings)
+    await turns.call_next(temporal, database)
     scheduled = await schedules.flows_to_reconcile(temporal, database, task_queue)
     await _for_each(scheduled, lambda flow: schedules.reconcile(temporal, database, task_queue, flow))
     waiting = await database.read(errors.flows_waiting) | await database.read(backlog.flows_waiting)

@@ -34,6 +34,7 @@ DELIVERY_FIELDS = 100_000
 DELIVERY_PARTS = 1_000
 DRAINED_BYTES = 256 * MB  # of a body that is too large, discarded so that its sender gets the 413
 DRAINED_SECONDS = 60
+RUNS_PER_KEY = 10_000
 HELD_DELIVERIES = 10_000  # for each flow
 HELD_BYTES = 1_024 * MB  # for each flow
 HELD_PER_EXTRA_RUN = 100  # after `enable`, one more new delivery runs at once for each this many that are waiting

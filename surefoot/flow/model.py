@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from surefoot.flow.concurrency import Concurrency
 from surefoot.flow.expressions import compile_template
 from surefoot.flow.fields import (
     Count,
@@ -39,6 +40,8 @@ class Flow(Model):
     """The longest that undoing a run may take."""
     trigger: Trigger | None = None
     """What starts the flow once it is deployed."""
+    concurrency: Concurrency | None = None
+    """Makes runs take turns."""
     pause_after: Count = Field(4, ge=0, le=1_000_000)
     """After this many scheduled or webhook runs have failed in a row, the flow is paused. 0 never pauses."""
     auto_resolve: bool = True

@@ -120,6 +120,7 @@ class Plan:
     starts_late: bool = False  # the limit counts from when a worker begins, not from when the workflow started
     statuses: dict[str, StepStatus] = field(default_factory=dict)  # of steps that ran elsewhere
     scope: list[Iteration] = field(default_factory=list)  # for a retry of a step that is in a loop
+    awaits_turn: bool = False  # the plan is empty, and must be asked for again when the run is called
     stretches: list[list[str]] = field(default_factory=list)  # sequences of reads that may run inline
     undo_timeout: float = 0  # 0 if there can be nothing to undo
     only_undoes: bool = False  # it undoes a run that has ended

@@ -41,6 +41,7 @@ def is_missing_record(unknown: Reference) -> bool:
 def _evaluated_parts(graph: Graph) -> Iterator[tuple[KeyPath, Json]]:
     flow = graph.flow
     yield ("output",), flow.output
+    yield ("concurrency", "key"), flow.concurrency and flow.concurrency.key
     if flow.trigger and flow.trigger.webhook:
         yield ("trigger", "webhook", "dedupe"), flow.trigger.webhook.dedupe
         yield ("trigger", "webhook", "reply"), flow.trigger.webhook.reply and flow.trigger.webhook.reply.parts

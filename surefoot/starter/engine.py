@@ -9,7 +9,7 @@ from cachetools import TTLCache
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as TemporalClient
 
-from surefoot.dispatch import answers, events, executions, retry_scheduler
+from surefoot.dispatch import answers, events, executions, retry_scheduler, turns
 from surefoot.dispatch.rpc import plain_rpc_errors
 from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
 from surefoot.flow.loading import load_flow
@@ -115,6 +115,13 @@ class Engine:
         except UnavailableError as error:
             log.warning("the answer is stored, and the sweeper will pass it on", cause=str(error))
 
+    async def pass_on_turns(self) -> None:
+        """Does the sweeper's work for `concurrency`, since there may be no sweeper."""
+        with contextlib.suppress(UnavailableError):  # it is tried again
+            temporal = await self.temporal()
+            await turns.free_abandoned(temporal, self._database, self._settings)
+            await turns.call_next(temporal, self._database)
+
     async def give_up_abandoned(self, flow: str) -> None:
         """Moves what killed local runs had in flight to the error queue. Their claims would otherwise hold it."""
         for run in await self._database.read(runs.running):
@@ -130,6 +137,7 @@ class Engine:
         temporal = await self.temporal()
         await self._database.write(endings.request_cancel, run.id)
         await executions.cancel(temporal, run)
+        await turns.call_next(temporal, self._database, run.flow)
 
     async def follow(self, run: Run, *, withdraw: bool) -> None:
         """Returns when the run has ended. Raises NoWorkerError if no worker begins it, or finishes cancelling it."""
@@ -139,6 +147,8 @@ class Engine:
         has_warned = False
         while run.is_running:
             await self._adopt(run)
+            if run.is_local:
+                await self.pass_on_turns()
             try:
                 unattended = await self._watch_in_process(run)
                 last_heard = time.monotonic()

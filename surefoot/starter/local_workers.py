@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from surefoot.flow.steps import Catalog
@@ -49,7 +48,7 @@ class LocalWorkers:
         """Whether this is a local run whose worker has died."""
         if task_queue != own_queue(run_id):
             return False
-        with self._lock_file(run_id).open("a") as lock:
+        with self._settings.run_lock_file(run_id).open("a") as lock:
             return try_lock(lock)
 
     async def take(self, run_id: str, task_queue: str) -> None:
@@ -57,7 +56,7 @@ class LocalWorkers:
         if task_queue != own_queue(run_id):
             return
         async with contextlib.AsyncExitStack() as stack:
-            if try_lock(stack.enter_context(self._lock_file(run_id).open("a"))):
+            if try_lock(stack.enter_context(self._settings.run_lock_file(run_id).open("a"))):
                 worker = await stack.enter_async_context(self.worker(task_queue))
                 self._hosted[run_id] = _Hosted(worker, stack.pop_all())
 
@@ -69,7 +68,7 @@ class LocalWorkers:
         """Stops the worker of a run that has ended, without waiting for a write that the run gave up."""
         if hosted := self._hosted.pop(run_id, None):
             hosted.worker.grace = 0
-            self._lock_file(run_id).unlink(missing_ok=True)
+            self._settings.run_lock_file(run_id).unlink(missing_ok=True)
             await hosted.closing.aclose()
 
     async def close(self) -> None:
@@ -77,6 +76,3 @@ class LocalWorkers:
         while self._hosted:
             _, hosted = self._hosted.popitem()
             await hosted.closing.aclose()
-
-    def _lock_file(self, run_id: str) -> Path:
-        return self._settings.folder("runs") / f"{run_id}.lock"

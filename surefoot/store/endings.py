@@ -10,7 +10,7 @@ from surefoot.flow.plan import RunStatus
 from surefoot.flow.streak import StreakChange, pause_reason, streak_change
 from surefoot.flow.undoing import UNDO
 from surefoot.flow.values import Json
-from surefoot.store import child_runs, deployments, flows, follow_ups, held_deliveries, runs, steps, undos
+from surefoot.store import child_runs, deployments, flows, follow_ups, held_deliveries, runs, steps, turns, undos
 from surefoot.store.events import raising
 from surefoot.store.exports import outcomes
 from surefoot.store.runs import Run
@@ -27,6 +27,7 @@ def end(connection: Connection, run: Run, status: RunStatus, error: Failure | No
     runs.update(connection, run.id, status=status, error=error, ended_at=time.time(), is_undoing=False)
     held_deliveries.remove(connection, run.id)
     raising.run_ended(connection, run, status, error)
+    turns.leave(connection, run.id)
     return has_paused
 
 
@@ -71,11 +72,11 @@ def end_lost(connection: Connection, seen: Run, error: Failure) -> bool:
 
 
 def request_cancel(connection: Connection, run_id: str) -> None:
-    """Stops new steps from starting. A run that no worker has begun is ended at once."""
+    """Stops new steps from starting. A run that no worker has begun, or that awaits its turn, is ended at once."""
     run = runs.lock(connection, run_id)
     if not (run and runs.update(connection, run_id, cancel_requested=True)):
         return
-    if not run.has_begun:
+    if run.awaits_turn or not run.has_begun:
         end(connection, run, RunStatus.CANCELLED, None, StreakChange.KEEP)
     elif run.error is None:  # `on_failure` may finish
         cancel_children(connection, run_id)

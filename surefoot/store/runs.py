@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select, tuple_
@@ -14,11 +15,12 @@ from surefoot.flow.errors import Failure
 from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.flow.times import format_time
 from surefoot.settings import Settings
+from surefoot.store import turns
 from surefoot.store.database import IsAmongKeys, insert_new, upsert, with_keys
-from surefoot.store.tables.of_runs import run_values, runs
+from surefoot.store.tables.of_runs import run_values, runs, warnings
 
 WORKER_WAIT_SECONDS = 7 * 24 * 3600  # how long a delivery or a follow-up run waits for a worker
-NO_DEADLINE = math.inf  # the deadline of a held run, so that it is never overdue
+NO_DEADLINE = math.inf  # the deadline of a run that is held or awaits its turn, so that it is never overdue
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,12 @@ class Run:
     @property
     def is_held(self) -> bool:
         """Whether it waits for its flow to be enabled, or for its turn after that. It must not get a workflow yet."""
-        return self.is_running and self.deadline == NO_DEADLINE
+        return self.is_running and self.deadline == NO_DEADLINE and not self.has_begun
+
+    @property
+    def awaits_turn(self) -> bool:
+        """Whether its workflow waits for other runs with the same `concurrency.key`."""
+        return self.is_running and self.deadline == NO_DEADLINE and self.has_begun
 
     @property
     def is_first(self) -> bool:
@@ -124,7 +131,15 @@ def create(connection: Connection, run: Run, named_values: dict[str, bytes]) -> 
     if created := insert_new(connection, runs, vars(run)):
         for name, value in named_values.items():
             save_value(connection, run.id, name, value)
+        if not run.is_held:
+            queue_up(connection, run)
     return created
+
+
+def queue_up(connection: Connection, run: Run) -> None:
+    """A follow-up run takes the key of the run that it belongs to. Dry runs and reports of failure do not wait."""
+    if not (run.is_dry or run.follow_up in ("on_failure", "on_pause")):
+        turns.join(connection, run.id, run.flow, run.definition, partial(get_value, connection, run.parent or run.id))
 
 
 def get(connection: Connection, run_id: str) -> Run | None:
@@ -187,7 +202,7 @@ def newest(connection: Connection, wanted: Filter, limit: int, before: Run | Non
 
 
 def running(connection: Connection) -> list[Run]:
-    """The runs that are running, except the held ones."""
+    """The runs that are running, except those that are held or await their turn."""
     return [Run(*row) for row in connection.execute(_RUNNING)]
 
 
@@ -212,6 +227,8 @@ def withdraw(connection: Connection, run_id: str) -> bool:
     unbegun = runs.delete().where(runs.c.id == run_id, runs.c.status == RunStatus.RUNNING, ~runs.c.has_begun)
     withdrawn = connection.execute(unbegun.where(~runs.c.is_promised)).rowcount == 1
     if withdrawn:
+        turns.leave(connection, run_id)
+        connection.execute(warnings.delete().where(warnings.c.run_id == run_id))
         connection.execute(run_values.delete().where(run_values.c.run_id == run_id))
     return withdrawn
 

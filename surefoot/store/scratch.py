@@ -37,7 +37,7 @@ SHARED = frozenset(
 # These hold only the work of other runs.
 _LEFT_EMPTY = frozenset(
     {"ledger", "parcels", "listings", "events", "url_versions", "held_deliveries", "staged_keys"}
-    | {"imports", "import_keys", "folder_leases", "waits", "listeners", "pending_events", "last_alerts"}
+    | {"imports", "import_keys", "folder_leases", "turns", "waits", "listeners", "pending_events", "last_alerts"}
     | {"undos", "retired_work"}
 )
 _OPTION = "surefoot_scratch"

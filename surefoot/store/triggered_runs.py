@@ -70,6 +70,7 @@ def release(connection: Connection, name: str) -> list[Run] | None:
             if runs.update(connection, entry.run_id, **changes):  # unless it has just been cancelled
                 runs.replace_value(connection, entry.run_id, "input", deployment.input)
                 held_deliveries.mark_released(connection, entry.run_id)
+                runs.queue_up(connection, runs.require(connection, entry.run_id))
         released.append(runs.require(connection, entry.run_id))
     return released
 

@@ -31,6 +31,7 @@ from surefoot.workflows.child_flows import wait_for_children
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import HALT_SIGNAL, Cause, EndedError, Ending, StopSignal, ending_for, failed
 from surefoot.workflows.inline_reads import InlineReads
+from surefoot.workflows.turns import begin_in_turn
 from surefoot.workflows.undo import undo_all
 
 
@@ -74,7 +75,7 @@ class RunWorkflow:
 
     async def _run_to_end(self) -> RunEnd:
         try:
-            plan = self._plan = await self._local.call(Bookkeeping.BEGIN_RUN, self._run, Plan)
+            plan = self._plan = await begin_in_turn(self._run, self._local, self._steps.stop_signal)
             self._steps.statuses |= plan.statuses
             self._steps.scope = plan.scope
             self._steps.inline_reads = InlineReads(self._run, self._local, plan) if plan.stretches else None

@@ -35,6 +35,11 @@ async def test_a_repeated_delivery_with_a_lost_reply_is_charged_once(follow):
     assert shop.payments == [{"order": "A-7", "cents": 1250}]
 
 
+async def test_two_deliveries_for_one_order_pay_once(follow):
+    shop = await follow("run-one-at-a-time.md")
+    assert shop.payments == [{"order": "A-9", "cents": 500}]
+
+
 async def test_the_second_run_sends_only_the_corrected_record(follow):
     shop = await follow("send-a-collection.md")
     assert shop.shipments == ["B-1", "B-3"]

@@ -47,6 +47,27 @@ async def skip(client, api):
 
 
 @scenario
+async def turns(client, api):
+    api.script("/a", gate := Gate(), 200)
+    flow = """
+        concurrency: {limit: 1}
+        steps:
+          a: {type: http, url: API/a, when: true}
+          never: {type: set, value: 1, when: false}
+          refuse: {type: stop, reject: Sold out}
+        """
+    ids = [await client.start(flow_data(flow, api.url)) for _ in range(3)]
+
+    async def are_waiting():
+        return sum(one.held for one in await client.list()) == 2
+
+    await until(are_waiting)
+    await client.cancel(ids[1])
+    gate.open()
+    assert (await client.wait(ids[2])).status == "failed"
+
+
+@scenario
 async def loop(client, api):
     api.script("/a", 200, 200, 200, 400)
     flow = """

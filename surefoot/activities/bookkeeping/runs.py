@@ -20,7 +20,7 @@ from surefoot.flow.undoing import UNDO
 from surefoot.flow.warnings import WarningCode
 from surefoot.logs import get_logger
 from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, ClockChange, RunEnd, RunRef, StepEnd
-from surefoot.store import dry_runs, endings, follow_ups, ledger, run_vars, runs, steps, undos, warnings
+from surefoot.store import dry_runs, endings, follow_ups, ledger, run_vars, runs, steps, turns, undos, warnings
 from surefoot.store.exports import manifests, outcomes
 from surefoot.store.places import Scope
 from surefoot.store.runs import Run
@@ -33,6 +33,10 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
     run = find_run(connection, ref)
     if run.cancel_requested:
         require_running(run)
+    if (has_turn := turns.take(connection, run.id)) is False:
+        runs.update(connection, run.id, has_begun=True, deadline=runs.NO_DEADLINE)
+        log.info("the run awaits its turn", run=run.id, flow=run.flow)
+        return Plan(0, [], [], awaits_turn=True)
     loaded = services.flow(connection, run.definition)
     run_vars.fix(connection, run, loaded.flow.vars, os.environ)
     if run.follow_up == UNDO:
@@ -40,8 +44,8 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
         return Plan(loaded.flow.undo_timeout, [], [], starts_late=True, only_undoes=True)
     is_section = run.follow_up is not None and run.follow_up_step is None
     seconds = ON_FAILURE_SECONDS if is_section else loaded.flow.timeout
-    # These start unattended, so the wait for a worker must not use up their limit.
-    starts_late = run.follow_up is not None or run.trigger != TriggerKind.MANUAL
+    # These start unattended, so the wait for a worker or for a turn must not use up their limit.
+    starts_late = bool(has_turn) or run.follow_up is not None or run.trigger != TriggerKind.MANUAL
     runs.update(connection, run.id, has_begun=True, deadline=time.time() + seconds if starts_late else run.deadline)
     if run.follow_up is None:
         log.info("run began", run=run.id, flow=run.flow)
@@ -95,10 +99,10 @@ def end_run_activity(services: Services) -> Callable[..., Awaitable[Any]]:
 
 
 def _end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
-    """Returns whether there is work to follow up: a pause, automatic retries or a backlog."""
+    """Returns whether there is work to follow up: a pause, the next run's turn, automatic retries or a backlog."""
     run = find_run(connection, end.run)
-    if not run.is_running:
-        return False
+    if not run.is_running:  # whoever ended it may have had no way to call the next run
+        return bool(turns.to_call(connection, run.flow))
     if end.status is RunStatus.COMPLETED and run.follow_up is None:
         loaded = services.flow(connection, run.definition)
         loader = NameLoader(services, connection, run, loaded.graph)
@@ -112,7 +116,9 @@ def _end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
         dry_runs.keep_failures(connection, run.id)
     error = end.failure and end.failure.to_json()
     log.info("run ended", run=run.id, flow=run.flow, status=end.status.value, error=error, paused_flow=has_paused)
-    return has_paused or follow_ups.next_due(connection, run.flow) is not None
+    return (
+        has_paused or bool(turns.to_call(connection, run.flow)) or follow_ups.next_due(connection, run.flow) is not None
+    )
 
 
 def end_step(connection: Connection, services: Services, end: StepEnd) -> None:

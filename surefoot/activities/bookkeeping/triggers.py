@@ -9,7 +9,7 @@ from temporalio import activity
 
 from surefoot.activities.runtime.attempt import with_heartbeats
 from surefoot.activities.runtime.services import Services
-from surefoot.dispatch import retry_scheduler, sweeper
+from surefoot.dispatch import retry_scheduler, sweeper, turns
 from surefoot.exceptions import PausedError
 from surefoot.flow.plan import TriggerKind
 from surefoot.flow.values import dump
@@ -35,6 +35,7 @@ def dispatch_activities(services: Services) -> list[Callable[..., Awaitable[Any]
     @activity.defn(name=Bookkeeping.FOLLOW_UP.value)
     async def follow_up(ref: RunRef) -> None:
         run = await database.read(runs.require, ref.id)
+        await turns.call_next(activity.client(), database, run.flow)
         await sweeper.after_run(activity.client(), database, run)
         await retry_scheduler.wake(activity.client(), database, run.flow, services.settings.task_queue)
 

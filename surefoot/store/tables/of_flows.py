@@ -53,6 +53,19 @@ held_deliveries = Table(
     Index("held_deliveries_in_order", "flow", "position", unique=True),
 )
 
+turns = Table(  # a row goes when its run ends
+    "turns",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("flow", Text, nullable=False),
+    Column("key", Text, nullable=False),  # a digest
+    Column("position", BigInteger, nullable=False),  # among those that wait
+    Column("most_at_once", Integer, nullable=False),
+    Column("has_turn", Boolean, nullable=False),
+    Column("must_be_called", Boolean, nullable=False),  # it got its turn after waiting, and has not yet taken it
+    Index("turns_in_order", "has_turn", "flow", "key", "position"),
+)
+
 flow_values = Table(
     "flow_values",
     metadata,

@@ -1,0 +1,30 @@
+"""Begins a run once it has its turn. Until then its workflow only waits for a signal."""
+
+import asyncio
+
+from temporalio import workflow
+
+from surefoot.flow.plan import Plan
+from surefoot.protocol import TURN_SIGNAL, Bookkeeping, RunRef, StepCall
+from surefoot.workflows.calls import LocalActivities
+from surefoot.workflows.clock import RunClock
+from surefoot.workflows.endings import EndedError, StopSignal
+
+
+async def begin_in_turn(run: RunRef, local: LocalActivities, stop_signal: StopSignal) -> Plan:
+    """The database says whose turn it is. The signal only says when to ask again."""
+    plan: Plan = await local.call(Bookkeeping.BEGIN_RUN, run, Plan)
+    if not plan.awaits_turn:
+        return plan
+    called, clock, whole_run = asyncio.Event(), RunClock(), StepCall(run, "")
+    workflow.set_signal_handler(TURN_SIGNAL, lambda: called.set())
+    with clock.working(whole_run), clock.waiting(whole_run):
+        async with clock.telling_parent(run.called_by):
+            while plan.awaits_turn and not stop_signal.ending:
+                await workflow.wait_condition(lambda: called.is_set() or stop_signal.ending is not None)
+                called.clear()
+                if not stop_signal.ending:
+                    plan = await local.call(Bookkeeping.BEGIN_RUN, run, Plan)
+    if stop_signal.ending:
+        raise EndedError(stop_signal.ending)
+    return plan
