@@ -37,6 +37,7 @@ nav:
       - how-to/sign-in.md
       - how-to/read-every-page.md
       - how-to/settle-an-unknown-outcome.md
+      - how-to/undo-a-run.md
       - how-to/share-steps.md
       - how-to/test-a-flow.md
       - how-to/pass-on-a-file.md
@@ -50,6 +51,7 @@ nav:
           - reference/flows.md
           - reference/steps.md
           - reference/child-flows.md
+          - reference/undo.md
           - reference/expressions.md
           - reference/errors.md
           - reference/triggers.md

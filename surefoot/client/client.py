@@ -213,10 +213,9 @@ class Client:
         if assume_done and not_applied:
             raise BadInputError("Choose either --assume-done or --not-applied")
         settlement = Settlement.read(settle, assume_done if assume_done or not_applied else None)
-        await self._context.end_overdue_runs()
-        run = await self._database.read(undoing.require_undoable, run_id)
-        if await self._database.read(undos.under_way, run):
+        if (await self._find_working(run_id)).is_undoing:
             return
+        run = await self._database.read(undoing.require_undoable, run_id)
         then = await self._database.read(flows.get_definition, run.definition)
         loaded = await self._context.load(await self._newest_flow(run), is_new=False, earlier=then.data)
         _require_same_flow(loaded, run)

@@ -102,7 +102,7 @@ def _flows(connection: Connection) -> dict[str, FlowDetails]:
 def _run(connection: Connection, run_id: str) -> RunDetails:
     run, successor = runs.require(connection, run_id), runs.successor(connection, run_id)
     is_open = not (run.is_running or run.follow_up or run.caller or successor)
-    undecided = awaiting_decision(connection, run) if is_open else []
+    undecided = [doubt for doubt in awaiting_decision(connection, run) if doubt.entry] if is_open else []
     return RunDetails(
         definition=flows.get_definition(connection, run.definition).data,
         successor=successor,

@@ -22,6 +22,7 @@ class Shop:
     def __init__(self) -> None:
         self.order_requests = 0
         self.payments: list[dict[str, Any]] = []
+        self.refunds: list[str] = []
         self.shipments: list[str] = []
         self.documents: list[bytes] = []
         self.contacts = Contacts()
@@ -37,6 +38,7 @@ class Shop:
         app.router.add_post("/notes", self._take_note)
         app.router.add_post("/payments", self._take_payment)
         app.router.add_get("/payments", self._find_payments)
+        app.router.add_post("/refunds", self._take_refund)
         app.router.add_post("/shipments", self._take_shipment)
         app.add_routes(self.contacts.routes())
         runner = web.AppRunner(app, access_log=None)
@@ -75,6 +77,10 @@ class Shop:
 
     async def _find_payments(self, request: web.Request) -> web.Response:
         return web.json_response([one for one in self.payments if one["order"] == request.query.get("order")])
+
+    async def _take_refund(self, request: web.Request) -> web.Response:
+        self.refunds.append((refund := await request.json())["order"])
+        return web.json_response(refund, status=201)
 
     async def _take_shipment(self, request: web.Request) -> web.Response:
         shipment = await request.json()

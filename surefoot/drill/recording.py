@@ -124,7 +124,9 @@ class Recording:
         elif target.role == "probe":
             yield {"step": str(target), "reply": {"status": 200}}
         elif sends_message(vertex) or (
-            target.role == REQUEST and vertex.section != "steps" and isinstance(vertex.step, HttpStep)
+            target.role == REQUEST
+            and (vertex.undoes or vertex.section != "steps")
+            and isinstance(vertex.step, HttpStep)
         ):
             yield {"step": str(target), "reply": {"body": {"ok": True}}}
 

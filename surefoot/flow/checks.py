@@ -61,6 +61,7 @@ def _own_risks(loaded: LoadedFlow) -> list[Problem]:
         found += (((*vertex.path, key), message) for key, message in sorted(vertex.step.overrides()))
         found += () if vertex.undoes else _runs_after_skipped_step(vertex, loaded)
         found += _waits_past_timeout(vertex, loaded.flow)
+        found += _sent_again_after_undo(vertex, graph)
         found += _wait_risks(vertex, loaded)
         for path, call in vertex.step.calls().items():
             found += _retry_may_repeat_write(call, (*vertex.path, *path))
@@ -111,6 +112,18 @@ def _runs_after_skipped_step(vertex: Vertex, loaded: LoadedFlow) -> _Warnings:
             if follower.step.on_error == "skip" and own_ids.isdisjoint(loaded.graph.dependants(follower.id)):
                 message = f"`{vertex.id}` only follows `{follower.id}`, so it runs even when `{follower.id}` is skipped"
                 yield vertex.path, f"{message}. If it should not, add `needs: [{follower.id}]`"
+
+
+def _sent_again_after_undo(vertex: Vertex, graph: Graph) -> _Warnings:
+    """A second message does little harm. Nothing but `output` can fail after the last step."""
+    step = vertex.step
+    if not (graph.undoable and step.is_write and vertex.section == "steps") or step.undo or vertex.undoes:
+        return
+    is_last = not vertex.loops and vertex is [one for one in graph.inside(None) if one.section == "steps"][-1]
+    read = next((one.read.step for one in vertex.references if one.read.step in graph.undoable), None)
+    if read and not (is_last or isinstance(step, MessageStep)):
+        message = f"it reads `{read}`. If a later step fails, that is undone, and a resume sends `{vertex.id}` again"
+        yield vertex.path, f"{message}. Give it an `undo` too"
 
 
 def _waits_past_timeout(vertex: Vertex, flow: Flow) -> _Warnings:

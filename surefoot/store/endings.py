@@ -46,7 +46,7 @@ def _warn_of_undos(connection: Connection, run: Run, status: RunStatus) -> None:
     if run.follow_up == UNDO:
         undos.warn(connection, runs.require(connection, run.undone_run))
     elif status is not RunStatus.COMPLETED and run.follow_up is None:
-        if not (run.is_undoing or run.error):  # it is lost, or was cancelled before it began
+        if not undos.of_run(connection, run):  # as when it is lost, or was cancelled before it began
             undos.list_due(connection, run)
         undos.warn(connection, run)
 

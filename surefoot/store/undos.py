@@ -132,12 +132,11 @@ def source_of(connection: Connection, place: Place) -> Scope:
 
 
 def of_run(connection: Connection, run: Run) -> list[Undo]:
-    return _find(connection, run.id)
+    return _find(connection, undos.c.run_id == run.id)
 
 
 def is_undone(connection: Connection, work: str) -> bool:
-    run_ids = connection.scalars(select(undos.c.run_id).distinct().where(undos.c.work == work)).all()
-    return any(one.has_effect for run_id in run_ids for one in _find(connection, run_id, undos.c.work == work))
+    return any(one.has_effect for one in _find(connection, undos.c.work == work))
 
 
 def failed(connection: Connection, run: Run) -> Iterator[tuple[str, Place]]:
@@ -155,16 +154,20 @@ def _children_with_undos(connection: Connection, run: Run) -> Iterator[tuple[Lin
             yield link, runs.require(connection, link.child)
 
 
-def _find(connection: Connection, run_id: str, *conditions: ColumnElement[bool]) -> list[Undo]:
-    all_runs, writes = of_runs.runs, of_runs.ledger
-    makers = select(all_runs.c.id).where(or_(all_runs.c.id == run_id, all_runs.c.parent == run_id))
-    query = select(undos, steps.c.status, steps.c.error, writes.c.state, writes.c.error.label("doubt"))
-    query = query.add_columns(steps.c.run_id.in_(makers).label("is_own"))
-    query = query.outerjoin(steps, steps.c.work == undos.c.undo_work)
-    query = query.outerjoin(writes, writes.c.work == undos.c.undo_work)
-    query = query.where(undos.c.run_id == run_id, *conditions).order_by(undos.c.turn, steps.c.started_at)
-    latest = {place_of(row): row for row in connection.execute(query)}.values()
-    return [_of_child(row, _find(connection, row.child)) if row.child else _undo_of(row) for row in latest]
+def _find(connection: Connection, wanted: ColumnElement[bool]) -> list[Undo]:
+    """Takes one query for each depth of children, however many there are."""
+    makers, writes = of_runs.runs, of_runs.ledger
+    is_own = or_(makers.c.id == undos.c.run_id, makers.c.parent == undos.c.run_id).label("is_own")
+    query = select(undos, steps.c.status, steps.c.error, is_own, writes.c.state, writes.c.error.label("doubt"))
+    query = query.select_from(undos).outerjoin(steps, steps.c.work == undos.c.undo_work)
+    query = query.outerjoin(makers, makers.c.id == steps.c.run_id).outerjoin(writes, writes.c.work == undos.c.undo_work)
+    rows = connection.execute(query.where(wanted).order_by(undos.c.turn, steps.c.started_at))
+    latest = {place_of(row): row for row in rows}.values()
+    below = defaultdict(list)
+    if any(row.child for row in latest):
+        for one in _find(connection, undos.c.run_id.in_(select(undos.c.child).where(wanted).correlate(None))):
+            below[one.place.run_id].append(one)
+    return [_of_child(row, below[row.child]) if row.child else _undo_of(row) for row in latest]
 
 
 def _undo_of(row: _Row) -> Undo:

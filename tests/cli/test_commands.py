@@ -18,7 +18,7 @@ async def test_a_run_is_reported_listed_and_shown(shell):
     assert report["output"] == {"m": 7, "n": "007", "eq": "a=b"}
     assert report["trigger"] == "manual"
     assert await shell.json("runs", "show", report["runId"]) == report
-    del report["steps"], report["unknownWrites"], report["waiting"]
+    del report["steps"], report["unknownWrites"], report["waiting"], report["undoing"]
     assert await shell.json("runs", "list", "--flow", "test", "--status", "Completed") == [report]
     assert await shell.json("runs", "list", "--status", "failed") == []
 

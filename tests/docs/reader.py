@@ -76,7 +76,9 @@ class Reader:
     async def _surefoot(self, *words):
         process = self._shell.start(*words)
         await until(lambda: process.has_ended)
-        shows_progress = words[0] == "run" or "resume" in words  # which a terminal erases when the run ends
+        shows_progress = (
+            words[0] == "run" or "resume" in words or "undo" in words
+        )  # which a terminal erases when the run ends
         return process.stdout if shows_progress and process.stdout else process.stderr + process.stdout
 
     def _bash(self, command):

@@ -57,6 +57,11 @@ async def test_settling_unknown_outcomes_sends_nothing_again(follow):
     assert shop.shipments == ["A-25"]
 
 
+async def test_each_failed_checkout_is_refunded_once(follow):
+    shop = await follow("undo-a-run.md")
+    assert shop.refunds == ["A-21", "A-25"]
+
+
 async def test_a_resumed_parent_does_not_have_its_child_pay_again(follow):
     shop = await follow("share-steps.md")
     assert shop.payments == [{"order": "A-7", "cents": 1250}]

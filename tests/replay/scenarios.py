@@ -183,3 +183,20 @@ async def alerts(client, api):
     for _ in range(2):
         await run(client, api, "steps: {end: {type: stop, fail: broken}}", "failed")
     await until(lambda: api.hits("/tell") == 2)
+
+
+@scenario
+async def undo(client, api):
+    """A loop's steps and a child are undone, an undo fails, and `runs undo` tries it again."""
+    api.script("/free", 400, 200)
+    hold = "{type: http, method: POST, url: API/hold, undo: {type: http, method: POST, url: API/free}}"
+    await client.flows.deploy(flow_data(f"name: child\nsteps: {{hold: {hold}}}", api.url))
+    flow = f"""
+        steps:
+          call: {{type: flow, flow: child}}
+          each: {{type: loop, items: [1, 2], steps: {{hold: {hold}}}}}
+          end: {{type: stop, fail: broken}}
+        """
+    failed = await client.run(flow_data(flow, api.url))
+    await client.undo(failed.run_id)
+    assert (await client.wait(failed.run_id)).warnings == []

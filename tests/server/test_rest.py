@@ -40,6 +40,17 @@ async def test_a_flow_is_deployed_run_and_resumed(web, as_role, client, api):
     assert (await web.post(f"/api/runs/{resumed}/cancel")).status_code == 409
 
 
+async def test_a_run_is_settled_and_undone(web, as_role, run, client, api):
+    web.headers.update(await as_role("manage"))
+    api.script("/pay", 500)
+    undo = "{type: http, method: POST, url: API/refund}"
+    failed = await run(f"steps: {{pay: {{type: http, method: POST, url: API/pay, undo: {undo}}}}}")
+    assert (await web.post(f"/api/runs/{failed.run_id}/undo")).status_code == 409
+    assert (await web.post(f"/api/runs/{failed.run_id}/undo", json={"settle": {"pay": "done"}})).status_code == 202
+    await client.wait(failed.run_id)
+    assert api.hits("/refund") == 1
+
+
 async def test_bad_requests_name_their_cause(web, as_role, tmp_path, monkeypatch):
     web.headers.update(await as_role("admin"))
     monkeypatch.chdir(tmp_path)

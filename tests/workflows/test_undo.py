@@ -5,7 +5,7 @@ import pytest
 from surefoot.exceptions import BadInputError, RefusedError
 from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.store import endings, runs
-from tests.support.api import DROP, Gate
+from tests.support.api import DROP, Gate, reply
 from tests.support.flows import flow_data
 from tests.support.waiting import until
 
@@ -232,6 +232,12 @@ async def test_verify_does_not_take_the_undone_write_for_the_new_one(run, client
     second = await resume(client, await run(CHECKOUT.replace("idempotency_key: true", verify)))
     assert second.error["outcome"] == "unknown"
     assert api.hits("/ship") == 1
+
+
+async def test_the_undo_of_a_write_settled_as_done_does_not_read_its_error_reply(run, client, api):
+    api.script("/charge", reply(500, {"id": "trace-7"}))
+    undone = await undo(client, await run(CHECKOUT.replace("idempotency_key: true", "")), assume_done=True)
+    assert undone.steps["charge"].undo.error["errorCode"] == "EXPRESSION_ERROR"
 
 
 async def test_a_completed_run_cannot_be_undone(run, client):

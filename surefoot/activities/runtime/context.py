@@ -30,7 +30,7 @@ from surefoot.flow.undoing import undo_work, undone_id
 from surefoot.flow.values import Json, digest
 from surefoot.flow.warnings import WarningCode
 from surefoot.protocol import RunRef, StepCall, StopReason
-from surefoot.store import iterations, lineages, runs, scratch, sealing, steps, undos, warnings
+from surefoot.store import iterations, ledger, lineages, runs, scratch, sealing, steps, undos, warnings
 from surefoot.store.places import Place, place_of, scope_of
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
@@ -111,7 +111,7 @@ class StepContext(Generic[S]):
             work = digest(work, *rounds)
         # The generation counts how often an undo has made a resume do the step again.
         work, self.generation = (work, 0) if self.run.is_first else lineages.current_key(connection, work)
-        self.key = undo_work(work) if self.vertex.undoes else work
+        self._work, self.key = work, undo_work(work) if self.vertex.undoes else work
         self.now = time.time()
         self.names: Names = {}
         self.mask, self.tokens = Mask({}), services.tokens
@@ -199,11 +199,18 @@ class StepContext(Generic[S]):
         references = (reference for reference in self.vertex.references if not reference.part.after_inner_steps)
         self.names = self.loader.load(references, self._within, self.now, lists_items=lists_items)
         if self.vertex.undoes:
-            undone = runs.require(self.connection, self.run.undone_run)
-            self.names["run"] = undone.describe(self.services.settings)
-            self.names["error"] = undone.error and undone.error.to_json()
+            self._add_names_of_undo(self.vertex.undoes.id)
         elif self.run.follow_up_step:
             self._refuse_reading_undone()
+
+    def _add_names_of_undo(self, step: str) -> None:
+        undone = runs.require(self.connection, self.run.undone_run)
+        self.names["run"] = undone.describe(self.services.settings)
+        self.names["error"] = undone.error and undone.error.to_json()
+        # Only the ledger has the output of a write whose reply came late, or that a person settled as done.
+        own = self.names["steps"].get(step)
+        if own and own["status"] != StepStatus.SUCCEEDED and (entry := ledger.get(self.connection, self._work)):
+            own["output"] = values.load(entry.output or b"{}")
 
     def _refuse_reading_undone(self) -> None:
         """A retry from the error queue must not ship an order whose charge has been refunded since."""
