@@ -14,6 +14,7 @@ from surefoot.flow.model import Flow
 from surefoot.flow.plan import Effect
 from surefoot.flow.static_errors import find_static_errors, is_missing_record
 from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, ImportStep, SetValueStep, Step, WaitStep
+from surefoot.flow.steps.email import EmailStep
 from surefoot.flow.steps.export import compared_fields
 from surefoot.flow.steps.http import Request
 from surefoot.flow.steps.services import MessageStep
@@ -121,7 +122,7 @@ def _sent_again_after_undo(vertex: Vertex, graph: Graph) -> _Warnings:
         return
     is_last = not vertex.loops and vertex is [one for one in graph.inside(None) if one.section == "steps"][-1]
     read = next((one.read.step for one in vertex.references if one.read.step in graph.undoable), None)
-    if read and not (is_last or isinstance(step, MessageStep)):
+    if read and not (is_last or isinstance(step, MessageStep | EmailStep)):
         message = f"it reads `{read}`. If a later step fails, that is undone, and a resume sends `{vertex.id}` again"
         yield vertex.path, f"{message}. Give it an `undo` too"
 

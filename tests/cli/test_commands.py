@@ -19,6 +19,7 @@ async def test_a_run_is_reported_listed_and_shown(shell):
     assert report["trigger"] == "manual"
     assert await shell.json("runs", "show", report["runId"]) == report
     del report["steps"], report["unknownWrites"], report["waiting"], report["undoing"]
+    del report["wouldSend"], report["wouldSendCounts"], report["wouldFail"], report["notTried"]
     assert await shell.json("runs", "list", "--flow", "test", "--status", "Completed") == [report]
     assert await shell.json("runs", "list", "--status", "failed") == []
 
