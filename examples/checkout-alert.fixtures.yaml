@@ -1,0 +1,3 @@
+calls:
+  - step: tell
+    reply: {body: {}}
