@@ -1,4 +1,4 @@
-input: {order_id: A-17, cents: 64000, card: tok_visa}
+input: {order_id: A-17, cents: 64000, customer: cus_1}
 answers:
   review: approved
 calls:

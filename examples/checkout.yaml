@@ -7,7 +7,8 @@ vars:
 inputs:
   order_id: {required: true}
   cents: {type: integer, required: true}
-  card: {required: true, description: A Stripe token}
+  customer: {required: true, description: The id of a Stripe customer who has a card}
+concurrency: {key: "{{ input.order_id }}", limit: 1}
 connections:
   stripe:
     base_url: "{{ vars.stripe }}"
@@ -19,7 +20,7 @@ steps:
     connection: stripe
     method: POST
     url: /v1/charges
-    form: {amount: "{{ input.cents }}", currency: eur, source: "{{ input.card }}", description: "Order {{ input.order_id }}"}
+    form: {amount: "{{ input.cents }}", currency: eur, customer: "{{ input.customer }}", description: "Order {{ input.order_id }}"}
     idempotency_key: true
     undo:
       type: http

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection
 
-from surefoot.drill.calls import caller
 from surefoot.drill.fixtures import Answer
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.times import format_time
@@ -22,9 +21,9 @@ class Answers:
         self._given, self._missing = given, missing
         self._uses: Counter[str] = Counter()
 
-    def give(self, connection: Connection, place: Place) -> None:
+    def give(self, connection: Connection, step: str, place: Place) -> None:
         """An approval without a fixture is approved. The last answer of a list serves all later iterations."""
-        wait, step = waits.lock_at(connection, place), caller.get().step
+        wait = waits.lock_at(connection, place)
         if wait is None or wait.verdict or wait.is_expired:
             return
         if wait.type == "callback" and step not in self._given:

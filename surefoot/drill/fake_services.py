@@ -27,6 +27,7 @@ from surefoot.drill.fake_mailer import FakeMailer
 from surefoot.drill.fixtures import Reply, parse_or_none, placeholder
 from surefoot.drill.limiter import DrillLimiter
 from surefoot.drill.responder import Responder
+from surefoot.drill.whole_flow import in_whole
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.folders import Entry, Pattern
@@ -35,6 +36,7 @@ from surefoot.flow.steps import Catalog
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
 from surefoot.formats.kinds import type_by_name
+from surefoot.protocol import StepCall
 from surefoot.settings import Settings
 from surefoot.store.database import Database
 from surefoot.store.places import Place
@@ -72,8 +74,8 @@ class DrillServices(Services):
     def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:
         return {name: self._fakes.secrets[name] for name in names}
 
-    def before_wait(self, connection: Connection, place: Place) -> None:
-        self._fakes.answers.give(connection, place)
+    def before_wait(self, connection: Connection, call: StepCall, place: Place) -> None:
+        self._fakes.answers.give(connection, in_whole(call).step, place)
 
     def limiter(self, name: str, origin: str, settings: ConnectionSettings) -> Limiter:
         if (name, origin) not in self._fakes.limiters:

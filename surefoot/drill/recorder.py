@@ -19,13 +19,15 @@ from surefoot.activities.net.mail.smtp import Mailer, Receipt
 from surefoot.activities.net.transport import LARGE_BODY, Network, RawRequest
 from surefoot.activities.runtime.services import Services
 from surefoot.drill import listings
-from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads, caller
+from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads
+from surefoot.drill.whole_flow import in_whole
 from surefoot.flow import values
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.folders import Entry, Pattern
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.steps import Catalog
 from surefoot.flow.values import Json
+from surefoot.protocol import StepCall
 from surefoot.settings import Settings
 from surefoot.store import waits
 from surefoot.store.database import Database
@@ -80,13 +82,13 @@ class RecordingServices(Services):
         self._log.secrets |= (revealed := super().secrets(connection, names))
         return revealed
 
-    def before_wait(self, connection: Connection, place: Place) -> None:
+    def before_wait(self, connection: Connection, call: StepCall, place: Place) -> None:
         answer = {"outcome": "timeout"}  # unless a later look finds one
         if (wait := waits.lock_at(connection, place)) and wait.verdict:
             answer = values.load(waits.answer_of(connection, wait.id))
             if wait.type == "approval":
                 answer = {"outcome": wait.verdict, "by": answer["by"], "comment": answer["comment"]}
-        self._log.answers[place._replace(step=caller.get().step)] = answer
+        self._log.answers[place._replace(step=in_whole(call).step)] = answer
 
     async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
         with self._log.recording(Call.of_plugin(self._loaded, name, arguments)) as recorded:

@@ -20,8 +20,9 @@ async def checkout(client, api, stripe, monkeypatch):
     await client.secrets.set("STRIPE_KEY", stripe.key)
     await client.secrets.set("SLACK_URL", f"{api.url}/slack")
     api.script("/slack", lambda request: "ok")
-    card = (await stripe.create("tokens", **CARD))["id"]
-    return lambda cents: client.start(EXAMPLES / "checkout.yaml", {"order_id": "A-17", "cents": cents, "card": card})
+    customer = await stripe.create("customers", source=(await stripe.create("tokens", **CARD))["id"])
+    order = {"order_id": "A-17", "customer": customer["id"]}
+    return lambda cents: client.start(EXAMPLES / "checkout.yaml", order | {"cents": cents})
 
 
 async def refunded(stripe):

@@ -28,6 +28,7 @@ from surefoot.flow.masking import conceal_origin
 from surefoot.flow.steps import Catalog
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
+from surefoot.protocol import StepCall
 from surefoot.settings import Settings
 from surefoot.store import flows, sealing, secrets
 from surefoot.store.database import Database, scratch_in_use
@@ -93,7 +94,7 @@ class Services:
     async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
         return await call()
 
-    def before_wait(self, connection: Connection, place: Place) -> None:
+    def before_wait(self, connection: Connection, call: StepCall, place: Place) -> None:
         """Is called before an approval or a callback looks for its answer, so that a drill can give one."""
 
     def limiter(self, name: str, origin: str, settings: ConnectionSettings) -> Limiter:

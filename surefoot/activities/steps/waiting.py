@@ -81,7 +81,7 @@ def check_wait(connection: Connection, services: Services, check: WaitCheck) -> 
         return WaitState()
     if context.run.is_dry:
         raise StepError(Code.NOT_TRIED, "A dry run waits for nobody")
-    services.before_wait(connection, context.place)
+    services.before_wait(connection, check.call, context.place)
     wait = waits.lock_at(connection, context.place)
     assert wait
     if wait.verdict and not wait.is_expired and wait.answered_at <= wait.expires_at:
