@@ -31,6 +31,7 @@ nav:
   - How-to guides:
       - how-to/take-a-webhook.md
       - how-to/run-one-at-a-time.md
+      - how-to/ask-for-approval.md
       - how-to/send-a-collection.md
       - how-to/keep-two-systems-in-step.md
       - how-to/read-a-partners-table.md
@@ -52,6 +53,7 @@ nav:
           - reference/steps.md
           - reference/child-flows.md
           - reference/undo.md
+          - reference/waiting.md
           - reference/expressions.md
           - reference/errors.md
           - reference/triggers.md

@@ -185,6 +185,8 @@ def _format_entry(entry: dict[str, Any]) -> Text:
         f"rule {entry['rule']} matched" if entry["event"] == "rule" else entry.get("fate"),
         "total" in entry and _counts(entry),
         entry["event"] == "wait" and "rate limit: everything waits",
+        entry["event"] == "answer" and entry["ok"] and (f"approved by {entry['by']}" if "by" in entry else "answered"),
+        entry["ok"] and entry.get("comment"),
         "page" in entry and f"page {entry['page']}",
         "attempt" in entry and f"attempt {entry['attempt']}",
         entry.get("waitedMs")

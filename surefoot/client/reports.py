@@ -189,7 +189,7 @@ def report(connection: Connection, run_id: str, *, with_outputs: bool, decode: D
     whole = RunReport(**structs.asdict(summarise(connection, run)), steps=reports, unknown_writes=unknown)
     whole = structs.replace(whole, undoing=run.is_undoing or undos.under_way(connection, run) is not None)
     if run.is_running or any(row.status == StepStatus.WAITING for row in rows.values()):
-        found = waits.still_open(connection, _MAX_WAITS, run_ids=runs.with_follow_ups(connection, run.id))
+        found = waits.still_open(connection, _MAX_WAITS, run_ids=waits.runs_within(connection, run.id))
         whole = structs.replace(whole, waiting=[describe_wait(connection, wait) for wait in found])
     return _with_findings(whole, dry_runs.of_run(connection, run.id)) if run.is_dry else whole
 

@@ -11,9 +11,10 @@ from sqlalchemy import Connection
 
 from surefoot.client.reports import to_datetime
 from surefoot.exceptions import BadInputError
+from surefoot.flow import values
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.queueing import RecordStatus
-from surefoot.store import logs, runs
+from surefoot.store import flows, logs, runs
 from surefoot.store.exports import manifests
 from surefoot.store.logs import LogRow, Window
 from surefoot.store.runs import Run
@@ -87,8 +88,24 @@ def _of_run(connection: Connection, run: Run, window: Window) -> Iterator[Entry]
         (entry for row in logs.records_of(connection, run.id, window) for entry in _record_entries(row)),
         map(_child_entry, logs.children_of(connection, run.id, window)),
         _totals(connection, run, window),
+        _answers(connection, run, window),
         key=itemgetter("at"),
     )
+
+
+def _answers(connection: Connection, run: Run, window: Window) -> Iterator[Entry]:
+    written = flows.get_definition(connection, run.definition).steps.values()
+    approvals, callbacks = ([one.id for one in written if one.type == name] for name in ("approval", "callback"))
+    for row in logs.answers_of(connection, run.id, approvals, callbacks, window) if approvals or callbacks else ():
+        decision = values.load(row.decision or b"{}")
+        details = {
+            "event": "answer",
+            "waitedMs": round((row.at - row.started_at) * 1000),
+            "iteration": f"{row.loop}[{row.position}]" if row.loop else None,
+            "error": row.error and row.error.to_json(),
+        }
+        who = {name: decision.get(name) or None for name in ("by", "comment")} if isinstance(decision, dict) else {}
+        yield _entry(row.at, row.step, row.error is None, details | who)
 
 
 def _record_entries(row: LogRow) -> Iterator[Entry]:

@@ -36,7 +36,7 @@ class Waits(Service):
         """Lists what waits for an answer, oldest first. For the next page, pass the last one's `id` as `after`."""
 
         def find(connection: Connection) -> builtins.list[Wait]:
-            parts = None if run_id is None else runs.with_follow_ups(connection, runs.require(connection, run_id).id)
+            parts = None if run_id is None else waits.runs_within(connection, runs.require(connection, run_id).id)
             last = None if after is None else _require(connection, after)
             found = waits.still_open(connection, limit, run_ids=parts, flow=flow, after=last)
             return [self._describe(connection, wait, callback_urls=callback_urls) for wait in found]

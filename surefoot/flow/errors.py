@@ -133,6 +133,7 @@ class Failure:
     is_missing_value: bool = False
     is_rate_limit: bool = False
     is_outage: bool = False
+    is_unanswered: bool = False  # an approval or a callback ran out of time
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hint", self.hint or HINTS[self.code])
@@ -175,13 +176,14 @@ class Failure:
     def to_payload(self) -> ErrorJson:
         """For Temporal and the database: the public shape, and what only Surefoot reads."""
         flags = {"isMissingValue": self.is_missing_value, "isRateLimit": self.is_rate_limit, "isOutage": self.is_outage}
+        flags["isUnanswered"] = self.is_unanswered
         return self.to_json() | {name: True for name, is_set in flags.items() if is_set}
 
     @classmethod
     def from_json(cls, data: ErrorJson) -> Self:
         outcome = Outcome(data["outcome"]) if "outcome" in data else None
         step = (data["step"] or WHOLE_RUN) if "step" in data else None
-        flags = "isMissingValue" in data, "isRateLimit" in data, "isOutage" in data
+        flags = "isMissingValue" in data, "isRateLimit" in data, "isOutage" in data, "isUnanswered" in data
         return cls(Code(data["errorCode"]), data["message"], data["hint"], outcome, step, *flags)
 
 

@@ -67,6 +67,8 @@ def classify(failure: Failure, status: int | None) -> Classification:
         return Classification.RATE_LIMIT
     if failure.is_outage:
         return Classification.INTERMITTENT
+    if failure.is_unanswered:  # an automatic retry would ask the same person again and again
+        return Classification.MISSING
     if failure.code is Code.EXPRESSION_ERROR:
         return Classification.MISSING if failure.is_missing_value else Classification.PARSE
     return Classification(_BY_CODE.get(failure.code) or _BY_STATUS.get(status or 0, "value"))

@@ -11,7 +11,7 @@ from surefoot.flow.errors import suggest
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json
-from surefoot.store import files, flows, runs, sealing, steps, waits
+from surefoot.store import child_runs, files, flows, runs, sealing, steps, waits
 from surefoot.store.places import place_of
 from surefoot.store.waits import Verdict, WaitRow
 
@@ -49,12 +49,17 @@ def why_closed(connection: Connection, wait: WaitRow) -> str | None:
 
 
 def _find_approval(connection: Connection, run_id: str, step: str) -> WaitRow:
-    """`step` is a place such as `each[3]/ask`. Its id alone is enough while only one iteration waits."""
-    run, step_id = runs.require(connection, run_id), step.rpartition("/")[2]
+    """`step` is a place such as `each[3]/ask` or `call/ask`. Its id alone is enough while only one iteration waits."""
+    run, (*around, step_id) = runs.require(connection, run_id), step.split("/")
+    if call := next((depth for depth, name in enumerate(around, 1) if "[" not in name), 0):  # a `flow` step
+        place = "/".join(around[:call])
+        if (child := child_runs.started_by(connection, run.id, place)) is None:
+            raise RefusedError(f"No step {place} of the run {run_id} has started a flow")
+        return _find_approval(connection, child.id, "/".join([*around[call:], step_id]))
     entries = flows.get_definition(connection, run.definition).steps.values()
     if step_id not in (approvals := [entry.id for entry in entries if entry.type == "approval"]):
         raise NotFoundError(f"The run {run_id} has no approval `{step}`. {suggest(step_id, approvals)}")
-    parts = runs.with_follow_ups(connection, run.id)
+    parts = waits.runs_within(connection, run.id, with_children=False)
     begun = [one for one in waits.of_step(connection, parts, step_id) if step in (step_id, place_of(one).name)]
     if not begun:
         state = "has not begun to wait" if run.is_running else f"does not wait, since the run has ended as {run.status}"

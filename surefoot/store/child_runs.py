@@ -59,7 +59,11 @@ def of_work(connection: Connection, work: str) -> Run | None:
 
 
 def started_at(connection: Connection, place: Place) -> Run | None:
-    run_id = connection.scalar(_STARTED_AT, {"run": place.run_id, "step": place.name})
+    return started_by(connection, place.run_id, place.name)
+
+
+def started_by(connection: Connection, caller: str, place_name: str) -> Run | None:
+    run_id = connection.scalar(_STARTED_AT, {"run": caller, "step": place_name})
     return runs.get(connection, run_id) if run_id else None
 
 

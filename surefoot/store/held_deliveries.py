@@ -1,4 +1,4 @@
-"""Each flow's queue of held deliveries. An entry stays until its run has ended, so that no later one overtakes it.
+"""Each flow's queue of held deliveries. An entry stays until its run has ended or waits, so that none overtakes it.
 
 Entries are added and released under the flow's lock.
 """

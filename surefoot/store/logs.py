@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, case, or_, select, type_coerce
 
-from surefoot.flow.plan import RunStatus
+from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.queueing import RecordStatus
 from surefoot.store.places import Place
 from surefoot.store.tables.of_records import events, manifest_entries, manifests
@@ -25,6 +25,19 @@ def attempts_of(connection: Connection, run_id: str, window: Window) -> Sequence
     if window.only_failures:
         query = query.where(attempts.c.error.is_not(None))
     return _within(connection, query, window, attempts.c.started_at, *attempts.primary_key)
+
+
+def answers_of(
+    connection: Connection, run_id: str, approvals: list[str], callbacks: list[str], window: Window
+) -> Sequence[LogRow]:
+    """The waits that this run has seen to their end. A call's output is left out, since it may be large."""
+    decision = type_coerce(case((steps.c.step.in_(approvals), steps.c.output)), steps.c.output.type).label("decision")
+    query = select(steps.c.loop, steps.c.position, steps.c.step, steps.c.error, steps.c.started_at, decision)
+    is_answered = or_(steps.c.error.is_not(None), and_(steps.c.status == StepStatus.SUCCEEDED, ~steps.c.reused))
+    query = query.where(steps.c.run_id == run_id, steps.c.step.in_(approvals + callbacks), is_answered)
+    if window.only_failures:
+        query = query.where(steps.c.error.is_not(None))
+    return _within(connection, query, window, steps.c.ended_at, *steps.primary_key)
 
 
 def events_of(connection: Connection, run_id: str, window: Window) -> Sequence[LogRow]:

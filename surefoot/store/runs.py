@@ -162,10 +162,6 @@ def follow_ups_of(connection: Connection, run_id: str) -> list[Run]:
     return [Run(*row) for row in connection.execute(_FOLLOW_UPS, {"run": run_id})]
 
 
-def with_follow_ups(connection: Connection, run_id: str) -> list[str]:
-    return [run_id, *(run.id for run in follow_ups_of(connection, run_id))]
-
-
 def sections_of(connection: Connection, run_id: str) -> list[Run]:
     """The follow-up runs that ran its `on_failure` or `on_pause`."""
     return [Run(*row) for row in connection.execute(_SECTIONS, {"run": run_id})]

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, and_, select, tuple_
 from surefoot.flow import values
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.values import Json
-from surefoot.store import sealing
+from surefoot.store import child_runs, sealing
 from surefoot.store.database import insert_new
 from surefoot.store.places import Place, at, is_at
 from surefoot.store.tables.of_runs import runs, steps
@@ -89,6 +89,13 @@ def unsignalled(connection: Connection) -> Sequence[WaitRow]:
 def mark_signalled(connection: Connection, wait: WaitRow) -> None:
     is_same = waits.c.id == wait.id, waits.c.answered_at == wait.answered_at
     connection.execute(waits.update().where(*is_same).values(needs_signal=False))
+
+
+def runs_within(connection: Connection, run_id: str, *, with_children: bool = True) -> list[str]:
+    """The runs whose waits count as this one's: itself, its follow-up runs, and the flows that they are calling."""
+    own = [run_id, *connection.scalars(select(runs.c.id).where(runs.c.parent == run_id))]
+    children = (child for one in own for child in child_runs.running_children(connection, one) if with_children)
+    return [*own, *(one for child in children for one in runs_within(connection, child))]
 
 
 def of_step(connection: Connection, run_ids: Collection[str], step: str) -> Sequence[WaitRow]:

@@ -67,6 +67,7 @@ class RunWorkflow:
     @workflow.signal(name=HALT_SIGNAL)
     def halt(self, ending: Ending) -> None:
         """A loop says at once that it has failed, while it still waits for its writes."""
+        self._on_failure_clock.is_cancelled |= ending.cause is Cause.CANCELLATION
         step = ending.failure and ending.failure.step
         if step and is_undo_id(step):
             return self._undo_stop_signal.set(ending)

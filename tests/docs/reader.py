@@ -65,6 +65,9 @@ class Reader:
             case ["surefoot", "runs", "show", run_id]:
                 await until(lambda: self._has_ended(run_id))  # a person types slowly enough for that
                 return await self._surefoot("runs", "show", run_id)
+            case ["surefoot", "runs", "waiting"]:
+                await until(lambda: self._shell.json("runs", "waiting"))
+                return await self._surefoot("runs", "waiting")
             case ["surefoot", *words]:
                 return await self._surefoot(*words)
             case _:

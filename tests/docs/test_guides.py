@@ -109,3 +109,8 @@ async def test_a_restarted_server_sends_nothing_again(follow):
 
 async def test_a_partners_table_is_read_as_stated(follow):
     await follow("read-a-partners-table.md")
+
+
+async def test_an_approved_order_is_shipped(follow):
+    shop = await follow("ask-for-approval.md")
+    assert shop.shipments == ["A-7"]

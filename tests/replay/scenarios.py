@@ -1,5 +1,7 @@
 """Runs whose histories are kept, so that a change to workflow code that would break a run in flight is caught."""
 
+import asyncio
+
 from surefoot.dispatch.schedules import schedule_sweeper
 from tests.support.api import DROP, Gate
 from tests.support.exports import orders
@@ -200,3 +202,20 @@ async def undo(client, api):
     failed = await client.run(flow_data(flow, api.url))
     await client.undo(failed.run_id)
     assert (await client.wait(failed.run_id)).warnings == []
+
+
+@scenario
+async def waits(client, api):
+    """An approval with `notify`, approvals in a loop, and a callback that runs out of time."""
+    flow = """
+        steps:
+          ask: {type: approval, notify: {tell: {type: http, method: POST, url: API/tell}}}
+          each: {type: loop, items: [1, 2], steps: {inner: {type: approval}}}
+          done: {type: callback, timeout: 500ms}
+        """
+    run_id = await client.start(flow_data(flow, api.url))
+    for _ in range(3):
+        (wait,) = await until(client.waits.list)
+        await asyncio.sleep(0.5)  # so that the clock has stopped
+        await client.approve(run_id, wait.step)
+    assert (await client.wait(run_id)).error["errorCode"] == "TIMEOUT"

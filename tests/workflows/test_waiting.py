@@ -59,6 +59,7 @@ async def test_the_first_decision_wins(client, start, api):
     (winner,) = [one for one in await asyncio.gather(*tries, return_exceptions=True) if not isinstance(one, Exception)]
     assert (await client.wait(run_id)).output == winner.decision
     assert api.hits("/pay") == 1
+    assert [entry["comment"] for entry in await client.logs(run_id) if entry["event"] == "answer"] == ["fine"]
     with pytest.raises(RefusedError, match=f"already approved by {winner.decision['by']}"):
         await client.reject(run_id, "ask")
 
@@ -142,6 +143,15 @@ async def test_each_iteration_has_its_own_decision_and_waiting_takes_none_of_the
     assert (await client.reject(run_id, "each[0]/ask")).message == "a"
     assert (await client.approve(run_id, "ask")).step == "each[1]/ask"
     assert (await client.wait(run_id)).steps["each"].output["indexes"] == [1]
+
+
+async def test_a_wait_in_a_called_flow_is_seen_and_decided_through_its_caller(client, start, deploy):
+    await deploy("name: child\nsteps: {ask: {type: approval}}")
+    run_id = await start("steps: {call: {type: flow, flow: child}}")
+    (wait,) = await waiting(client)
+    assert [one.id for one in (await client.get(run_id)).waiting] == [wait.id]
+    await client.approve(run_id, "call/ask")
+    assert (await client.wait(run_id)).status == "completed"
 
 
 async def test_the_clock_runs_while_a_step_beside_the_wait_works(run):

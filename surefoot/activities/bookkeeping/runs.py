@@ -20,7 +20,19 @@ from surefoot.flow.undoing import UNDO
 from surefoot.flow.warnings import WarningCode
 from surefoot.logs import get_logger
 from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, ClockChange, RunEnd, RunRef, StepEnd
-from surefoot.store import dry_runs, endings, follow_ups, ledger, run_vars, runs, steps, turns, undos, warnings
+from surefoot.store import (
+    dry_runs,
+    endings,
+    follow_ups,
+    held_deliveries,
+    ledger,
+    run_vars,
+    runs,
+    steps,
+    turns,
+    undos,
+    warnings,
+)
 from surefoot.store.exports import manifests, outcomes
 from surefoot.store.places import Scope
 from surefoot.store.runs import Run
@@ -86,6 +98,8 @@ def set_clock(connection: Connection, services: Services, change: ClockChange) -
     """Moves the deadline by which activities and the sweeper judge the run. Each wait has a limit of its own."""
     seconds = change.seconds_left + (_STILL_SECONDS if change.is_still else 0)
     runs.update(connection, find_run(connection, change.run).id, deadline=time.time() + seconds)
+    if change.is_still:  # the deliveries that a pause has held behind it must not wait for days
+        held_deliveries.remove(connection, change.run.id)
 
 
 def end_run_activity(services: Services) -> Callable[..., Awaitable[Any]]:

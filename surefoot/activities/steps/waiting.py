@@ -91,7 +91,9 @@ def check_wait(connection: Connection, services: Services, check: WaitCheck) -> 
         return WaitState(seconds)
     waits.update(connection, wait.id, is_expired=True, workflow_id=None)
     missing, hint = ("Nobody decided", _NO_DECISION) if wait.type == "approval" else ("No call came", _NO_CALL)
-    failure = Failure(Code.TIMEOUT, f"{missing} within {format_duration(context.step.timeout)}", hint)
+    failure = Failure(
+        Code.TIMEOUT, f"{missing} within {format_duration(context.step.timeout)}", hint, is_unanswered=True
+    )
     return WaitState(error=failure.to_payload())
 
 
