@@ -35,7 +35,7 @@ def describe(loaded: LoadedFlow) -> dict[str, Json]:
             "type": step.type,
             "effect": sender.actual_effect if isinstance(sender, EffectStep) else None,
             "retryWaits": sender.retry.timing.waits() if isinstance(sender, EffectStep) else [],
-            "onError": step.on_error,
+            "onError": "continue" if vertex.undoes else step.on_error,
             "when": step.when,
             "dependsOn": list(vertex.depends_on),
             "alternatives": [group for group in vertex.one_of if len(group) > 1],

@@ -129,6 +129,14 @@ class Graph:
             found |= more
         return [other for other in self.vertices if other in found and other != step_id]
 
+    def sources(self, *readers: Vertex) -> set[str]:
+        """The steps that these read, directly or through other steps."""
+        found: set[str] = set()
+        while more := {one.read.step for vertex in readers for one in vertex.references if one.read.step} - found:
+            found |= more
+            readers = tuple(self.vertices[step] for step in more)
+        return found
+
     def unknown_names(self) -> Iterator[tuple[Reference, tuple[str, ...]]]:
         """Yields each read of a name that is not defined at that place, with the names that are."""
         readers = [(vertex.references, tuple(vertex.enclosing_names)) for vertex in self.vertices.values()]
@@ -153,7 +161,8 @@ class Graph:
     def is_fatal(self, step_id: str) -> bool:
         """Whether the step's failure fails the run."""
         vertex = self.vertices[step_id]
-        return vertex.step.on_error == "stop" and not any(loop.step.absorbs_failures for loop in vertex.loops)
+        is_absorbed = vertex.undoes or any(loop.step.absorbs_failures for loop in vertex.loops)
+        return vertex.step.on_error == "stop" and not is_absorbed
 
     def _report(self, path: KeyPath, message: str) -> None:
         self.problems.append((path, message))

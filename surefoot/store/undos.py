@@ -236,7 +236,8 @@ def warn(connection: Connection, run: Run) -> None:
             cause = f"{one.error.code}: {one.error.message}" if one.error else "Its outcome is unknown"
             message = f"The undo failed. {cause.rstrip('.')}. {command} tries again"
             warnings.add(connection, one.place._replace(step=one.step), [(WarningCode.UNDO_FAILED, message)])
-    if pending := [one for one in found if one.status is UndoStatus.PENDING]:
+    # A child's undo can outlast its parent's limit by a moment.
+    if pending := [one for one in found if one.status in (UndoStatus.PENDING, UndoStatus.RUNNING)]:
         remedy = f". {command} does that"
         if unknown := unknown_writes(connection, run):
             remedy = f", as the outcome of {unknown[0]} is unknown. Resume the run, or settle that with {command}"

@@ -53,7 +53,7 @@ async def undo_all(run: RunRef, seconds: float, stop_signal: StopSignal) -> None
     )
     with contextlib.suppress(TimeoutError):
         await workflow.wait_condition(
-            lambda: handle.done() or stop_signal.is_urgent, timeout=seconds, timeout_summary="limit for undoing"
+            lambda: handle.done() or stop_signal.stopped.done(), timeout=seconds, timeout_summary="limit for undoing"
         )
     if not handle.done():
         with contextlib.suppress(FailureError, TimeoutError):

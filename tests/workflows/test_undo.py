@@ -137,6 +137,7 @@ async def test_unknown_writes_hold_the_undo_back_until_each_is_settled(run, clie
     api.script("/hold/a", DROP)
     api.script("/hold/b", DROP)
     api.script("/ship", 400)
+    api.script("/free/c", 400)  # which must not stop the next
     failed = await run(EACH.replace("MODE", "stop").replace("undo: {", "on_error: continue\n            undo: {"))
     assert "UNDO_PENDING" in codes(failed)
     for settle, refusal in [
@@ -175,11 +176,13 @@ async def test_a_queued_record_that_reads_an_undone_step_is_not_sent(run, client
     await run(
         CHECKOUT.replace(
             "ship: {type: http, method: POST, url: API/ship}",
-            """ship: {type: export, items: [1], request: {url: API/ship, json: "{{ steps.charge.output.body }}"}}
+            """paid: {type: set, value: "{{ steps.charge.output.body }}"}
+      ship: {type: export, items: [1], request: {url: API/ship, json: "{{ steps.paid.output }}"}}
       end: {type: stop, fail: broken}""",
         )
     )
-    assert (await client.errors.retry(await client.errors.ids())).succeeded == 0
+    assert (await client.errors.retry(queued := await client.errors.ids())).succeeded == 0
+    assert await client.errors.ids() == queued
     assert api.hits("/ship") == 1
 
 

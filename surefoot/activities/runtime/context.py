@@ -214,8 +214,9 @@ class StepContext(Generic[S]):
 
     def _refuse_reading_undone(self) -> None:
         """A retry from the error queue must not ship an order whose charge has been refunded since."""
-        read = {one.read.step for vertex in (*self.vertex.loops, self.vertex) for one in vertex.references}
-        for step in filter(read.__contains__, (*self.loaded.graph.undoable, *self.loaded.flow_steps)):
+        if not (undoable := [*self.loaded.graph.undoable, *self.loaded.flow_steps]):
+            return
+        for step in sorted(self.loaded.graph.sources(*self.vertex.loops, self.vertex).intersection(undoable)):
             row = steps.get(self.connection, self.loader.place_of_step(step, self.call.scope))
             if row and row.work and undos.is_undone(self.connection, row.work):
                 message = f"It reads the step {step}, which has been undone"
