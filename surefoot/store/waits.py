@@ -68,8 +68,9 @@ def update(connection: Connection, wait_id: str, **changes: Any) -> None:
     connection.execute(waits.update().where(waits.c.id == wait_id).values(changes))
 
 
-def ask_anew(connection: Connection, wait: WaitRow) -> None:
-    update(connection, wait.id, round=wait.round + 1, verdict=None, answered_at=None, answer=None, is_taken=False)
+def ask_anew(connection: Connection, wait: WaitRow, *, at_least: int = 0) -> None:
+    number = max(wait.round + 1, at_least)
+    update(connection, wait.id, round=number, verdict=None, answered_at=None, answer=None, is_taken=False)
 
 
 def answer(connection: Connection, wait: WaitRow, verdict: Verdict, output: Json) -> None:

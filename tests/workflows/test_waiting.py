@@ -182,6 +182,18 @@ async def test_a_call_between_a_failure_and_its_resume_is_kept(client, run, api,
     assert api.hits("/order") == 1
 
 
+async def test_a_call_about_an_undone_request_is_not_taken_for_the_new_one(client, run, api, web):
+    api.script("/check", 400, 200)
+    failed = await run(
+        ORDER.replace("url: API/order,", "url: API/order, undo: {type: http, method: POST, url: API/un},")
+    )
+    await web.post(link(api, "/order"), json="old")
+    run_id = await client.resume(failed.run_id)
+    await until(lambda: api.hits("/order") == 2)
+    await web.post(link(api, "/order"), json="new")
+    assert (await client.wait(run_id)).output["body"] == "new"
+
+
 async def test_only_an_operator_sees_a_callbacks_address(client, start, api, web, as_role):
     api.script("/order", lambda request: request.json)
     run_id = await start(ORDER)

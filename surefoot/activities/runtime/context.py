@@ -111,6 +111,7 @@ class StepContext(Generic[S]):
             work = digest(work, *rounds)
         # The generation counts how often an undo has made a resume do the step again.
         work, self.generation = (work, 0) if self.run.is_first else lineages.current_key(connection, work)
+        self.loader.generation = 0 if self.vertex.undoes else self.generation
         self._work, self.key = work, undo_work(work) if self.vertex.undoes else work
         self.now = time.time()
         self.names: Names = {}

@@ -35,6 +35,7 @@ class NameLoader:
         while parent := self._chain[-1].parent:
             self._chain.append(runs.require(connection, parent))
         self.subject = self._chain[-1]
+        self.generation = 0  # how often an undo has made the reading step run again
         self.files = RunFiles(services.database, self.subject.file_lineage)
         self.step_ids = StepIds() if run.is_first else StepIds.of(connection, run.lineage)
 
@@ -115,9 +116,9 @@ class NameLoader:
             return settings.approval_url(self._wait_id(step_id, within))
         wait = self.reserve_wait(step_id, within)
         is_ahead = steps.get(self._connection, self.place_of_step(step_id, within)) is None
-        if wait.is_taken and is_ahead and self._run.error is None:
-            # A resume hands it out again. A repeat of the earlier call must not pass for the new one.
-            waits.ask_anew(self._connection, wait)
+        if (wait.is_taken or self.generation > wait.round) and is_ahead and self._run.error is None:
+            # A resume hands it out again. A call about the earlier request must not pass for the new one.
+            waits.ask_anew(self._connection, wait, at_least=self.generation)
             token = waits.new_token(self._connection, wait.id)
         else:
             token = waits.token_of(self._connection, wait)

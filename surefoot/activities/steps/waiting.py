@@ -9,6 +9,7 @@ from surefoot.activities.runtime.services import Services
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, Failure, StepError
 from surefoot.flow.plan import StepStatus
+from surefoot.flow.steps import SetStep
 from surefoot.flow.steps.waiting import NOTIFY, ApprovalStep, WaitingStep
 from surefoot.flow.times import format_duration
 from surefoot.protocol import StepResult, WaitCheck, WaitState
@@ -37,8 +38,10 @@ def _was_handed_out_again(context: StepContext[WaitingStep]) -> bool:
     """If a step has sent a callback's address anew, as after an undo, the earlier call answers an earlier request."""
     if isinstance(context.step, ApprovalStep):
         return False
-    vertices = context.loaded.graph.vertices.values()
-    readers = (one for one in vertices if any(each.read.address_of == context.call.step for each in one.references))
+    graph, step = context.loaded.graph, context.call.step
+    readers = [one for one in graph.vertices.values() if any(each.read.address_of == step for each in one.references)]
+    keepers = [one.id for one in readers if isinstance(one.step, SetStep)]  # which pass it on to the step that sends it
+    readers += (graph.vertices[other] for keeper in keepers for other in graph.dependants(keeper))
     rows = (steps.get(context.connection, context.loader.place_of_step(one.id, context.call.scope)) for one in readers)
     return any(row and row.status == StepStatus.SUCCEEDED and not row.reused for row in rows)
 
