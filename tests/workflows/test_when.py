@@ -55,3 +55,14 @@ async def test_a_resume_skips_a_write_only_if_it_was_not_applied(run, client, ap
 def test_a_bad_condition_is_refused(step, message):
     with pytest.raises(FlowError, match=message):
         check_flow({"name": "a", "steps": {"a": step}})
+
+
+async def test_a_queued_record_is_retried_though_its_exports_condition_is_now_false(run, client, api, monkeypatch):
+    api.script("/a", 400, 200)
+    await run("""
+        vars: {sends: true}
+        steps: {send: {type: export, when: "{{ vars.sends }}", items: [{id: 1}], request: {url: API/a}}}
+        """)
+    monkeypatch.setenv("SUREFOOT_VAR_SENDS", "false")
+    await client.errors.retry([error.id for error in await client.errors.list(flow="test")])
+    assert api.hits("/a") == 2

@@ -65,7 +65,8 @@ def fields_of(schema: Schema, text: str, entry: Entry) -> list[Field]:
         step = _alternatives(schema, step["properties"][within[0]])[0]
         found = [one for one in found if one.name not in _SENDERS]
         inner = _fields(schema, step, text, entry, within)
-        found += (one for one in inner if one.path[1] not in ("description", "needs", "on_error", "disabled", "undo"))
+        of_whole_step = ("description", "needs", "on_error", "when", "disabled", "undo")
+        found += (one for one in inner if one.path[1] not in of_whole_step)
     if retry := step["properties"].get("retry"):
         found += _fields(schema, _alternatives(schema, retry)[0], text, entry, (*within, "retry"))
     return found
