@@ -13,7 +13,7 @@ from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.model import Flow
 from surefoot.flow.plan import Effect
 from surefoot.flow.static_errors import find_static_errors, is_missing_record
-from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, ImportStep, SetValueStep, Step, WaitStep
+from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, ImportStep, SetStep, SetValueStep, Step, WaitStep
 from surefoot.flow.steps.email import EmailStep
 from surefoot.flow.steps.export import compared_fields
 from surefoot.flow.steps.http import Request
@@ -64,6 +64,7 @@ def _own_risks(loaded: LoadedFlow) -> list[Problem]:
         found += _waits_past_timeout(vertex, loaded.flow)
         found += _sent_again_after_undo(vertex, graph)
         found += _wait_risks(vertex, loaded)
+        found += _address_outlives_undo(vertex, loaded.graph)
         for path, call in vertex.step.calls().items():
             found += _retry_may_repeat_write(call, (*vertex.path, *path))
             if isinstance(call, HttpStep) and call.paginate:
@@ -152,6 +153,20 @@ def _wait_risks(vertex: Vertex, loaded: LoadedFlow) -> _Warnings:
         and not any(read.step == vertex.id for read in reads)
     ):
         yield (*vertex.path, "on_error"), "no step reads how this ended, so the run goes on alike after a rejection"
+
+
+def _address_outlives_undo(undo: Vertex, graph: Graph) -> _Warnings:
+    """A resume can give a callback a new address only if the undone step reads it itself, before the wait."""
+    if not undo.undoes:
+        return
+    sender = graph.vertices[undo.id.rpartition(".")[0]]
+    keepers = (one for one in map(graph.vertices.__getitem__, sender.depends_on) if isinstance(one.step, SetStep))
+    kept = {reference.read.address_of for one in keepers for reference in one.references}
+    around = {reference.read.address_of for reference in sender.references} & {one.id for one in sender.containers}
+    for step in sorted(filter(None, kept | around)):
+        if isinstance(graph.vertices[step].step, CallbackStep):
+            message = f"after this undo, a resume may take the earlier call to `{step}` for the new one"
+            yield undo.path, f"{message}. Read `steps.{step}.url` in this step, and put it before `{step}`"
 
 
 def _import_risks(step: ImportStep, vertex: Vertex) -> _Warnings:

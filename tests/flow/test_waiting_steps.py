@@ -33,3 +33,9 @@ def test_an_iterations_address_cannot_be_read_outside_its_loop():
 )
 def test_check_warns_of_a_wait_without_effect(step, risk):
     assert risk in str(find_risks(load(f"a: {{{step}}}"))[0])
+
+
+def test_check_warns_of_an_address_that_an_undo_cannot_renew():
+    post = "type: http, method: POST, url: 'http://shop.test/a'"
+    order = f'order: {{{post}, json: "{{{{ steps.link.output }}}}", undo: {{{post}}}}}'
+    assert "the earlier call" in str(find_risks(load(f"{LINK}, {order}, done: {{type: callback}}"))[0])
