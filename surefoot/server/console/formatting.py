@@ -16,6 +16,7 @@ from surefoot.flow.errors import format_count
 from surefoot.flow.times import format_duration, format_elapsed, format_time
 from surefoot.flow.triggers import format_trigger
 from surefoot.flow.values import Json
+from surefoot.server.console.inputs import fields_of
 
 _SHOWN_CHARACTERS = 20_000
 _SPANS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
@@ -125,4 +126,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "number": "{:,}".format,
     "counted": format_count,
     "words": _words,
+    "input_fields": fields_of,
 }

@@ -1,18 +1,9 @@
 // The actions of the simpler pages.
-import { $, $$, actions, ask, call, open, path, refresh, toast } from "./page.js";
+import { forgetAll } from "./drafts.js";
+import { $, actions, ask, call, open, path, refresh, refreshIfPossible, toast } from "./page.js";
+import { startRun } from "./run-form.js";
 
-/** Builds the request body for the run dialog's input as text, so that numbers keep every digit. */
-export function runRequest(form) {
-  const json = $("textarea", form).value.trim() || "{}";
-  try {
-    if (JSON.parse(json).constructor !== Object) throw new TypeError();
-  } catch {
-    throw new Error('The input must be a JSON object, such as {"order_id": 7}');
-  }
-  const typed = $$("input", form).filter((input) => input.value);
-  const fields = typed.map((input) => `${JSON.stringify(input.name)}: ${JSON.stringify(input.value)}`);
-  return `{"input": {${[json.slice(1, -1).trim(), ...fields].filter(Boolean).join(", ")}}}`;
-}
+export { runRequest } from "./run-form.js";
 
 async function finish(form, message) {
   form.closest("dialog").close();
@@ -36,8 +27,9 @@ Object.assign(actions, {
     const { call: request, body, confirm, explain, done, then } = button.dataset;
     if (confirm && !(await ask(confirm, explain, button.textContent))) return;
     await call(...request.split(" "), body);
+    if (then === "/sign-in") forgetAll();
     if (then) return location.assign(then);
-    await refresh();
+    await refreshIfPossible();
     toast(done);
   },
 
@@ -51,8 +43,7 @@ Object.assign(actions, {
   },
 
   async run(form) {
-    const { runId } = await call("POST", path("api", "flows", form.dataset.flow, "runs"), runRequest(form));
-    location.assign(path("runs", runId));
+    location.assign(path("runs", await startRun(form, form.dataset.flow)));
   },
 
   async resume(form) {

@@ -1,6 +1,6 @@
 // Updates an element in place to match a newer one, so that focus, scroll position and typed text are kept.
 
-const USERS_OWN = new Set(["open", "style", "aria-busy"]);
+const USERS_OWN = new Set(["open", "style", "aria-busy", "aria-disabled"]);
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -26,8 +26,10 @@ function servedValue(element) {
   return element.defaultValue;
 }
 
+// As attributes, because a form's field that is named `id` hides the form's own property.
 const isSameKind = (old, fresh) =>
-  old.nodeName === fresh.nodeName && old.id === fresh.id && old.dataset?.keep === fresh.dataset?.keep;
+  old.nodeName === fresh.nodeName && ["id", "data-keep", "data-draft"].every((name) => old.getAttribute?.(name) === fresh.getAttribute?.(name));
+const isInUse = (node) => node.nodeType === Node.ELEMENT_NODE && (node.matches("dialog[open]") || node.querySelector("dialog[open]"));
 
 // Moving a node would lose its focus, so those in its way are removed instead.
 function morphChildren(parent, fresh) {
@@ -50,7 +52,7 @@ function morphChildren(parent, fresh) {
 function removeUntil(node, end) {
   while (node !== end) {
     const following = node.nextSibling;
-    node.remove();
+    if (!isInUse(node)) node.remove();
     node = following;
   }
 }
