@@ -46,6 +46,7 @@ class Settings(BaseSettings):
     temporal_bin: Path | None = None
     shutdown_grace: Duration = 60.0
     retention: Annotated[PositiveDuration, AfterValidator(_at_most_180_days)] = 30 * _DAY
+    audit_retention: PositiveDuration = 365 * _DAY
     expire_open_errors: bool = False
     sweep_every: Annotated[Duration, Field(ge=1)] = 60.0
     log_level: LogLevel = "info"

@@ -8,7 +8,21 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from surefoot.cli import demo, deployments, drill, errors, flows, output, records, runs, stored, sync, users, workers
+from surefoot.cli import (
+    audit,
+    demo,
+    deployments,
+    drill,
+    errors,
+    flows,
+    output,
+    records,
+    runs,
+    stored,
+    sync,
+    users,
+    workers,
+)
 from surefoot.cli.common import Commands
 from surefoot.exceptions import BadInputError, SurefootError
 
@@ -33,6 +47,7 @@ app.add_typer(sync.app, name="sync")
 app.add_typer(deployments.flows_app, name="flows")
 app.add_typer(deployments.connections_app, name="connections")
 app.add_typer(users.app, name="users")
+app.add_typer(audit.app, name="audit")
 app.add_typer(stored.secrets_app, name="secrets")
 app.add_typer(stored.values_app, name="values")
 

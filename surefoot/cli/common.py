@@ -68,10 +68,11 @@ async def open_client(
     from surefoot.client.client import Client
     from surefoot.logs import configure_logging
     from surefoot.settings import Settings
+    from surefoot.store.actors import Actor, Via, acting_as
 
     settings = Settings.from_environment().model_copy(update=changes)
     configure_logging(settings, is_service=is_service)
-    with output.stdout_to_stderr():
+    with output.stdout_to_stderr(), acting_as(Actor(via=Via.CLI)):
         async with Client(settings=settings, plugins=plugins or (), hosts_runs=not is_service) as client:
             yield client
 

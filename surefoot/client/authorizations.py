@@ -28,7 +28,7 @@ from surefoot.flow.masking import Mask
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.times import format_duration, format_time
 from surefoot.flow.values import digest
-from surefoot.store import authorizations, connections, deployments, flows, sealing, secrets, tokens
+from surefoot.store import audit, authorizations, connections, deployments, flows, sealing, secrets, tokens
 from surefoot.store.authorizations import Request, Status
 from surefoot.store.run_files import RunFiles
 from surefoot.store.tokens import Access
@@ -91,7 +91,8 @@ class Authorizations(Service):
         async with self._grant(request) as grant:
             url = grant.address(redirect_uri, state, verifier)
         account, expires_at = settings.auth.oauth2.authorized_as, time.time() + timeout
-        await self._database.write(authorizations.add, self._settings, digest(state), account, request, expires_at)
+        add = audit.noting(authorizations.add, "connection.authorize", name, flow=loaded.flow.name if loaded else None)
+        await self._database.write(add, self._settings, digest(state), account, request, expires_at)
         return structs.replace(await self.get(digest(state)), url=url)
 
     async def finish(self, query: Mapping[str, str]) -> Authorization:

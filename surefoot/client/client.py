@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from surefoot.client import reports, run_log
 from surefoot.client.arguments import read_choice, read_time
+from surefoot.client.audit import Audit
 from surefoot.client.authorizations import Authorizations
 from surefoot.client.connections import Connections
 from surefoot.client.context import Context
@@ -66,6 +67,7 @@ class Client:
     ) -> None:
         self.settings = settings or Settings.from_environment()
         self._context = context = Context(temporal, self.settings, plugins, hosts_runs=hosts_runs)
+        self.audit = Audit(context)
         self.authorizations = Authorizations(context)
         self.connections = Connections(context)
         self.editor = Editor(context)

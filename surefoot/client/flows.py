@@ -20,7 +20,7 @@ from surefoot.flow.loading import FlowSource, LoadedFlow
 from surefoot.flow.masking import MASK
 from surefoot.flow.values import Json
 from surefoot.logs import get_logger
-from surefoot.store import deployments, endings, errors, flows, held_deliveries, turns
+from surefoot.store import audit, deployments, endings, errors, flows, held_deliveries, turns
 from surefoot.store.deployments import Deployment
 from surefoot.store.events import alerts, listeners
 from surefoot.store.exports import renames
@@ -98,13 +98,14 @@ class Flows(Service):
 
     async def pause(self, name: str, *, by: str | None = None) -> FlowSummary:
         """Stops the flow's trigger from firing. The flow can still be run by hand."""
-        await self._database.write(flows.pause, name, f"Paused by {by or 'hand'}")
+        pause = audit.noting(flows.pause, "flow.pause", name, flow=name, by=by)
+        await self._database.write(pause, name, f"Paused by {by or 'hand'}")
         await self._reconcile(await self._database.read(deployments.current, name))
         return await self.get(name)
 
     async def enable(self, name: str) -> FlowSummary:
         """Lifts a pause, clears the streak, and lets the held deliveries run."""
-        await self._database.write(flows.enable, name)
+        await self._database.write(audit.noting(flows.enable, "flow.enable", name, flow=name), name)
         if await self._database.read(held_deliveries.is_draining, name) or await self._has_events(name):
             await self._context.engine.wake_retry_scheduler(name)
         await self._reconcile(await self._database.read(deployments.current, name))
@@ -163,6 +164,7 @@ def _deploy(
     turns.set_limit(connection, flow.name, flow.concurrency)
     if document.starts_paused:
         flows.pause(connection, flow.name, "The automation is not active")
+    audit.note(connection, "flow.deploy", flow.name, flow=flow.name, by=by, version=deployment.version)
     return deployment
 
 
@@ -174,6 +176,7 @@ def _delete(connection: Connection, name: str, cancel_held: bool) -> None:
         endings.request_cancel(connection, run_id)
     listeners.replace(connection, name, None)
     flows.delete(connection, name)
+    audit.note(connection, "flow.delete", name, flow=name, cancel_held=cancel_held or None)
 
 
 def _refuse_if_holding(connection: Connection, name: str, remedy: str) -> None:

@@ -14,7 +14,7 @@ from surefoot.flow.search import parse_search
 from surefoot.flow.tables import ReadOptions
 from surefoot.flow.values import Json
 from surefoot.formats import FormatError, Quote, format_of, read_records
-from surefoot.store import records
+from surefoot.store import audit, records
 from surefoot.store.database import Database
 from surefoot.store.importing import Import
 
@@ -63,7 +63,7 @@ class Records:
             else:
                 items = [dict(item) for item in source]  # here, as a source such as a cursor may be tied to its thread
                 await job.load((f"item {n}", values.from_python(item)) for n, item in enumerate(items, 1))
-            return await self._database.write(job.finish)
+            return await self._database.write(audit.noting(job.finish, "collection.load", collection))
         except ValueError as error:
             raise BadInputError(f"{error}. Nothing was imported") from None
 

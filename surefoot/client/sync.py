@@ -21,7 +21,7 @@ from surefoot.flow.outline import Definition, Entry
 from surefoot.flow.sync_rule import Synced
 from surefoot.flow.values import Json
 from surefoot.formats import FormatError
-from surefoot.store import cursors, flows
+from surefoot.store import audit, cursors, flows
 from surefoot.store.exports import synced
 
 _BATCH_SIZE = 1_000
@@ -98,7 +98,9 @@ class Sync(Service):
             raise BadInputError(f"{source}{error}. Nothing was linked") from None
         if not replace:
             await self._database.read(_refuse_conflicts, name, step, ids)
-        linked = sum([await self._database.write_in_background(synced.link, name, step, one) for one in _batches(ids)])
+        link = audit.noting(synced.link, "step.link", step, flow=name, pairs=len(ids), replace=replace or None)
+        with audit.as_one():
+            linked = sum([await self._database.write_in_background(link, name, step, one) for one in _batches(ids)])
         return {"linked": linked, "unchanged": len(ids) - linked}
 
     async def reset(self, flow: NameOrFile, step: str, key: str | None = None) -> dict[str, int]:
@@ -157,6 +159,7 @@ def _describe(one: Synced) -> SyncedRecord:
 
 
 def _reset(connection: Connection, flow: str, step: str, key: str | None) -> dict[str, int]:
+    audit.note(connection, "step.reset", step, flow=flow, keys="all" if key is None else "one")
     return {
         "records": synced.forget_sent(connection, flow, step, key),
         "cursors": cursors.forget(connection, flow, step, key),

@@ -4,7 +4,7 @@ from surefoot.client.context import Service
 from surefoot.exceptions import BadInputError
 from surefoot.flow import limits, values
 from surefoot.flow.values import Json
-from surefoot.store import flows
+from surefoot.store import audit, flows
 
 
 class Values(Service):
@@ -23,4 +23,4 @@ class Values(Service):
             copy = values.from_python(value)
         except ValueError as error:
             raise BadInputError(f"The value is not JSON: {error}") from None
-        await self._database.write(flows.set_value, flow, key, copy)
+        await self._database.write(audit.noting(flows.set_value, "flow.set_value", flow, flow=flow), flow, key, copy)

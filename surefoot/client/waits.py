@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import builtins
-import getpass
 from collections.abc import Mapping
 
 from msgspec import structs
@@ -18,7 +17,7 @@ from surefoot.flow.webhooks import CREDENTIAL_HEADERS
 from surefoot.starter import answers
 from surefoot.starter.attachments import Attachments
 from surefoot.starter.delivery_bodies import read_request
-from surefoot.store import runs, waits
+from surefoot.store import actors, runs, waits
 from surefoot.store.encryption import EncryptionKeyError
 from surefoot.store.waits import Verdict, WaitRow
 
@@ -76,7 +75,8 @@ class Waits(Service):
         if comment.encode(errors="replace").decode() != comment:
             raise BadInputError("The comment is not valid text")
         await self._context.end_overdue_runs()
-        wait_id = await self._database.write(answers.decide, run_id, step, verdict, by or _system_user(), comment)
+        by = by or actors.current().name or actors.system_user()
+        wait_id = await self._database.write(answers.decide, run_id, step, verdict, by, comment)
         await self._context.engine.signal_answer(wait_id)
         return await self.get(wait_id)
 
@@ -94,10 +94,3 @@ def _require(connection: Connection, wait_id: str) -> WaitRow:
     if (wait := waits.get(connection, wait_id)) is None or wait.began_at is None:
         raise NotFoundError("There is no such wait. Its step has not begun, or its run has been deleted")
     return wait
-
-
-def _system_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run as a user without a name
-        return "unknown"

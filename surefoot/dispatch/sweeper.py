@@ -15,6 +15,7 @@ from surefoot.logs import get_logger
 from surefoot.protocol import OVERDUE_SECONDS
 from surefoot.settings import Settings
 from surefoot.store import (
+    audit,
     dry_runs,
     endings,
     errors,
@@ -66,6 +67,9 @@ async def sweep(temporal: Client, database: Database, task_queue: str, settings:
         while time.monotonic() < stop_at and await database.write(files.delete_some, unused):
             pass
     await sweep_imports(database, ended_before)
+    stop_at, noted_before = time.monotonic() + _SECONDS_PER_CALL, time.time() - settings.audit_retention
+    while time.monotonic() < stop_at and await database.write(audit.delete_some, noted_before):
+        pass
 
 
 async def sweep_imports(database: Database, ended_before: float) -> None:

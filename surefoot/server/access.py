@@ -10,6 +10,7 @@ from fastapi.security import HTTPBearer
 from surefoot.exceptions import UnauthorizedError
 from surefoot.flow import values
 from surefoot.server.web import client_of
+from surefoot.store.actors import Actor, Via
 from surefoot.store.users import Role, User
 
 SESSION_COOKIE, CSRF_HEADER = "surefoot_session", "X-CSRF-Token"
@@ -48,10 +49,11 @@ async def _authenticate(request: Request) -> User:
     return user
 
 
-async def authorize(request: Request, right: Right) -> None:
+async def authorize(request: Request, right: Right) -> Actor:
     user = request.state.user = await _authenticate(request)
     if not right.is_held_by(user):
         raise HTTPException(403, f"This is for {right.value}, and {user.name} has the role {user.role}")
+    return Actor(user.name, Via.API if await bearer(request) else Via.CONSOLE)
 
 
 async def _caller(request: Request) -> User:

@@ -12,6 +12,7 @@ from starlette.datastructures import MutableHeaders
 from surefoot.flow import limits, values
 from surefoot.server.access import Right, authorize
 from surefoot.server.web import BAD_BODY, read_body
+from surefoot.store.actors import Actor, Via, acting_as
 
 
 class Body(BaseModel):
@@ -48,11 +49,11 @@ def route_class(right: Right | None, body_limit: int = limits.INPUT_BYTES) -> ty
             handle = super().get_route_handler()
 
             async def authorize_and_handle(request: Request) -> Response:
-                if right:
-                    await authorize(request, right)
+                actor = await authorize(request, right) if right else Actor(via=Via.CONSOLE)
                 # A body is JSON whatever its label says: `curl -d` labels it as a form.
                 MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-                return await handle(JsonRequest(request.scope, request.receive))
+                with acting_as(actor):
+                    return await handle(JsonRequest(request.scope, request.receive))
 
             return authorize_and_handle
 

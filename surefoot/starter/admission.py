@@ -20,7 +20,7 @@ from surefoot.flow.write_protocol import Abilities, Action, next_action
 from surefoot.protocol import BACKSTOP_SECONDS
 from surefoot.starter import settling
 from surefoot.starter.settling import Doubt, Settlement
-from surefoot.store import child_runs, endings, flows, runs, successors, undos
+from surefoot.store import audit, child_runs, endings, flows, runs, successors, undos
 from surefoot.store.exports import renames
 from surefoot.store.runs import Run
 
@@ -89,7 +89,11 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
     if not new.is_dry:
         renames.carry_state_over(connection, new.loaded.graph, run.definition)
     trigger = runs.get_value(connection, resumes.id, "trigger") if resumes else b"{}"
-    return run if runs.create(connection, run, {"input": new.input, "trigger": trigger}) else None
+    if not runs.create(connection, run, {"input": new.input, "trigger": trigger}):
+        return None
+    if not resumes:
+        audit.note(connection, "run.start", run.id, flow=run.flow, dry_run=new.is_dry or None)
+    return run
 
 
 def admit_successor(connection: Connection, new: NewRun, run_id: str, settlement: Settlement) -> Run:
@@ -98,7 +102,8 @@ def admit_successor(connection: Connection, new: NewRun, run_id: str, settlement
     successors.follow_renames(connection, previous, new.loaded)
     if (run := admit(connection, new, previous)) is None:
         raise RefusedError(f"The run {run_id} has just been resumed by someone else")
-    settling.record(connection, _decide(connection, previous, settlement))
+    settling.record(connection, decided := _decide(connection, previous, settlement))
+    audit.note(connection, "run.resume", run_id, flow=run.flow, new_run=run.id, **settling.counted(decided))
     undos.declare(connection, run, new.loaded.graph.undoable)
     undos.hand_over(connection, previous)
     successors.retire_undone(connection, previous, new.loaded)

@@ -11,7 +11,7 @@ from surefoot.flow.errors import suggest
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json
-from surefoot.store import child_runs, files, flows, runs, sealing, steps, waits
+from surefoot.store import audit, child_runs, files, flows, runs, sealing, steps, waits
 from surefoot.store.places import place_of
 from surefoot.store.waits import Verdict, WaitRow
 
@@ -27,6 +27,8 @@ def decide(connection: Connection, run_id: str, step: str, verdict: Verdict, by:
     if reason := why_closed(connection, wait):
         raise RefusedError(reason)
     waits.answer(connection, wait, verdict, {"by": by, "comment": comment, "at": format_time(time.time())})
+    action = "run.approve" if verdict is Verdict.APPROVED else "run.reject"
+    audit.note(connection, action, run_id, flow=runs.require(connection, run_id).flow, by=by, step=step)
     return str(wait.id)
 
 

@@ -19,7 +19,7 @@ from surefoot.logs import get_logger
 from surefoot.settings import Settings
 from surefoot.starter.local_workers import LocalWorkers
 from surefoot.starter.temporal_connection import TemporalConnection
-from surefoot.store import endings, flows, runs, waits
+from surefoot.store import audit, endings, flows, runs, waits
 from surefoot.store.database import Database
 from surefoot.store.exports import outcomes
 from surefoot.store.runs import Run, own_queue
@@ -135,7 +135,8 @@ class Engine:
 
     async def cancel(self, run: Run) -> None:
         temporal = await self.temporal()
-        await self._database.write(endings.request_cancel, run.id)
+        request = audit.noting(endings.request_cancel, "run.cancel", run.parent or run.id, flow=run.flow)
+        await self._database.write(request, run.id)
         await executions.cancel(temporal, run)
         await turns.call_next(temporal, self._database, run.flow)
 

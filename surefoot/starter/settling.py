@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from surefoot.exceptions import BadInputError, RefusedError
 from surefoot.flow.errors import suggest
+from surefoot.flow.values import Json
 from surefoot.store import ledger, undos
 from surefoot.store.ledger import LedgerEntry
 from surefoot.store.places import Place, place_of
@@ -60,6 +61,12 @@ def doubts_of(connection: Connection, run: Run) -> list[Doubt]:
     found = [Doubt(place_of(entry).name, entry) for entry in entries]
     unknown = {doubt.name for doubt in found}
     return found + [Doubt(name, None, place) for name, place in undos.failed(connection, run) if name not in unknown]
+
+
+def counted(decided: Sequence[tuple[Doubt, bool]]) -> dict[str, Json]:
+    """The decisions, for the audit list."""
+    done = sum(is_done for _, is_done in decided)
+    return {"settled_as_done": done or None, "settled_as_not_applied": len(decided) - done or None}
 
 
 def record(connection: Connection, decided: Iterable[tuple[Doubt, bool]]) -> None:

@@ -13,7 +13,7 @@ from surefoot.flow.warnings import WarningCode
 from surefoot.flow.write_protocol import Abilities, Action, next_action
 from surefoot.starter import settling
 from surefoot.starter.settling import Doubt, Settlement
-from surefoot.store import child_runs, flows, follow_ups, runs, successors, undos, warnings
+from surefoot.store import audit, child_runs, flows, follow_ups, runs, successors, undos, warnings
 from surefoot.store.runs import Run
 
 
@@ -50,7 +50,8 @@ def admit_undo(connection: Connection, new: NewUndo, run_id: str, settlement: Se
         raise RefusedError(f"{busy.id} is still working on the run {run_id}. Try again when it has ended")
     if not new.loaded.plan.undo_timeout:
         raise RefusedError(f"No step of the flow {run.flow} has an `undo`")
-    _settle(connection, run, new.loaded, settlement)
+    decided = _settle(connection, run, new.loaded, settlement)
+    audit.note(connection, "run.undo", run_id, flow=run.flow, **settling.counted(decided))
     definition = with_connections(new.loaded.document.data, new.loaded.shared_connections)
     digest = flows.save_definition(connection, definition)
     maker = follow_ups.new_run(run, new.id, UNDO, definition=digest, task_queue=new.task_queue)
@@ -61,7 +62,7 @@ def admit_undo(connection: Connection, new: NewUndo, run_id: str, settlement: Se
     return None
 
 
-def _settle(connection: Connection, run: Run, loaded: LoadedFlow, settlement: Settlement) -> None:
+def _settle(connection: Connection, run: Run, loaded: LoadedFlow, settlement: Settlement) -> list[tuple[Doubt, bool]]:
     doubts = settling.doubts_of(connection, run)
     decided = settlement.named_among(doubts)
     named = {doubt.name for doubt, _ in decided}
@@ -81,6 +82,7 @@ def _settle(connection: Connection, run: Run, loaded: LoadedFlow, settlement: Se
             f"The error queue has writes of unknown outcome from this run: {settling.listed(queued)}. Settle them "
             "there with `surefoot errors`. To leave them there and undo the rest, add --assume-done or --not-applied"
         )
+    return decided
 
 
 def _needs_a_word(doubt: Doubt, loaded: LoadedFlow) -> bool:

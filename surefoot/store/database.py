@@ -20,7 +20,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
-from surefoot.store import migrations, scratch
+from surefoot.store import actors, migrations, scratch
 from surefoot.store.engines import READERS, TRAITS, begin_transaction, create_engine_for, is_contention, is_lock_timeout
 from surefoot.store.keyring import Keyring
 from surefoot.store.sealing import sealing_with
@@ -188,7 +188,13 @@ class Database:
 
 
 def _bind(work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Callable[[Connection], T]:
-    return lambda connection: work(connection, *args, **kwargs)
+    actor = actors.current()  # a transaction's thread does not have the caller's context
+
+    def bound(connection: Connection) -> T:
+        with actors.acting_as(actor):
+            return work(connection, *args, **kwargs)
+
+    return bound
 
 
 def announce_event(connection: Connection) -> None:

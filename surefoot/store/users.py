@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+import unicodedata
 from enum import StrEnum
 
 from msgspec import Struct, structs
@@ -28,6 +29,11 @@ _WITH_TOKEN = _USERS.where(users.c.token_hash == bindparam("hash"))
 _IS_LIVE = (sessions.c.token_hash == bindparam("hash")) & (sessions.c.expires_at > bindparam("now"))
 _WITH_SESSION = _USERS.join(sessions, sessions.c.user == users.c.name).where(_IS_LIVE, sessions.c.is_link == false())
 _TAKE_LINK = sessions.delete().where(_IS_LIVE, sessions.c.is_link == true()).returning(sessions.c.user)
+
+
+def normal_name(name: str) -> str:
+    """`Zoë` is one name, whether its `ë` is one character or two."""
+    return unicodedata.normalize("NFC", name)
 
 
 def hash_token(token: str) -> str:

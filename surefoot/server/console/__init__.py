@@ -1,11 +1,12 @@
 """The web console. Its pages only read: their scripts act through the REST API. Importing a module adds its pages."""
 
-from surefoot.server.console import approvals, dashboard, errors, flows, runs, sessions, settings
+from surefoot.server.console import approvals, audit, dashboard, errors, flows, runs, sessions, settings
 from surefoot.server.console.pages import StaticFiles, error_page, router
 
 __all__ = [
     "StaticFiles",
     "approvals",
+    "audit",
     "dashboard",
     "error_page",
     "errors",

@@ -8,6 +8,7 @@ in SQL text, and `follow_up` in code. Likewise the table `parcels` is `manifest_
 """
 
 from surefoot.store.tables import (
+    of_audit,
     of_credentials,
     of_events,
     of_files,
@@ -23,6 +24,7 @@ from surefoot.store.tables.columns import metadata
 
 __all__ = [
     "metadata",
+    "of_audit",
     "of_credentials",
     "of_events",
     "of_files",
