@@ -30,8 +30,7 @@ class Entry:
     def notify(self) -> dict[str, Json]:
         """The steps that an approval or a callback runs. A plugin of that name may have a `notify` of another shape."""
         steps = self.written.get("notify") if self.type in ("approval", "callback") else None
-        are_steps = isinstance(steps, dict) and all(isinstance(one, dict) and "type" in one for one in steps.values())
-        return dict(steps or {}) if are_steps else {}
+        return dict(steps) if isinstance(steps, dict) and has_outline({"steps": steps}) else {}
 
     @property
     def queues_items(self) -> bool:
