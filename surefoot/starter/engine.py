@@ -12,10 +12,12 @@ from temporalio.client import Client as TemporalClient
 from surefoot.dispatch import answers, events, executions, retry_scheduler, turns
 from surefoot.dispatch.rpc import plain_rpc_errors
 from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
+from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.flow.loading import load_flow
 from surefoot.flow.plan import TriggerKind
 from surefoot.flow.steps import Catalog
 from surefoot.logs import get_logger
+from surefoot.protocol import BACKSTOP_SECONDS
 from surefoot.settings import Settings
 from surefoot.starter.local_workers import LocalWorkers
 from surefoot.starter.temporal_connection import TemporalConnection
@@ -213,6 +215,10 @@ class Engine:
         await asyncio.sleep(after)
         temporal = await self.temporal()
         error = await executions.wait_for_close(temporal, run, _POLL_SECONDS)
+        if error is None and time.time() > run.deadline + BACKSTOP_SECONDS:  # no sweeper has come
+            if await self._database.write(endings.end_lost, run, OVERDUE_RUN):
+                await executions.terminate(temporal, run, OVERDUE_RUN.message)
+            return 0
         if error is None:
             for wait in await self._database.read(waits.unsignalled) if run.is_local else ():  # no sweeper may run
                 await answers.signal(temporal, self._database, wait)

@@ -45,3 +45,10 @@ async def test_a_worker_stays_when_temporal_is_not_yet_ready_for_the_sweepers_sc
         await until(lambda: len(answers) == 3)
     assert report.status == "completed"
     await temporal.client.get_schedule_handle(f"surefoot/{settings.task_queue}/sweeper").delete()  # so it was there
+
+
+async def test_without_a_sweeper_whoever_waits_ends_a_run_that_is_long_overdue(run, temporal, monkeypatch):
+    monkeypatch.setattr("surefoot.starter.engine.BACKSTOP_SECONDS", -3600)
+    report = await run("steps: {nap: {type: wait, duration: 5m}}")
+    assert report.error["errorCode"] == "RUN_LOST"
+    assert (await temporal.client.get_workflow_handle(report.run_id).describe()).status.name == "TERMINATED"
