@@ -164,6 +164,12 @@ class Graph:
         is_absorbed = vertex.undoes or any(loop.step.absorbs_failures for loop in vertex.loops)
         return vertex.step.on_error == "stop" and not is_absorbed
 
+    def is_queued(self, step_id: str) -> bool:
+        """Whether the step's failure puts its iteration in the error queue."""
+        vertex = self.vertices[step_id]
+        loop = next((one.step for one in reversed(vertex.loops) if one.step.absorbs_failures), None)
+        return vertex.step.on_error == "stop" and isinstance(loop, LoopStep) and loop.queues
+
     def _report(self, path: KeyPath, message: str) -> None:
         self.problems.append((path, message))
 

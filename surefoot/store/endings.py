@@ -45,7 +45,7 @@ def cancel_children(connection: Connection, run_id: str) -> None:
 def _warn_of_undos(connection: Connection, run: Run, status: RunStatus) -> None:
     if run.follow_up == UNDO:
         undos.warn(connection, runs.require(connection, run.undone_run))
-    elif status is not RunStatus.COMPLETED and run.follow_up is None:
+    elif status is not RunStatus.COMPLETED and run.follow_up is None and not undos.is_kept(connection, run):
         if not undos.of_run(connection, run):  # as when it is lost, or was cancelled before it began
             undos.list_due(connection, run)
         undos.warn(connection, run)
@@ -78,7 +78,7 @@ def request_cancel(connection: Connection, run_id: str) -> None:
         return
     if run.awaits_turn or not run.has_begun:
         end(connection, run, RunStatus.CANCELLED, None, StreakChange.KEEP)
-    elif run.error is None:  # `on_failure` may finish
+    elif run.error is None and not run.is_undoing:  # undos and `on_failure` may finish
         cancel_children(connection, run_id)
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, exists, select
+from sqlalchemy import Connection, Select, bindparam, exists, func, select
 
 from surefoot.flow.errors import Outcome
 from surefoot.flow.plan import StepStatus
-from surefoot.flow.undoing import is_undo_id
+from surefoot.flow.undoing import UNDO, is_undo_id
 from surefoot.flow.values import digest
 from surefoot.flow.write_protocol import WriteState
 from surefoot.store.places import Place, Scope, at, is_at, place_of, scope_of
@@ -36,6 +36,12 @@ def current_key(connection: Connection, work: str) -> tuple[str, int]:
     while connection.scalar(_RETIRED, {"work": work}):
         work, generation = digest(work, "again"), generation + 1
     return work, generation
+
+
+def count_tries(connection: Connection, lineage: str) -> int:
+    """Counts the first run, its resumes and the retries of their records."""
+    query = select(func.count()).where(runs.c.lineage == lineage, runs.c.follow_up.is_distinct_from(UNDO))
+    return connection.scalar(query) or 0
 
 
 def standing_work(connection: Connection, lineage: str) -> Iterator[Done]:

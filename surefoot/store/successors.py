@@ -66,13 +66,13 @@ def retire_undone(connection: Connection, previous: Run, loaded: LoadedFlow) -> 
 def open_undo(connection: Connection, run: Run, maker: Run, loaded: LoadedFlow, *, tries_again: bool) -> int:
     """Records the follow-up run that undoes an ended run with the flow `loaded`. Returns how many undos are due."""
     ids = StepIds.of(connection, run.lineage)
-    ids.follow(flows.get_definition(connection, run.definition), Definition(loaded.document.data))
+    ids.follow(flows.get_definition(connection, run.definition), newest := Definition(loaded.document.data))
     ids.save(connection, run.lineage)
     deadline = time.time() + loaded.flow.undo_timeout
     runs.create(connection, replace(maker, lineage=run.lineage, deadline=deadline, is_undoing=True), {})
     undos.declare(connection, maker, loaded.graph.undoable)
     left = {one.work: one.step for one in undos.of_run(connection, run) if one.status is not UndoStatus.SUCCEEDED}
-    due = undos.list_due(connection, run, maker, tries_again=tries_again)
+    due = undos.list_due(connection, run, maker, newest=newest if tries_again else None)
     if lost := sorted(left[work] for work in left.keys() - {one.work for one in undos.of_run(connection, run)}):
         raise RefusedError(
             f"The step {lost[0]} of {run.flow} is still to undo, but has lost its `undo`, or was moved or renamed. "

@@ -9,11 +9,12 @@ from sqlalchemy import ColumnElement, Connection, Row, or_, select
 
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Failure, format_count
+from surefoot.flow.outline import Definition
 from surefoot.flow.undoing import UNDO, UndoStatus, is_undo_id, most_urgent, status_of, undo_id, undo_work, undone_id
 from surefoot.flow.values import Json
 from surefoot.flow.warnings import WarningCode
 from surefoot.flow.write_protocol import WriteState
-from surefoot.store import child_runs, flows, ledger, lineages, runs, warnings
+from surefoot.store import child_runs, deployments, flows, ledger, lineages, runs, warnings
 from surefoot.store.child_runs import Link
 from surefoot.store.lineages import Done
 from surefoot.store.places import Place, Scope, at, is_at, place_of
@@ -24,7 +25,7 @@ from surefoot.store.tables.of_runs import steps, undos
 
 _Row = Row[*tuple[Any, ...]]
 _NOT_DUE = -1
-_UNDOABLE = "undoable"
+_UNDOABLE, _KEPT = "undoable", "kept_for_retry"
 _CODES = (WarningCode.UNDO_FAILED, WarningCode.UNDO_PENDING)
 
 
@@ -48,20 +49,30 @@ def declare(connection: Connection, run: Run, step_ids: Collection[str]) -> None
         runs.replace_value(connection, run.id, _UNDOABLE, values.dump(list(step_ids)))
 
 
-def list_due(connection: Connection, run: Run, maker: Run | None = None, *, tries_again: bool = False) -> int:
+def keep_for_retry(connection: Connection, run: Run) -> None:
+    """Notes that a failed child is not to be undone, so that its end does not warn of that."""
+    runs.replace_value(connection, run.id, _KEPT, b"true")
+
+
+def is_kept(connection: Connection, run: Run) -> bool:
+    return run.caller is not None and bool(values.load(runs.get_value(connection, run.id, _KEPT)))
+
+
+def list_due(connection: Connection, run: Run, maker: Run | None = None, *, newest: Definition | None = None) -> int:
     """Lists what stands and has an undo, newest first, and returns how many. `maker` is the run that will undo it.
 
-    An undo that has failed is due only with `tries_again`.
+    `runs undo` gives the flow's `newest` version. Undos that failed are then due too, and so is a child whose flow has
+    gained one.
     """
     maker = maker or run
     undoable = values.load(runs.get_value(connection, maker.id, _UNDOABLE)) or ()
     children = {link.work: link.child for link in child_runs.of_lineage(connection, run.lineage)}
     if run.is_dry or not (undoable or children):
         return 0
-    ended = (UndoStatus.SUCCEEDED,) if tries_again else (UndoStatus.SUCCEEDED, UndoStatus.FAILED)
+    ended = (UndoStatus.SUCCEEDED,) if newest else (UndoStatus.SUCCEEDED, UndoStatus.FAILED)
     kept = [one for one in of_run(connection, run) if one.status in ended and not one.child]
     _keep_only(connection, run, kept)
-    ids, definition = StepIds.of(connection, run.lineage), flows.get_definition(connection, maker.definition)
+    ids, definition = StepIds.of(connection, run.lineage), _flow_of(connection, maker)
     paths = {path for path in definition.steps_by_path if path[-1] in undoable}
     listing, left_out = _Listing(run, {one.place for one in kept}), {one.work for one in kept}
     for done in _newest_first(connection, run, children):
@@ -69,12 +80,32 @@ def list_due(connection: Connection, run: Run, maker: Run | None = None, *, trie
         if done.has_succeeded and source.path in paths and done.work not in left_out:
             listing.add(done.work, source)
         if child := done.work in children and runs.get(connection, children[done.work]):
-            is_due = list_due(connection, child, tries_again=tries_again) > 0
+            called = newest and (_flow_called(connection, newest, source.step) or _flow_of(connection, child))
+            is_due = list_due(connection, child, newest=called) > 0 or _has_gained_undo(connection, child, called)
             if is_due or of_run(connection, child):
                 listing.add(done.work, source, child.id, is_due=is_due)
     if listing.rows:
         connection.execute(undos.insert(), listing.rows)
     return listing.due
+
+
+def _flow_of(connection: Connection, run: Run) -> Definition:
+    return flows.get_definition(connection, run.definition)
+
+
+def _flow_called(connection: Connection, caller: Definition, step: str) -> Definition | None:
+    name = str(caller.steps[step].written.get("flow")) if step in caller.steps else ""
+    if file := caller.section("flow_files").get(name):
+        return Definition(file)
+    deployment = deployments.current(connection, name)
+    return flows.get_definition(connection, deployment.definition) if deployment else None
+
+
+def _has_gained_undo(connection: Connection, run: Run, newest: Definition | None) -> bool:
+    if newest is None:
+        return False
+    declared = values.load(runs.get_value(connection, run.id, _UNDOABLE)) or ()
+    return any(entry.written.get("undo") and entry.id not in declared for entry in newest.steps.values())
 
 
 @dataclass
@@ -167,7 +198,8 @@ def _find(connection: Connection, wanted: ColumnElement[bool]) -> list[Undo]:
     if any(row.child for row in latest):
         for one in _find(connection, undos.c.run_id.in_(select(undos.c.child).where(wanted).correlate(None))):
             below[one.place.run_id].append(one)
-    return [_of_child(row, below[row.child]) if row.child else _undo_of(row) for row in latest]
+    listed = (row for row in latest if not row.child or below[row.child])  # a gained undo may have nothing to undo
+    return [_of_child(row, below[row.child]) if row.child else _undo_of(row) for row in listed]
 
 
 def _undo_of(row: _Row) -> Undo:
@@ -189,7 +221,7 @@ def by_step(connection: Connection, run: Run) -> dict[str, Json]:
     """Each step's `undo`, as reports and expressions have it. In a loop, it is that of all the iterations."""
     if not (found := of_run(connection, run)):
         return {}
-    ids, definition = StepIds.of(connection, run.lineage), flows.get_definition(connection, run.definition)
+    ids, definition = StepIds.of(connection, run.lineage), _flow_of(connection, run)
     groups = defaultdict(list)
     for one in found:
         groups[ids.id_in(definition, one.step)].append(one)

@@ -287,3 +287,54 @@ async def test_a_child_that_fails_is_undone_once(run, deploy, client, api):
     api.script("/ship", 400, 200)
     await resume(client, await run(PARENT))
     assert paths(api)[4:10] == ["/refund/c1", "/release", "/unfirst", "/first", "/reserve", "/charge"]
+
+
+async def test_a_child_that_starts_afresh_never_has_an_earlier_ones_key(run, deploy, client, api):
+    await deploy(CHILD.replace("idempotency_key: true", "idempotency_key: {value: order-1}"))
+    api.script("/last", 400, 400, 200)
+    failed = await run(PARENT.replace("flow: pay", 'flow: pay, input: {a: "{{ steps.first.output.body }}"}'))
+    await resume(client, await resume(client, failed))
+    keys = [one.headers["idempotency-key"] for one in api.received("/charge")]
+    assert keys == ["order-1", "order-1-redo1", "order-1-redo2"]
+
+
+async def test_a_child_that_fails_in_a_queued_iteration_is_resumed_and_not_undone(run, deploy, client, api):
+    await deploy(CHILD)
+    await deploy("name: middle\nsteps: {inner: {type: flow, flow: pay}}")
+    api.script("/ship", 400, 200)
+    each = "type: loop, items: [1], on_item_error: queue, steps: {call: {type: flow, flow: middle}}"
+    assert "UNDO_PENDING" not in codes(await run(f"steps: {{each: {{{each}}}}}"))
+    await client.errors.retry(await client.errors.ids())
+    assert paths(api) == ["/reserve", "/charge", "/ship", "/ship"]
+
+
+async def test_a_childs_queued_record_is_not_sent_once_its_input_is_undone(run, deploy, client, api):
+    await deploy("name: pay\nsteps: {ship: {type: export, items: [1], request: {url: API/ship, json: '{{ input }}'}}}")
+    api.script("/ship", 400, 200)
+    api.script("/last", 400)
+    await run(PARENT.replace("flow: pay", 'flow: pay, input: {a: "{{ steps.first.output.body }}"}'))
+    await client.errors.retry(await client.errors.ids())
+    assert api.hits("/ship") == 1
+
+
+async def test_an_undo_that_a_child_has_gained_is_made_once(run, deploy, client, api):
+    await deploy("name: pay\nsteps: {charge: {type: http, method: POST, url: API/charge}}")
+    api.script("/last", 400)
+    failed = await run(PARENT)
+    await deploy(CHILD)
+    await undo(client, failed)
+    assert (await undo(client, failed)).steps["call"].undo.status == "succeeded"
+    assert paths(api, "/re") == ["/refund/c1"]
+
+
+async def test_a_second_cancel_does_not_stop_the_undo_of_a_child(start, deploy, client, api):
+    await deploy(CHILD)
+    api.script("/last", Gate())
+    api.script("/refund/c1", refund := Gate())
+    run_id = await start(PARENT.replace("method: POST, url: API/last", "url: API/last"))
+    for path in ("/last", "/refund/c1"):
+        await until(lambda path=path: api.hits(path))
+        await client.cancel(run_id)
+    refund.open()
+    await client.wait(run_id)
+    assert api.hits("/release") == 1

@@ -8,7 +8,7 @@ from surefoot.activities.runtime.context import find_run
 from surefoot.activities.runtime.services import Services
 from surefoot.activities.steps.child_flows import save_flow_of
 from surefoot.exceptions import FlowError, RefusedError
-from surefoot.flow.errors import StepError
+from surefoot.flow.errors import Code, StepError
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.undoing import UNDO, undo_id
 from surefoot.logs import get_logger
@@ -34,12 +34,24 @@ def begin_undo(connection: Connection, services: Services, end: RunEnd) -> bool:
         is_undoing=True,
         deadline=time.time() + services.flow(connection, run.definition).flow.undo_timeout,
     )
+    if end.failure and end.failure.code is not Code.REJECTED and _queues_an_iteration(connection, services, run):
+        undos.keep_for_retry(connection, run)
+        return False
     if not undos.list_due(connection, run):
         return False
     if not _fails_its_caller(connection, services, run):  # a caller that goes on always has writes in flight
         return not undos.unknown_writes(connection, run, or_in_flight=False)
     # What is left here, the caller undoes in its turn.
     return end.status is RunStatus.FAILED and not undos.unknown_writes(connection, run)
+
+
+def _queues_an_iteration(connection: Connection, services: Services, run: Run) -> bool:
+    """Whether the run is a child whose failure goes to the error queue, from where it is resumed."""
+    if (caller := child_runs.caller_of(connection, run)) is None:
+        return False
+    graph, step = services.flow(connection, caller.definition).graph, Place.named(caller.id, str(run.caller_step)).step
+    fails_caller = graph.is_fatal(step) and graph.vertices[step].section == "steps"
+    return _queues_an_iteration(connection, services, caller) if fails_caller else graph.is_queued(step)
 
 
 def _fails_its_caller(connection: Connection, services: Services, run: Run) -> bool:

@@ -14,6 +14,7 @@ from surefoot.activities.net.transport import RawReply, RawRequest
 from surefoot.activities.runtime.failures import step_failure, stop_error, to_failure
 from surefoot.activities.runtime.names import NameLoader, Names
 from surefoot.activities.runtime.services import Services
+from surefoot.activities.runtime.undone_reads import refuse_reading_undone
 from surefoot.activities.runtime.untried import UnknownResults
 from surefoot.exceptions import BadInputError
 from surefoot.flow import limits, values
@@ -112,6 +113,7 @@ class StepContext(Generic[S]):
         # The generation counts how often an undo has made a resume do the step again.
         work, self.generation = (work, 0) if self.run.is_first else lineages.current_key(connection, work)
         self.loader.generation = 0 if self.vertex.undoes else self.generation
+        self.generation += self.loader.first_generation
         self._work, self.key = work, undo_work(work) if self.vertex.undoes else work
         self.now = time.time()
         self.names: Names = {}
@@ -202,7 +204,7 @@ class StepContext(Generic[S]):
         if self.vertex.undoes:
             self._add_names_of_undo(self.vertex.undoes.id)
         elif self.run.follow_up_step:
-            self._refuse_reading_undone()
+            refuse_reading_undone(self.connection, self.services, self.run, self.place)
 
     def _add_names_of_undo(self, step: str) -> None:
         undone = runs.require(self.connection, self.run.undone_run)
@@ -212,16 +214,6 @@ class StepContext(Generic[S]):
         own = self.names["steps"].get(step)
         if own and own["status"] != StepStatus.SUCCEEDED and (entry := ledger.get(self.connection, self._work)):
             own["output"] = values.load(entry.output or b"{}")
-
-    def _refuse_reading_undone(self) -> None:
-        """A retry from the error queue must not ship an order whose charge has been refunded since."""
-        if not (undoable := [*self.loaded.graph.undoable, *self.loaded.flow_steps]):
-            return
-        for step in sorted(self.loaded.graph.sources(*self.vertex.loops, self.vertex).intersection(undoable)):
-            row = steps.get(self.connection, self.loader.place_of_step(step, self.call.scope))
-            if row and row.work and undos.is_undone(self.connection, row.work):
-                message = f"It reads the step {step}, which has been undone"
-                raise StepError(Code.CONFIG_ERROR, message, "Resume the run, which does that step again.")
 
     def load_secrets(self) -> None:
         self.names["secrets"] = self.loader.secrets()

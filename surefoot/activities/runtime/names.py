@@ -39,6 +39,11 @@ class NameLoader:
         self.files = RunFiles(services.database, self.subject.file_lineage)
         self.step_ids = StepIds() if run.is_first else StepIds.of(connection, run.lineage)
 
+    @property
+    def first_generation(self) -> int:
+        """More than 0 only in a child that an undo has made start afresh."""
+        return (self._run_value(self.subject, "generation").read([()]) or 0) if self.subject.caller else 0
+
     def for_undo_in(self, run_id: str) -> "NameLoader":
         loader = NameLoader(self._services, self._connection, runs.require(self._connection, run_id), self._graph)
         loader.step_ids = self.step_ids  # the undo's flow may be newer than that run's

@@ -27,6 +27,7 @@ from surefoot.store import (
     endings,
     flows,
     ledger,
+    lineages,
     runs,
     steps,
     successors,
@@ -77,11 +78,26 @@ def _begin(context: _Context) -> Run | None:
     except RefusedError as refusal:
         raise StepError(Code.CONFIG_ERROR, f"{context.step.flow}: {refusal}") from None
     runs.save_value(connection, child.id, "given", values.dump(stated))
+    if generation := _first_generation(context, child):
+        runs.save_value(connection, child.id, "generation", values.dump(generation))
     link = Link(context.key, context.lineage, *context.place, child.id, child.lineage, context.now)
     child_runs.save(connection, link)
     context.save_warnings(connection)
     log.info("child run recorded", run=context.run.id, step=context.place.name, child=child.id, flow=child.flow)
     return child
+
+
+def _first_generation(context: _Context, child: Run) -> int:
+    """A child that starts afresh after an undo must not use the idempotency keys of the one before.
+
+    That one had at most one generation for each earlier try of the parent.
+    """
+    connection = context.connection
+    if child.resumed_from:
+        return values.load(runs.get_value(connection, child.resumed_from, "generation")) or 0
+    inherited = context.loader.first_generation
+    is_afresh = context.generation > inherited
+    return inherited + lineages.count_tries(connection, context.run.lineage) - 1 if is_afresh else inherited
 
 
 def _admit(context: _Context, given: dict[str, values.Json], previous: Run | None) -> Run:
