@@ -14,6 +14,7 @@ from surefoot.flow.streak import StreakChange
 
 RUN_WORKFLOW = "surefoot.run"
 FIRING_WORKFLOW = "surefoot.firing"
+JOB_WORKFLOW = "surefoot.job"
 RETRY_SCHEDULER_WORKFLOW = "surefoot.courier"
 TURN_SIGNAL = "turn"
 WAKE_SIGNAL = "news"
@@ -53,6 +54,7 @@ class Bookkeeping(StrEnum):
     END_PAGES = "surefoot.end_pages"
     FOLLOW_UP = "surefoot.follow_up"
     INLINE_READS = "surefoot.shortcut"
+    JOB_SLICE = "surefoot.job_slice"
     RUNNING_CHILDREN = "surefoot.running_children"
     SET_CLOCK = "surefoot.set_clock"
     NEXT_UNDO = "surefoot.next_undo"

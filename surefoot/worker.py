@@ -10,6 +10,7 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from surefoot.activities import build_activities
+from surefoot.activities.bookkeeping.jobs import CarryOut, job_activity
 from surefoot.activities.runtime.dry_run import DryRunInterceptor
 from surefoot.activities.runtime.ended_runs import EndedRuns
 from surefoot.activities.runtime.failures import FailureInterceptor
@@ -52,13 +53,14 @@ async def run_worker(
     database: Database,
     catalog: Catalog,
     make_services: MakeServices | None = None,
+    carry_out: CarryOut | None = None,
 ) -> AsyncIterator[RunningWorker]:
     services = (make_services or Services)(settings, database, catalog)
     worker = Worker(
         Client(**temporal.config() | {"data_converter": with_fast_decoding(temporal.data_converter)}),
         task_queue=task_queue,
         workflows=WORKFLOWS,
-        activities=build_activities(services),
+        activities=[*build_activities(services), *([job_activity(services, carry_out)] if carry_out else [])],
         interceptors=[FailureInterceptor(), DryRunInterceptor(services), *services.interceptors],
         workflow_runner=WORKFLOW_RUNNER,
         max_concurrent_activities=1_000,

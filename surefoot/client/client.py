@@ -19,6 +19,7 @@ from surefoot.client.editor import Editor
 from surefoot.client.error_queue.service import Errors
 from surefoot.client.files import Files
 from surefoot.client.flows import Flows, StoredFlow
+from surefoot.client.jobs import Jobs
 from surefoot.client.overview import Overview
 from surefoot.client.records import Records
 from surefoot.client.reports import RunReport, RunSummary
@@ -74,6 +75,7 @@ class Client:
         self.errors = Errors(context)
         self.files = Files(context)
         self.flows = Flows(context)
+        self.jobs = Jobs(context)
         self.overview = Overview(context)
         self.secrets = Secrets(context)
         self.sync = Sync(context)
@@ -235,7 +237,8 @@ class Client:
         from surefoot.dispatch.schedules import sweeper_scheduled
 
         engine, settings = self._context.engine, self.settings
-        async with engine.local_workers.worker(settings.task_queue) as running, contextlib.AsyncExitStack() as stack:
+        worker = engine.local_workers.worker(settings.task_queue, self.jobs.carry_out)
+        async with worker as running, contextlib.AsyncExitStack() as stack:
             if sweep:
                 temporal = await engine.temporal()
                 await stack.enter_async_context(sweeper_scheduled(temporal, settings.task_queue, settings.sweep_every))

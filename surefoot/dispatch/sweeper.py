@@ -9,6 +9,7 @@ from typing import TypeVar
 from temporalio.client import Client
 
 from surefoot.dispatch import answers, executions, retry_scheduler, schedules, turns
+from surefoot.dispatch.jobs import start as start_job
 from surefoot.exceptions import SurefootError
 from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.logs import get_logger
@@ -22,6 +23,7 @@ from surefoot.store import (
     files,
     held_deliveries,
     import_progress,
+    jobs,
     records,
     retention,
     runs,
@@ -50,6 +52,8 @@ async def sweep(temporal: Client, database: Database, task_queue: str, settings:
     waiting = await database.read(errors.flows_waiting) | await database.read(backlog.flows_waiting)
     waiting |= await database.read(held_deliveries.flows_draining) | await database.read(alerts.listeners_waiting)
     await _for_each(waiting, lambda flow: retry_scheduler.wake(temporal, database, flow, task_queue))
+    await _for_each(await database.read(jobs.unfinished), lambda job: start_job(temporal, job))
+    await database.write(jobs.delete_old, time.time() - settings.retention)
     await database.write(errors.expire_old, settings)
     for flow, step in await database.read(errors.steps_with_surplus):
         await database.write(errors.expire_surplus, settings, flow, step)

@@ -9,7 +9,7 @@ from cachetools import TTLCache
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as TemporalClient
 
-from surefoot.dispatch import answers, events, executions, retry_scheduler, turns
+from surefoot.dispatch import answers, events, executions, jobs, retry_scheduler, turns
 from surefoot.dispatch.rpc import plain_rpc_errors
 from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
 from surefoot.flow.errors import OVERDUE_RUN
@@ -24,6 +24,7 @@ from surefoot.starter.temporal_connection import TemporalConnection
 from surefoot.store import audit, endings, flows, runs, waits
 from surefoot.store.database import Database
 from surefoot.store.exports import outcomes
+from surefoot.store.jobs import JobRow
 from surefoot.store.runs import Run, own_queue
 
 log = get_logger(__name__)
@@ -109,6 +110,10 @@ class Engine:
     async def wake_retry_scheduler(self, flow: str) -> None:
         with contextlib.suppress(UnavailableError):  # the sweeper wakes it later
             await retry_scheduler.wake(await self.temporal(), self._database, flow, self._settings.task_queue)
+
+    async def start_job(self, job: JobRow) -> None:
+        with contextlib.suppress(UnavailableError):  # the sweeper starts it later
+            await jobs.start(await self.temporal(), job)
 
     async def signal_answer(self, wait_id: str) -> None:
         try:

@@ -12,6 +12,7 @@ from surefoot.store.database import Database
 from surefoot.store.runs import own_queue
 
 if TYPE_CHECKING:
+    from surefoot.activities.bookkeeping.jobs import CarryOut
     from surefoot.activities.runtime.services import MakeServices
     from surefoot.worker import RunningWorker
 
@@ -31,12 +32,14 @@ class LocalWorkers:
         self._hosted: dict[str, _Hosted] = {}  # by run id
 
     @contextlib.asynccontextmanager
-    async def worker(self, task_queue: str) -> "AsyncIterator[RunningWorker]":
+    async def worker(self, task_queue: str, carry_out: "CarryOut | None" = None) -> "AsyncIterator[RunningWorker]":
         await self._connection.warm_up()
         from surefoot.worker import run_worker  # slow to import, so a local server starts meanwhile
 
         temporal = await self._connection.client()
-        running = run_worker(temporal, task_queue, self._settings, self._database, self._catalog, self.make_services)
+        running = run_worker(
+            temporal, task_queue, self._settings, self._database, self._catalog, self.make_services, carry_out
+        )
         async with running as worker:
             self.by_queue[task_queue] = worker
             try:

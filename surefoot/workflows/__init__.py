@@ -3,6 +3,7 @@
 Runs in flight replay this code. Change what it does only behind `workflow.patched`.
 """
 
+from surefoot.workflows.job import JobWorkflow
 from surefoot.workflows.loop import LoopWorkflow
 from surefoot.workflows.pages import PagesWorkflow
 from surefoot.workflows.retry_scheduler import RetrySchedulerWorkflow
@@ -13,6 +14,7 @@ from surefoot.workflows.undo import UndoWorkflow
 WORKFLOWS = [
     RunWorkflow,
     FiringWorkflow,
+    JobWorkflow,
     LoopWorkflow,
     PagesWorkflow,
     RetrySchedulerWorkflow,

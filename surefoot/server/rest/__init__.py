@@ -2,7 +2,7 @@
 
 # `/runs/waiting` must be added before `/runs/{run_id}`.
 from surefoot.server.rest import waits  # isort: skip
-from surefoot.server.rest import audit, errors, flows, runs, settings, sync
+from surefoot.server.rest import audit, errors, flows, jobs, runs, settings, sync
 from surefoot.server.rest.routing import router, schemas
 
-__all__ = ["audit", "errors", "flows", "router", "runs", "schemas", "settings", "sync", "waits"]
+__all__ = ["audit", "errors", "flows", "jobs", "router", "runs", "schemas", "settings", "sync", "waits"]
