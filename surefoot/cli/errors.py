@@ -21,6 +21,9 @@ Ids: TypeAlias = Annotated[list[str] | None, typer.Argument(metavar="[ID]...")]
 AllFlag: TypeAlias = Annotated[bool, typer.Option("--all", help="Every open error that matches the filters.")]
 NameFilter: TypeAlias = Annotated[str | None, typer.Option(metavar="NAME")]
 TimeFilter: TypeAlias = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601, or an age such as 2h.")]
+Version: TypeAlias = Annotated[
+    str | None, typer.Option("--if-version", metavar="V", help="Refuse if the error no longer has this `version`.")
+]
 _FILTER_OPTIONS = ("flow", "step", "classification", "source", "since", "until")
 _SHOWN_ERRORS, _SHOWN_REASONS = 100, 20
 
@@ -34,7 +37,7 @@ def list_errors(
     source: NameFilter = None,
     since: TimeFilter = None,
     until: TimeFilter = None,
-    status: Annotated[str, typer.Option(help="open, resolved or all.")] = "open",
+    status: Annotated[str, typer.Option(help="open, resolved, held or all.")] = "open",
     limit: Annotated[int | None, typer.Option(min=1, max=10**9, help="100 unless told, and all with --json.")] = None,
 ) -> None:
     """List errors, newest first."""
@@ -57,20 +60,28 @@ def show(error_id: ErrorId) -> None:
 
 
 @app.command()
+async def preview(error_id: ErrorId, plugins: Plugins = None) -> None:
+    """Show what a retry would send now, and how that differs from what failed."""
+    async with open_client(plugins) as client:
+        output.result(await client.errors.preview(error_id))
+
+
+@app.command()
 def edit(
     error_id: ErrorId,
     pairs: Annotated[list[str] | None, typer.Option("--set", metavar="K=V", help="A field, as text.")] = None,
     data: Annotated[str | None, typer.Option(metavar="JSON", help="The whole retry data.")] = None,
+    version: Version = None,
 ) -> None:
     """Change an error's retry data."""
     if bool(pairs) == (data is not None):
         raise BadInputError("Give either --set K=V or --data JSON")
     if data is None:
         fields = parse_pairs(pairs, "--set")
-        edited = with_client(lambda client: client.errors.set_fields(error_id, fields))
+        edited = with_client(lambda client: client.errors.set_fields(error_id, fields, version=version))
     else:
         whole = parse_json(data, "--data")
-        edited = with_client(lambda client: client.errors.edit(error_id, whole))
+        edited = with_client(lambda client: client.errors.edit(error_id, whole, version=version))
     output.result(edited, f"Edited. Send it with `surefoot errors retry {error_id}`.")
 
 
@@ -81,6 +92,7 @@ async def retry(
     every: AllFlag = False,
     resend: Resend = False,
     assume_done: Annotated[bool, typer.Option("--assume-done", help="In a loop: they arrived, so go on.")] = False,
+    version: Version = None,
     flow: NameFilter = None,
     step: NameFilter = None,
     classification: NameFilter = None,
@@ -92,8 +104,12 @@ async def retry(
     """Send errors' retry data again, and wait."""
     async with open_client(plugins) as client:
         selected = await _select_ids(client, ids, every, _filters(context))
-        counts = await client.errors.retry(selected, resend=resend, assume_done=assume_done)
-    _print_counts(counts, f"{counts.succeeded:,} succeeded, {counts.failed:,} failed, {counts.refused:,} refused.")
+        counts = await client.errors.retry(
+            selected, resend=resend, assume_done=assume_done, versions=_versions(ids, version)
+        )
+    handled = f"{counts.handled:,} handled by a failure rule, " if counts.handled else ""
+    passed = f"{counts.succeeded - counts.handled:,} succeeded, {handled}"
+    _print_counts(counts, f"{passed}{counts.failed:,} failed, {counts.refused:,} refused.")
     return int(counts.failed + counts.refused > 0)
 
 
@@ -105,6 +121,8 @@ async def resolve(
     delivered: Annotated[bool, typer.Option("--delivered", help="Writes of unknown outcome arrived.")] = False,
     not_delivered: Annotated[bool, typer.Option("--not-delivered", help="They did not.")] = False,
     remote_id: Annotated[str | None, typer.Option(metavar="ID", help="The id that a delivered create got.")] = None,
+    hold: Annotated[bool, typer.Option("--hold", help="Runs do not send the record until it changes.")] = False,
+    version: Version = None,
     flow: NameFilter = None,
     step: NameFilter = None,
     classification: NameFilter = None,
@@ -118,9 +136,19 @@ async def resolve(
     async with open_client() as client:
         selected = await _select_ids(client, ids, every, _filters(context))
         arrived = delivered if delivered or not_delivered else None
-        counts = await client.errors.resolve(selected, delivered=arrived, remote_id=remote_id)
+        counts = await client.errors.resolve(
+            selected, delivered=arrived, remote_id=remote_id, hold=hold, versions=_versions(ids, version)
+        )
     _print_counts(counts, f"{counts.resolved:,} resolved, {counts.refused:,} refused.")
     return int(counts.refused > 0)
+
+
+@app.command()
+def release(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> int:
+    """Lift holds, so that the next run sends their records."""
+    released = with_client(lambda client: client.errors.release(ids))
+    output.result({"released": released}, f"{released:,} released, {len(set(ids)) - released:,} had no hold.")
+    return int(released < len(set(ids)))
 
 
 @app.command()
@@ -142,7 +170,13 @@ async def _select_ids(client: Client, ids: list[str] | None, every: bool, filter
     return ids or await client.errors.ids(**filters)
 
 
+def _versions(ids: list[str] | None, version: str | None) -> dict[str, str]:
+    if version is not None and len(ids or ()) != 1:
+        raise BadInputError("--if-version goes with exactly one error")
+    return {} if version is None else dict.fromkeys(ids or (), version)
+
+
 def _print_counts(counts: RetryCounts | ResolveCounts, summary: str) -> None:
-    for error_id, reason in list(counts.reasons.items())[:_SHOWN_REASONS]:
+    for error_id, reason in list((counts.remarks | counts.reasons).items())[:_SHOWN_REASONS]:
         output.note(f"{error_id}: {reason}")
     output.result(counts, summary)

@@ -16,6 +16,7 @@ from surefoot.client.authorizations import Authorizations
 from surefoot.client.connections import Connections
 from surefoot.client.context import Context
 from surefoot.client.editor import Editor
+from surefoot.client.error_queue import bulk
 from surefoot.client.error_queue.service import Errors
 from surefoot.client.files import Files
 from surefoot.client.flows import Flows, StoredFlow
@@ -76,6 +77,7 @@ class Client:
         self.files = Files(context)
         self.flows = Flows(context)
         self.jobs = Jobs(context)
+        self.jobs.handlers[bulk.JOB_KIND] = self.errors.bulk.carry_out
         self.overview = Overview(context)
         self.secrets = Secrets(context)
         self.sync = Sync(context)

@@ -23,6 +23,7 @@ from surefoot.store.database import Database
 if TYPE_CHECKING:
     from temporalio.client import Client as TemporalClient
 
+    from surefoot.activities.runtime.services import Services
     from surefoot.starter.engine import Engine
 
 
@@ -43,6 +44,7 @@ class Context:
         await self._closing.aclose()
         self._database = None
         vars(self).pop("engine", None)
+        vars(self).pop("services", None)
 
     @property
     def database(self) -> Database:
@@ -61,6 +63,15 @@ class Context:
         engine = Engine(self.settings, self.database, self.catalog, self._temporal, hosts_runs=self._hosts_runs)
         self._closing.push_async_callback(engine.close)
         return engine
+
+    @cached_property
+    def services(self) -> Services:
+        """Those of a worker, for what the client does with a step's own code."""
+        from surefoot.activities.runtime.services import Services
+
+        services = Services(self.settings, self.database, self.catalog)
+        self._closing.push_async_callback(services.close)
+        return services
 
     @property
     def has_engine(self) -> bool:

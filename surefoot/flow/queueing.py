@@ -26,6 +26,16 @@ class QueueRules(NamedTuple):
     has_one_item: bool
 
 
+class Reason(NamedTuple):
+    """Why an action on an error was refused, or a remark on it. The advice is for the command line."""
+
+    cause: str
+    advice: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.cause}. {self.advice}" if self.advice else self.cause
+
+
 class Source(StrEnum):
     READ = "read"
     LOOKUP = "lookup"

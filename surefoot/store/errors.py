@@ -14,7 +14,7 @@ from surefoot.flow.errors import Outcome
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
 from surefoot.store.database import IsAmongKeys, with_keys
-from surefoot.store.tables.of_records import IS_RETRIED, errors
+from surefoot.store.tables.of_records import IS_HELD, IS_RETRIED, errors
 
 ErrorRow = Row[*tuple[Any, ...]]
 _MAX_HISTORY = 50
@@ -30,12 +30,14 @@ class State(StrEnum):
 class Filter:
     is_open: bool | None = True
     is_retried: bool = False
+    is_held: bool = False
     flow: str | None = None
     step: str | None = None
     classification: str | None = None
     source: str | None = None
     outcome: str | None = None
     message: str | None = None
+    reason: str | None = None
     since: float | None = None
     until: float | None = None
 
@@ -44,7 +46,9 @@ class Filter:
             yield errors.c.state == State.OPEN if self.is_open else errors.c.state != State.OPEN
         if self.is_retried:
             yield IS_RETRIED
-        for name in ("flow", "step", "classification", "source", "outcome", "message"):
+        if self.is_held:  # as a list of ids, or the database would go through all errors in their order
+            yield errors.c.id.in_(select(errors.c.id).where(IS_HELD).correlate(None))
+        for name in ("flow", "step", "classification", "source", "outcome", "message", "reason"):
             if (wanted := getattr(self, name)) is not None:
                 yield errors.c[name] == wanted
         if self.since is not None:
@@ -54,7 +58,7 @@ class Filter:
 
 
 _IS_AMONG = IsAmongKeys(errors.c.id)
-_BRIEF = select(*(column for column in errors.c if column.name not in ("response", "data")))
+_BRIEF = select(*(column for column in errors.c if column.name not in ("request", "response", "data")))
 _OF_RECORDS = _BRIEF.where(
     errors.c.flow == bindparam("flow"),
     errors.c.step == bindparam("step"),
@@ -97,9 +101,9 @@ def supersede(connection: Connection, ids: Iterable[str]) -> None:
     update(connection, ids, superseded=True, next_retry_at=None)
 
 
-def history_with(error: ErrorRow, action: str, by: str | None) -> list[Json]:
+def history_with(error: ErrorRow, action: str, by: str | None, **more: Json) -> list[Json]:
     """The error's history with one more entry."""
-    return [*(error.history or ()), {"action": action, "by": by, "at": time.time()}][-_MAX_HISTORY:]
+    return [*(error.history or ()), {"action": action, "by": by, "at": time.time(), **more}][-_MAX_HISTORY:]
 
 
 def get(connection: Connection, error_id: str) -> ErrorRow | None:
@@ -193,5 +197,5 @@ def _may_expire(settings: Settings) -> ColumnElement[bool]:
 
 
 def _expire(connection: Connection, which: ColumnElement[bool]) -> None:
-    emptied = dict.fromkeys(("data", "edits", "response", "next_retry_at"))
+    emptied = dict.fromkeys(("data", "edits", "request", "response", "next_retry_at"))
     connection.execute(errors.update().where(which).values(expired=True, edited=False, **emptied))

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row
 
 from surefoot.flow.errors import Outcome
 from surefoot.flow.outline import Definition
+from surefoot.flow.queueing import Reason
 from surefoot.store import connections, deployments, errors, flows, iterations, ledger, runs
 from surefoot.store.errors import ErrorRow
 from surefoot.store.exports import backlog, claims, manifests
@@ -22,7 +23,9 @@ from surefoot.store.step_ids import StepIds
 AnyRow = Row[*tuple[Any, ...]]
 _DUE_AT_ONCE = 20_000
 _FOLLOW_UPS_AT_ONCE = 20
-SUPERSEDED_REASON = "The record, or a newer version of it, has been sent since. To send this one too, add --resend"
+SUPERSEDED_REASON = Reason(
+    "The record, or a newer version of it, has been sent since", "To send this one too, add --resend"
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Request:
     by: str | None = None
     resend: bool = False
     assume_done: bool = False
+    waits_for_worker: bool = False  # nobody is waiting for this manual retry
 
 
 class _Target(NamedTuple):
@@ -69,12 +73,12 @@ def by_manifest(rows: Iterable[AnyRow]) -> list[list[AnyRow]]:
     return list(groups.values())
 
 
-def retry(connection: Connection, queued: Sequence[ErrorRow], request: Request) -> tuple[Run | None, dict[str, str]]:
+def retry(connection: Connection, queued: Sequence[ErrorRow], request: Request) -> tuple[Run | None, dict[str, Reason]]:
     """Opens a run to retry errors of one manifest, and says why any were refused. Needs the flow's lock."""
     source = manifests.require(connection, queued[0].manifest)
     if (target := _target_for(connection, source, queued[0].step, request.purpose)) is None:
         reason = f"The step {queued[0].step} is gone or changed, or a write in it was renamed without `renamed_from`"
-        return None, {error.id: reason for error in queued}
+        return None, {error.id: Reason(reason) for error in queued}
     refused = _unsafe_to_retry(connection, source, queued, request)
     if not (accepted := [error for error in queued if error.id not in refused]):
         return None, refused
@@ -90,7 +94,7 @@ def retry(connection: Connection, queued: Sequence[ErrorRow], request: Request) 
 
 def _unsafe_to_retry(
     connection: Connection, source: Manifest, queued: Sequence[ErrorRow], request: Request
-) -> dict[str, str]:
+) -> dict[str, Reason]:
     refused = {error.id: SUPERSEDED_REASON for error in queued if error.superseded and not request.resend}
     if request.resend or (request.assume_done and source.is_loop):
         return refused
@@ -98,7 +102,7 @@ def _unsafe_to_retry(
     held = claims.get_many(connection, source.flow, queued[0].step, (error.identity for error in unknown))
     members = Counter(claim.token for claim in held.values())
     remedy = "go on with --assume-done" if source.is_loop else "resolve it with --delivered"
-    reason = f"Its outcome is unknown. If it did not arrive, retry it with --resend. If it did, {remedy}"
+    reason = Reason("Its outcome is unknown", f"If it did not arrive, retry it with --resend. If it did, {remedy}")
     for error in unknown:
         claim = held[error.identity]
         is_same_request = members[claim.token] == claim.members and not error.edited
@@ -176,7 +180,7 @@ def _can_resend(connection: Connection, source: Manifest, run: Run, definition: 
 def _open(connection: Connection, source: Manifest, target: _Target, request: Request) -> tuple[Run, Manifest]:
     origin, definition = runs.require(connection, source.origin), target.definition
     run_id = f"{request.purpose}-{runs.new_id()}"
-    worker_wait = 0 if request.purpose is Purpose.RETRY else WORKER_WAIT_SECONDS
+    worker_wait = 0 if request.purpose is Purpose.RETRY and not request.waits_for_worker else WORKER_WAIT_SECONDS
     run = new_run(
         origin,
         run_id,

@@ -44,8 +44,13 @@ def runs_in_doubt(connection: Connection, limit: int) -> Sequence[Row[str, str, 
 
 
 def largest_groups(connection: Connection, wanted: Filter, names: Sequence[str], limit: int | None) -> Sequence[Any]:
+    """Each row has the named columns, the id of the group's newest error, and the count."""
     columns = [errors.c[name] for name in names]
-    query = select(*columns, func.count()).where(*wanted.conditions()).group_by(*columns)
+    query = (
+        select(*columns, func.max(errors.c.id).label("newest"), func.count().label("number"))
+        .where(*wanted.conditions())
+        .group_by(*columns)
+    )
     return connection.execute(query.order_by(func.count().desc(), *columns).limit(limit)).all()
 
 

@@ -1,53 +1,90 @@
 """Edits, retries and resolves queued errors. Each public function is one transaction."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from surefoot.client.error_queue import remote_ids
 from surefoot.client.error_queue.delivered import UNSENT_EDITS, keep_edits, mark_delivered
-from surefoot.client.error_queue.models import ResolveCounts
+from surefoot.client.error_queue.models import Verdict, retry_data
+from surefoot.client.error_queue.versions import Seen
 from surefoot.exceptions import BadInputError, NotFoundError, RefusedError
 from surefoot.flow import limits, values
-from surefoot.flow.errors import Code, Outcome
+from surefoot.flow.errors import Outcome
 from surefoot.flow.masking import MASK
-from surefoot.flow.queueing import RecordStatus
+from surefoot.flow.queueing import Reason
 from surefoot.flow.record_edits import Edit, add_edits, apply_edits, digest_at, value_at
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
-from surefoot.store import errors, follow_ups, ledger, records, runs, sealing
+from surefoot.store import errors, follow_ups, ledger, records, sealing
 from surefoot.store.errors import ErrorRow, State
-from surefoot.store.exports import claims, manifests, url_versions
-from surefoot.store.exports.open_errors import is_same_record
-from surefoot.store.follow_ups import SUPERSEDED_REASON, Request
+from surefoot.store.exports import claims, holds, manifests, url_versions
+from surefoot.store.exports.open_errors import is_same_record, records_of
+from surefoot.store.follow_ups import Request
 from surefoot.store.runs import Run
 
 
-def _open_errors(connection: Connection, ids: Sequence[str], refused: dict[str, str]) -> Iterator[ErrorRow]:
+class Resolution(NamedTuple):
+    delivered: bool | None
+    by: str | None
+    remote_id: str | int | None = None
+    hold: bool = False
+
+
+def require_versions_of(ids: Iterable[str], versions: Mapping[str, str] | None) -> None:
+    """A mistyped id would leave its error unguarded."""
+    if others := (versions or {}).keys() - set(ids):
+        raise BadInputError(f"There is a version for {min(others)}, which is not among the errors")
+
+
+def lock(connection: Connection, ids: Sequence[str]) -> list[ErrorRow]:
+    """The errors, which nobody else can change until the transaction ends."""
     for flow in sorted({error.flow for error in errors.get_many(connection, ids)}):
         manifests.lock_flow(connection, flow)
-    found = {error.id: error for error in errors.get_many(connection, ids)}
+    return errors.get_many(connection, ids)
+
+
+def _open_errors(connection: Connection, ids: Sequence[str], seen: Seen) -> tuple[list[ErrorRow], dict[str, Reason]]:
+    """Those that may be acted on, and why the others may not."""
+    found = {error.id: error for error in lock(connection, ids)}
+    versioned = [error for error in found.values() if error.id in seen.versions]
+    for collection in sorted({error.collection for error in versioned if error.collection}):
+        records.lock(connection, collection)
+    current, usable, refused = records_of(connection, versioned), [], {}
     for error_id in dict.fromkeys(ids):
         if (error := found.get(error_id)) is None:
-            refused[error_id] = "There is no such error"
+            refused[error_id] = Reason("There is no such error")
+        elif change := seen.what_changed(error, current.get(error_id)):
+            refused[error_id] = Reason(change)
         elif error.state != State.OPEN:
-            refused[error_id] = "It is resolved"
+            refused[error_id] = Reason("It is resolved")
         elif error.follow_up:
-            refused[error_id] = "It is being retried. If that command was killed, run `surefoot errors retry` again"
+            advice = "If that command was killed, run `surefoot errors retry` again"
+            refused[error_id] = Reason("It is being retried", advice)
         else:
-            yield error
+            usable.append(error)
+    return usable, refused
+
+
+def _refusals(reasons: Mapping[str, Reason]) -> dict[str, Verdict]:
+    return {error_id: Verdict("refused", reason) for error_id, reason in reasons.items()}
 
 
 def edit(
-    connection: Connection, error_id: str, change: Callable[[Json], Iterable[Edit]], by: str | None, settings: Settings
+    connection: Connection,
+    error_id: str,
+    change: Callable[[Json], Iterable[Edit]],
+    by: str | None,
+    seen: Seen,
+    settings: Settings,
 ) -> None:
-    refused: dict[str, str] = {}
-    is_open = bool(list(_open_errors(connection, [error_id], refused)))
+    _, refused = _open_errors(connection, [error_id], seen)
     error = errors.get(connection, error_id)
-    if error is None or not is_open:
-        kind = RefusedError if error else NotFoundError
-        raise kind(f"The error {error_id} cannot be edited: {refused[error_id].lower()}")
+    if error is None or refused:
+        kind, cause = RefusedError if error else NotFoundError, refused[error_id].cause
+        raise kind(f"The error {error_id} cannot be edited: {cause[0].lower()}{cause[1:]}")
     if errors.is_expired(error, settings):
         raise RefusedError(f"The error {error_id} cannot be edited: its data is past retention")
     if manifests.removed_identity(error.subject):
@@ -55,7 +92,7 @@ def edit(
     claim = claims.get_many(connection, error.flow, error.step, [error.identity]).get(error.identity)
     if claim and claim.manifest:  # a successful send would close the error and lose the edit
         raise RefusedError(f"The error {error_id} cannot be edited: a run is sending its record right now")
-    shown = sealing.as_shown(exact := values.load(error.data))
+    shown = sealing.as_shown(exact := retry_data(error, records_of(connection, [error]).get(error_id)))
     edited = apply_edits(exact, more := list(change(shown)))
     for one in more:
         if MASK in values.dump_text(one) and value_at(shown, one["at"]) != value_at(exact, one["at"]):
@@ -63,10 +100,10 @@ def edit(
             raise BadInputError(f"`{place}` has {MASK} in place of a secret, which would be sent. Write it out in full")
     if error.collection and not isinstance(edited, dict):
         raise BadInputError(f"A record must be a mapping, not {values.kind_of(edited)}")
-    if len(data := values.dump(edited)) > limits.INPUT_BYTES:
+    if len(values.dump(edited)) > limits.INPUT_BYTES:
         raise BadInputError(f"The data is larger than the limit of {limits.INPUT_BYTES // limits.MB} MB")
     edits = add_edits(error.edits, _with_original_digests(connection, error, more))
-    history = errors.history_with(error, "edited", by)
+    history, data = errors.history_with(error, "edited", by), values.dump(apply_edits(values.load(error.data), more))
     errors.update(connection, [error_id], edits=edits, edited=True, data=data, history=history)
     remote_ids.recheck(connection, error)
 
@@ -88,68 +125,51 @@ def _with_original_digests(connection: Connection, error: ErrorRow, edits: list[
 
 
 def open_retries(
-    connection: Connection, ids: Sequence[str], request: Request, settings: Settings
-) -> tuple[list[Run], dict[str, str]]:
-    refused: dict[str, str] = {}
-    candidates, opened = list(_open_errors(connection, ids, refused)), []
-    refused |= {error.id: "Its data is past retention" for error in candidates if errors.is_expired(error, settings)}
+    connection: Connection, ids: Sequence[str], request: Request, seen: Seen, settings: Settings
+) -> tuple[list[Run], dict[str, Verdict]]:
+    (candidates, refused), opened = _open_errors(connection, ids, seen), []
+    refused |= {one.id: Reason("Its data is past retention") for one in candidates if errors.is_expired(one, settings)}
     # Two errors of one record would each wait for the other, or send it twice.
     newest = {(one.flow, one.step, one.subject): one.id for one in sorted(candidates) if one.id not in refused}
     older = (one for one in candidates if newest.get((one.flow, one.step, one.subject), one.id) != one.id)
-    refused |= {one.id: "A newer error of the same record is retried in its place" for one in older}
+    refused |= {one.id: Reason("A newer error of the same record is retried in its place") for one in older}
     for queued in follow_ups.by_manifest(sorted(one for one in candidates if one.id not in refused)):
         run, also_refused = follow_ups.retry(connection, queued, request)
         opened += [run] if run else []
         refused |= also_refused
-    return opened, refused
-
-
-def count_retried(connection: Connection, run_id: str) -> tuple[int, int, dict[str, str]]:
-    """Returns how many succeeded, how many failed, and why the others were not sent."""
-    run = runs.require(connection, run_id)
-    retries = (one for one in manifests.of_run(connection, run_id) if one.retries_errors)
-    rows = [row for manifest in retries for row in manifests.logged(connection, manifest)]
-    why = {
-        RecordStatus.HELD: "Another run is sending this record or has settled it, or it has left its collection",
-        RecordStatus.UNSENT: "The retry ended before its turn, or a rate limit outlasted it",
-    }
-    if run.error:
-        why[RecordStatus.UNSENT] = run.error.message
-    succeeded = sum(row.status in (RecordStatus.SENT, RecordStatus.HANDLED, RecordStatus.UNCHANGED) for row in rows)
-    reasons = {row.error_id: why[row.status] for row in rows if row.status in why}
-    still_open = (row.error_id for row in rows if row.status in (RecordStatus.FAILED, RecordStatus.HELD))
-    for error in errors.get_many(connection, still_open):
-        if error.code == Code.SUPERSEDED or (error.superseded and error.id in reasons):
-            reasons[error.id] = SUPERSEDED_REASON
-    return succeeded, sum(row.status == RecordStatus.FAILED and row.error_id not in reasons for row in rows), reasons
+    return opened, _refusals(refused)
 
 
 def resolve(
-    connection: Connection,
-    ids: Sequence[str],
-    delivered: bool | None,
-    by: str | None,
-    settings: Settings,
-    remote_id: Json = None,
-) -> ResolveCounts:
-    counts = ResolveCounts()
-    for error in list(_open_errors(connection, ids, counts.reasons)):
+    connection: Connection, ids: Sequence[str], resolution: Resolution, seen: Seen, settings: Settings
+) -> dict[str, Verdict]:
+    usable, refused = _open_errors(connection, ids, seen)
+    verdicts = _refusals(refused)
+    for error in usable:
         try:
-            if remark := _resolve_one(connection, error, delivered, by, settings, remote_id):
-                counts.reasons[error.id] = f"Resolved, but {remark}"
-            counts.resolved += 1
+            remark = _resolve_one(connection, error, resolution, settings)
+            verdicts[error.id] = Verdict("resolved", Reason(f"Resolved, but {remark}") if remark else None)
         except RefusedError as refusal:
-            counts.reasons[error.id] = str(refusal)
-    counts.refused = len(set(ids)) - counts.resolved
-    return counts
+            (reason,) = refusal.args
+            verdicts[error.id] = Verdict("refused", reason if isinstance(reason, Reason) else Reason(reason))
+    return verdicts
 
 
-def _resolve_one(
-    connection: Connection, error: ErrorRow, delivered: bool | None, by: str | None, settings: Settings, remote_id: Json
-) -> str:
+def release(connection: Connection, ids: Sequence[str], by: str | None) -> int:
+    """Returns how many were held."""
+    held = [error for error in lock(connection, ids) if error.hold]
+    for error in held:
+        errors.update(connection, [error.id], hold=None, history=errors.history_with(error, "released", by))
+        remote_ids.recheck(connection, error)
+    return len(held)
+
+
+def _resolve_one(connection: Connection, error: ErrorRow, resolution: Resolution, settings: Settings) -> str:
+    delivered, by, remote_id, hold = resolution
     is_unknown = error.outcome == Outcome.UNKNOWN
     if is_unknown and delivered is None:
-        raise RefusedError("Its outcome is unknown. Check whether it arrived, and add --delivered or --not-delivered")
+        advice = "Check whether it arrived, and add --delivered or --not-delivered"
+        raise RefusedError(Reason("Its outcome is unknown", advice))
     held = claims.get_many(connection, error.flow, error.step, [error.identity]).values()
     claim = next((one for one in held if one.error_id == error.id), None)
     remark = UNSENT_EDITS if error.edited else ""
@@ -159,6 +179,10 @@ def _resolve_one(
     elif error.collection and delivered is False and error.edits:
         keep_edits(connection, error)
         remark = ""
+    elif delivered and is_unknown and (source := manifests.get(connection, error.manifest)) and source.is_loop:
+        remark = "the rest of its iteration has not run"
+    if hold:
+        holds.place(connection, error)
     if known:
         remote_ids.store_delivery(connection, error, known)
     remote_ids.recheck(connection, error)
@@ -171,6 +195,7 @@ def _resolve_one(
         claims.delete(connection, error.flow, error.step, [claim.identity] if claim else [])
         ledger.decide(connection, ledger.of_error(connection, error.id), arrived=bool(delivered))
     action = {None: "resolved", True: "resolved as delivered", False: "resolved as not delivered"}[delivered]
+    action += " and held" if hold else ""
     errors.update(connection, [error.id], history=errors.history_with(error, action, by))
     errors.resolve(connection, [error.id], State.USER)
     return remark

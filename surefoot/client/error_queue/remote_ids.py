@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from surefoot.client.error_queue.delivered import newest_step
 from surefoot.exceptions import RefusedError
 from surefoot.flow import values
-from surefoot.flow.queueing import Source
+from surefoot.flow.queueing import Reason, Source
 from surefoot.flow.sync_rule import SyncAction, Synced, SyncStatus
 from surefoot.flow.values import Json
 from surefoot.store import changes
@@ -35,10 +35,12 @@ def after_delivery(connection: Connection, error: ErrorRow, remote_id: Json, *, 
 
 def _remote_id(connection: Connection, error: ErrorRow, stored: Json, given: Json) -> Json:
     if stored is None and given is None:
-        raise RefusedError("It is a create, so the id that it got is needed. Add --remote-id")
+        raise RefusedError(Reason("It is a create, so the id that it got is needed", "Add --remote-id"))
     if stored is not None:
         if given is not None and values.as_text(given) != values.as_text(stored):
-            raise RefusedError("The record has another remote id already. To replace that, use `surefoot sync link`")
+            raise RefusedError(
+                Reason("The record has another remote id already", "To replace that, use `surefoot sync link`")
+            )
         return stored
     # A command line has only text. The id goes into JSON as the step's other ids do.
     is_whole_number = isinstance(given, str) and given.isdecimal() and str(int(given)) == given

@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 from collections import Counter
+from datetime import UTC, datetime
 from typing import Literal
 
 from fastapi import Request, Response
 
 from surefoot.client.client import Client
+from surefoot.client.error_queue.bulk import JOB_KIND
 from surefoot.client.error_queue.models import QueuedError
 from surefoot.exceptions import NotFoundError
 from surefoot.flow.outline import Entry, outline
@@ -26,26 +28,29 @@ async def error_queue(
     client: TheClient,
     request: Request,
     filters: QueryFilters,
-    status: Literal["open", "resolved", "retried"] = "open",
+    status: Literal["open", "resolved", "retried", "held"] = "open",
     error: str | None = None,
     cursor: str | None = None,
 ) -> Response:
-    zone = zone_of(request)
+    zone, seen_at = zone_of(request), datetime.now(UTC).isoformat()
+    jobs = await client.jobs.recent(JOB_KIND)  # first, so that the list is not older than a job that is shown as ended
     filters["since"], filters["until"] = (with_zone(request.query_params.get(end), zone) for end in ("since", "until"))
-    found, groups, by_step, retried, flow_names = await asyncio.gather(
+    found, groups, by_step, retried, held, flow_names = await asyncio.gather(
         client.errors.list(status=status, limit=PAGE_SIZE + 1, before=cursor, **filters),
         client.errors.groups(_MOST_GROUPS if status == "open" else 0, **filters),
         # One pass over the errors gives both the tabs' counts and the steps to choose from.
         client.overview.count_errors("state", "flow", "step", status="all", **(filters | {"step": None})),
         client.overview.count_errors(status="retried", **filters),
+        client.overview.count_errors(status="held", **filters),
         client.overview.flow_names(),
     )
-    counts = Counter(open=0, resolved=0, retried=retried[()])
+    counts = Counter(open=0, resolved=0, retried=retried[()], held=held[()])
     for (state, _, step), number in by_step.items():
         if (filters["step"] or step) == step:
             counts["open" if state == "open" else "resolved"] += number
     selected = await client.errors.get(error) if error else None
     its_step = selected and await _step_of(client, selected)
+    is_waiting = selected and selected.status == "open" and not selected.retrying
     return render(
         request,
         "errors.html",
@@ -60,7 +65,10 @@ async def error_queue(
             "classification": list(Classification),
             "source": list(Source),
         },
+        jobs=jobs,
+        seen_at=seen_at,
         selected=selected,
+        preview=await client.errors.preview(error) if error and is_waiting else None,
         # In a loop, confirming that a write arrived is not enough: the rest of the iteration must still run.
         is_from_loop=its_step and its_step.type == "loop",
         keeps_ids=its_step and its_step.type == "export" and "remote_id" in its_step.written,

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import Annotated, Any, TypeAlias, cast
+from typing import Annotated, Any, Literal, TypeAlias, cast
 
 from anyio import from_thread
 from fastapi import Depends, Request, Response
@@ -12,7 +12,15 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field, StrictInt, StrictStr
 
 from surefoot.client.client import Client
-from surefoot.client.error_queue.models import ErrorStats, Filters, QueuedError, ResolveCounts, RetryCounts
+from surefoot.client.error_queue.models import (
+    ErrorStats,
+    Filters,
+    QueuedError,
+    ResolveCounts,
+    RetryCounts,
+    RetryPreview,
+)
+from surefoot.client.jobs import Job
 from surefoot.exceptions import BadInputError
 from surefoot.flow import limits, values
 from surefoot.formats import Format, write_records
@@ -35,6 +43,7 @@ class Where(Body):
     source: str | None = None
     outcome: str | None = None
     message: str | None = None
+    reason: str | None = None
     since: str | None = None
     until: str | None = None
 
@@ -44,10 +53,14 @@ class Selection(Body):
 
     ids: Annotated[list[str], Field(fail_fast=True)] | None = None
     all: Where | None = None
+    versions: dict[str, str] | None = Field(None, description="By id. An error that has another by now is refused.")
 
-    async def pick(self, client: Client) -> list[str]:
+    def require_one_way(self) -> None:
         if (self.ids is None) == (self.all is None):
             raise BadInputError("Give either `ids` or `all`")
+
+    async def pick(self, client: Client) -> list[str]:
+        self.require_one_way()
         return await client.errors.ids(**self.all.model_dump()) if self.all else self.ids or []
 
 
@@ -59,6 +72,18 @@ class Retries(Selection):
 class Resolutions(Selection):
     delivered: bool | None = None
     remote_id: StrictStr | StrictInt | None = None
+    hold: bool = False
+
+
+class BulkAction(Selection):
+    action: Literal["retry", "resolve"]
+    arrived: bool | None = Field(None, description="Whether those of unknown outcome arrived.")
+    hold: bool = False
+    seen_at: str | None = Field(None, description="Errors that are newer, or were acted on since, are left alone.")
+
+
+class Releases(Body):
+    ids: Annotated[list[str], Field(fail_fast=True)]
 
 
 async def _filters(where: Annotated[Where, Depends()]) -> Filters:
@@ -108,28 +133,57 @@ async def get_error(client: TheClient, error_id: str) -> QueuedError:
     return await client.errors.get(error_id)
 
 
+@route("GET", "/errors/{error_id}/preview", Right.VIEW)
+async def preview_retry(client: TheClient, error_id: str) -> RetryPreview:
+    """Shows what a retry would send now, and how that differs from what failed."""
+    return await client.errors.preview(error_id)
+
+
 @route("PUT", "/errors/{error_id}/data", Right.EDIT_RETRY_DATA, document="The whole retry data, as JSON.")
-async def edit_error(client: TheClient, caller: Caller, error_id: str, request: Request) -> QueuedError:
+async def edit_error(
+    client: TheClient, caller: Caller, error_id: str, request: Request, version: str | None = None
+) -> QueuedError:
     try:
         data = values.parse((await read_body(request, limits.INPUT_BYTES)).decode())
     except ValueError as error:
         raise BadInputError(f"The retry data is not JSON: {error}") from None
-    return await client.errors.edit(error_id, data, by=caller.name)
+    return await client.errors.edit(error_id, data, by=caller.name, version=version)
 
 
 @route("POST", "/errors/retry", Right.MANAGE)
 async def retry_errors(client: TheClient, caller: Caller, body: Retries) -> RetryCounts:
     """Retries errors, and answers when all have been tried."""
     ids = await body.pick(client)
-    return await client.errors.retry(ids, resend=body.resend, assume_done=body.assume_done, by=caller.name)
+    return await client.errors.retry(
+        ids, resend=body.resend, assume_done=body.assume_done, by=caller.name, versions=body.versions
+    )
 
 
 @route("POST", "/errors/resolve", Right.MANAGE)
 async def resolve_errors(client: TheClient, caller: Caller, body: Resolutions) -> ResolveCounts:
     """Closes errors without sending. An error whose outcome is unknown needs `delivered`."""
     return await client.errors.resolve(
-        await body.pick(client), delivered=body.delivered, remote_id=body.remote_id, by=caller.name
+        await body.pick(client),
+        delivered=body.delivered,
+        remote_id=body.remote_id,
+        hold=body.hold,
+        by=caller.name,
+        versions=body.versions,
     )
+
+
+@route("POST", "/errors/bulk", Right.MANAGE, status=202)
+async def start_bulk_action(client: TheClient, caller: Caller, body: BulkAction) -> Job:
+    """Starts a job that retries or resolves errors, or joins the same one if it is under way."""
+    body.require_one_way()
+    options = body.model_dump(exclude={"all"}) | (body.all.model_dump() if body.all else {})
+    return await client.errors.bulk.start(**options, by=caller.name)
+
+
+@route("POST", "/errors/release", Right.MANAGE)
+async def release_holds(client: TheClient, caller: Caller, body: Releases) -> dict[str, int]:
+    """Lifts holds, so that the next run sends their records."""
+    return {"released": await client.errors.release(body.ids, by=caller.name)}
 
 
 @route("GET", "/records/{collection}", Right.VIEW)

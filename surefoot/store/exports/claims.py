@@ -15,7 +15,7 @@ from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.write_protocol import Abilities, Action, StoredWrite, WriteState, next_action
 from surefoot.store import errors, records
 from surefoot.store.database import IsAmongKeys, upsert, with_keys
-from surefoot.store.exports import backlog, manifests, sync_plans
+from surefoot.store.exports import backlog, holds, manifests, sync_plans
 from surefoot.store.exports.manifests import Manifest, ManifestEntry, Purpose
 from surefoot.store.exports.open_errors import OpenErrors
 from surefoot.store.exports.url_versions import UrlDecision, UrlVersions, UrlWrite
@@ -192,6 +192,7 @@ class _ClaimDecider:
         if matching is not None and manifest.collection:
             records.lock(connection, manifest.collection)
             self._versions = matching.versions(connection, (entry.key for entry in entries))
+        self._on_hold = set() if manifest.purpose == Purpose.RETRY else holds.among(connection, manifest, entries)
         self._outdated = sync_plans.outdated(connection, manifest, entries)
 
     def decide(self, entry: ManifestEntry, request: ClaimRequest) -> ClaimResult:
@@ -233,10 +234,11 @@ class _ClaimDecider:
         return ClaimResult.TAKEN if is_current else ClaimResult.CHANGED
 
     def _is_wanted(self, entry: ManifestEntry) -> bool:
-        return self._versions is None or entry.is_removal or entry.key in self._versions
+        is_listed = self._versions is None or entry.is_removal or entry.key in self._versions
+        return is_listed and entry.subject not in self._on_hold
 
     def _drop(self, entry: ManifestEntry, *, is_in_doubt: bool) -> ClaimResult:
-        """The record no longer matches the search, so its backlog entry and its automatic retry are dropped."""
+        """The record is on hold or no longer matches the search, so its backlog entry and automatic retry go."""
         if entry.from_backlog:
             backlog.remove(self._connection, self._manifest, [entry.subject])
         if entry.error_id and self._manifest.purpose == Purpose.AUTO_RETRY:

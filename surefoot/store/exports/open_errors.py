@@ -6,14 +6,25 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from surefoot.flow.record_edits import Edit, add_edits
-from surefoot.store import errors, runs
+from surefoot.store import errors, records, runs
 from surefoot.store.errors import ErrorRow
-from surefoot.store.exports.manifests import Manifest, ManifestEntry
+from surefoot.store.exports.manifests import Manifest, ManifestEntry, record_key
+from surefoot.store.records import Record
 
 
 def is_same_record(error: ErrorRow, other: ManifestEntry | ErrorRow) -> bool:
     """Compares the key in a collection, else an `id` that was unique in its list, else the content."""
     return bool(error.subject == other.subject or error.work == other.work)
+
+
+def records_of(connection: Connection, rows: Sequence[ErrorRow]) -> dict[str, Record]:
+    """By error id, the records that are in their collection."""
+    found = {}
+    for collection in {row.collection for row in rows if row.collection}:
+        keys = {row.id: record_key(row.subject) for row in rows if row.collection == collection}
+        current = records.get_many(connection, collection, set(keys.values()))
+        found |= {error_id: current[key] for error_id, key in keys.items() if key in current}
+    return found
 
 
 class OpenErrors:

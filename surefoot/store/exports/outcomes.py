@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from surefoot.flow import values
+from surefoot.flow.error_reasons import reason_of
 from surefoot.flow.errors import Code, Failure, Outcome
 from surefoot.flow.queueing import Classification, RecordStatus, Source, classify, hint_in_queue, source_of
 from surefoot.flow.record_edits import apply_edits
@@ -39,6 +40,7 @@ class Result:
     status_code: int | None = None
     response: Json = None
     rule: int | None = None
+    request: Json = None  # masked, of a record that has failed
     # These are for a step that remembers what it has sent.
     remote_id: Json = None
     is_refused: bool = False
@@ -158,7 +160,7 @@ class _Settlement:
         were_sent = apply_edits(sent, edits) == sent
         self._close_others(result, own, resolves=resolves)
         if own and manifest.retries_errors:
-            self._count_retry(own)
+            self._count_retry(own, result)
         if result.is_done:
             self._edits[entry.n] = edits if were_sent else None
             by = State.USER if manifest.purpose == Purpose.RETRY else State.AUTO
@@ -168,6 +170,8 @@ class _Settlement:
         is_edited = bool(edits) and not (were_sent and (manifest.retries_errors or result.is_unknown))
         data = {"edits": edits or None, "edited": is_edited, "data": values.dump(apply_edits(sent, edits))}
         data["superseded"] = result.is_superseded or bool(own and own.superseded)
+        if result.request or not own:
+            data["request"] = result.request
         if own:
             auto_retries = own.auto_retries + (manifest.purpose == Purpose.AUTO_RETRY)
             errors.update(self._connection, [own.id], **data, **self._describe(result, claim, auto_retries))
@@ -190,9 +194,10 @@ class _Settlement:
             newer = {error.id for error in others if error.subject == result.entry.subject} - older
             errors.supersede(self._connection, newer if resolves else older | newer)
 
-    def _count_retry(self, error: ErrorRow) -> None:
+    def _count_retry(self, error: ErrorRow, result: Result) -> None:
         action = "retried" if self._manifest.purpose == Purpose.RETRY else "retried automatically"
-        history, count = errors.history_with(error, action, self._manifest.requested_by), error.retry_count + 1
+        rule = {"rule": result.rule} if result.status is RecordStatus.HANDLED else {}
+        history, count = errors.history_with(error, action, self._manifest.requested_by, **rule), error.retry_count + 1
         errors.update(self._connection, [error.id], retry_count=count, edited=False, follow_up=None, history=history)
 
     def _add_error(self, result: Result, claim: Claim, data: dict[str, Any]) -> str:
@@ -215,6 +220,7 @@ class _Settlement:
             "source": result.source or source_of(error),
             "code": error.code,
             "message": error.message.replace("\0", ""),
+            "reason": reason_of(error.message, result.response, result.entry.data),
             "outcome": error.outcome,
             "hint": hint_in_queue(error).replace("\0", ""),
             "status_code": result.status_code,

@@ -114,6 +114,7 @@ backlog = Table(
 
 # A query uses the partial index only if it has exactly this text. `errand` is the stored name of `follow_up`.
 IS_RETRIED = text("(retry_count > 0 OR errand IS NOT NULL OR next_retry_at IS NOT NULL)")
+IS_HELD = text("hold IS NOT NULL")
 
 errors = Table(
     "errors",
@@ -145,14 +146,18 @@ errors = Table(
     Column("errand", Text, key="follow_up"),  # the run that is retrying it
     Column("created_at", Double, nullable=False),
     Column("resolved_at", Double),
+    Column("reason", DiagnosticText, nullable=False, server_default=""),  # see `error_reasons`
+    Column("hold", Text),  # see `holds`
     Column("hint", DiagnosticText, nullable=False),
     Column("history", Json),  # who edited, retried and resolved it
     Column("edits", KeptJson),
+    Column("request", DiagnosticJson),  # the last that was sent
     Column("response", DiagnosticJson),
     Column("data", KeptData),
     Index("errors_by_state", "state", "id"),
     Index("errors_by_step", "flow", "step", "state", "id"),
-    Index("errors_by_kind", "state", "flow", "step", "classification", "source", "outcome", "message", "id"),
+    Index("errors_by_kind", "state", "flow", "step", "classification", "source", "outcome", "reason", "id"),
+    Index("errors_held", "subject", sqlite_where=IS_HELD, postgresql_where=IS_HELD),
     Index("errors_retried", "id", sqlite_where=IS_RETRIED, postgresql_where=IS_RETRIED),
     Index("errors_by_record", "flow", "step", "identity"),
     Index("errors_by_origin", "origin"),

@@ -5,7 +5,7 @@ import pytest
 from playwright.async_api import expect
 
 from surefoot.flow.values import ExactFloat
-from tests.support.api import DROP, reply
+from tests.support.api import DROP, Gate, reply
 from tests.support.exports import by_id, export, orders, sent, stored
 from tests.support.pages import button, in_dialog, link
 
@@ -38,7 +38,9 @@ async def test_a_record_is_edited_and_retried_and_the_counts_move(page, fail, ap
     await page.get_by_label("units").fill("2")
     await page.get_by_label("zip").fill("02134")
     await link(page, "b").click()
-    await in_dialog(page, "Go back").click()
+    await expect(page.get_by_label("zip")).to_have_value("2134")
+    await link(page, "a (not saved)").click()
+    await expect(page.get_by_label("zip")).to_have_value("02134")
     await button(page, "Save").click()
     dot = page.get_by_role("img", name="Edited, and not yet retried")
     await expect(dot).to_have_count(1)
@@ -98,7 +100,7 @@ async def test_an_iteration_whose_write_arrived_goes_on(page, run, api):
         steps:
           each:
             type: loop
-            items: [{id: a}]
+            items: [{id: a}, {id: b}]
             on_item_error: queue
             steps: {pay: {type: http, method: POST, url: API/pay}, tell: {type: http, method: POST, url: API/tell}}
         """
@@ -106,9 +108,70 @@ async def test_an_iteration_whose_write_arrived_goes_on(page, run, api):
     await page.goto("/errors")
     await link(page, "a").click()
     await button(page, "Yes, it arrived. Go on from there").click()
+    await button(page, "Resolve all 1").click()
+    await page.get_by_label("Yes", exact=True).check()
+    await in_dialog(page, "Resolve").click()
     await expect(page.get_by_text("No open errors")).to_be_visible()
-    assert api.hits("/pay") == 1
-    assert api.hits("/tell") == 1
+    assert api.hits("/pay") == 2
+    assert api.hits("/tell") == 2
+
+
+async def test_the_panel_tells_what_is_sent_what_handled_it_and_what_the_next_run_does(page, load, run, api, client):
+    flow = export("failure_updates: [{status: 409}],")
+    await load(orders("a", "b"))
+    api.script("/orders", 400, 400, 409)
+    await run(flow)
+    await load([{"id": "a", "status": "cancelled"}])
+    await page.goto("/errors")
+    await link(page, "a").click()
+    await expect(page.locator("#preview")).to_contain_text(re.compile("no longer matches.*POST.*body.status", re.S))
+    await button(page, "Retry").click()
+    await expect(page.locator("#toasts")).to_contain_text("refused with 409, and handled by failure rule 1")
+    await link(page, "b").click()
+    await button(page, "Resolve").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("The next run will send this record again.")
+    await page.get_by_label("Hold it until it changes").check()
+    await in_dialog(page, "Resolve").click()
+    await button(page, "Lift the hold").click()
+    await expect(page.get_by_role("complementary")).to_contain_text(
+        re.compile("and held by ops.*Released by ops", re.S)
+    )
+
+
+async def test_a_typed_fix_outlasts_a_reload_a_stale_save_and_the_errors_end(page, fail, client, api):
+    await fail(orders("a", zip="1", city="?"), 400)
+    (error,) = await client.errors.list()
+    page.on("dialog", lambda leaving: leaving.accept())
+    await page.goto(f"/errors?error={error.id}")
+    await page.get_by_label("zip").fill("2")
+    await client.errors.set_fields(error.id, {"city": "Oslo"}, by="lead")
+    await page.reload()
+    await button(page, "Save").click()
+    await expect(page.get_by_role("alert").filter(has_text="it was edited by lead")).to_be_in_viewport()
+    await button(page, "Save").click()
+    await expect(page.locator("#toasts")).to_contain_text("Saved")
+    assert (await client.errors.get(error.id)).data == orders("a", zip="2", city="Oslo")[0]
+    await page.get_by_label("zip").fill("3")
+    await client.errors.resolve([error.id], by="lead")
+    await button(page, "Retry").click()
+    await expect(page.locator("#toasts")).to_contain_text("it was resolved by lead")
+    await expect(page.locator("#unsaved")).to_contain_text('"zip": 3')
+    assert len(api.log) == 1
+
+
+async def test_a_bulk_retry_outlives_its_page_whatever_was_double_clicked(page, fail, api, monkeypatch):
+    monkeypatch.setattr("surefoot.store.jobs.SLICE", 2)
+    await fail(orders(*"abc"), 400)
+    api.script("/orders", gate := Gate())
+    await page.goto("/errors")
+    await button(page, "Retry all 3").dblclick()
+    await in_dialog(page, "Retry").dblclick()
+    await expect(page.get_by_role("dialog")).to_contain_text("3 to go")
+    await page.reload()
+    await expect(page.get_by_role("progressbar")).to_be_visible()
+    gate.open()
+    await expect(page.get_by_role("region", name="Retry 3 errors")).to_contain_text("3 succeeded")
+    assert sent(api) == dict.fromkeys("abc", 2)
 
 
 async def test_what_matches_is_downloaded_with_formulas_as_text(page, fail, monkeypatch):

@@ -30,7 +30,7 @@ from surefoot.store.exports import manifests, outcomes
 def export_activity(services: Services, senders: Mapping[str, Prepare]) -> Callable[..., Awaitable[Any]]:
     @activity.defn(name="export")
     async def run(call: StepCall) -> StepResult:
-        export = await with_heartbeats(services.database.write(_begin, services, call, senders), services)
+        export = await with_heartbeats(services.database.write(begin_export, services, call, senders), services)
         if export:
             await with_heartbeats(sync_start.finish_listing(export), services)
             dispatcher = Dispatcher(export)
@@ -41,7 +41,7 @@ def export_activity(services: Services, senders: Mapping[str, Prepare]) -> Calla
     return run
 
 
-def _begin(
+def begin_export(
     connection: Connection, services: Services, call: StepCall, senders: Mapping[str, Prepare]
 ) -> ExportContext | None:
     context: StepContext[ExportStep] = StepContext(services, connection, call)

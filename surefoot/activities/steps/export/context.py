@@ -79,7 +79,7 @@ class ExportContext:
         prepares: Mapping[str, Prepare],
     ) -> None:
         self.context, self.step, self.database = context, context.step, context.database
-        self.manifest, self._attempt = manifest, attempt
+        self.manifest, self.search, self._attempt = manifest, search, attempt
         self.counts = manifests.count(context.connection, manifest)
         context.names["now"] = format_time(manifest.work_time)
         self.halt: Exception | None = None  # once it is set, nothing new is sent

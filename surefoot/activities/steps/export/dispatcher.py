@@ -41,7 +41,7 @@ class Dispatcher:
     def __init__(self, export: ExportContext) -> None:
         self._export, self._database = export, export.database
         self._sends: dict[asyncio.Task[None], ExportSend] = {}
-        self._send_type = FileSend if export.step.upload else ExportSend
+        self.send_type = FileSend if export.step.upload else ExportSend
         self._latest: dict[str, asyncio.Task[None]] = {}  # by identity
         self._planning: set[asyncio.Task[dict[int, planning.Prepared]]] = set()
         export.on_halt, export.send_later = self._cancel_unsent, self._send_later
@@ -122,10 +122,10 @@ class Dispatcher:
         """The requests in doubt come first, each with the same records as before."""
         export, size = self._export, self._export.step.batch or 1
         in_doubt: set[int] = set()
-        for claims_of in await self._database.read(self._requests_in_doubt):
+        for claims_of in await self._database.read(self.requests_in_doubt):
             in_doubt.update(claims_of)
-            yield await self._database.read(self._restore_send, claims_of)
-        after, batcher = -1, Batcher(export, self._send_type)
+            yield self.send_type(export, *await self._database.read(self.restore, claims_of))
+        after, batcher = -1, Batcher(export, self.send_type)
         while found := await self._database.read(export.read_unsent, after, max(size, _READ_AT_ONCE)):
             after, entries = found[-1].n, [entry for entry in found if entry.n not in in_doubt]
             prepared = await self._plan(batcher.to_plan_ahead(entries))
@@ -144,7 +144,7 @@ class Dispatcher:
         await asyncio.wait(self._planning)
         return {} if task.cancelled() else task.result()
 
-    def _requests_in_doubt(self, connection: Connection) -> list[dict[int, Claim]]:
+    def requests_in_doubt(self, connection: Connection) -> list[dict[int, Claim]]:
         manifest = self._export.manifest
         found = {claim.n: claim for claim in claims.in_flight(connection, manifest)}
         if manifest.retries_errors:
@@ -157,7 +157,7 @@ class Dispatcher:
             requests.setdefault(claim.token, {})[n] = claim
         return list(requests.values())
 
-    def _restore_send(self, connection: Connection, claims_of: dict[int, Claim]) -> ExportSend:
+    def restore(self, connection: Connection, claims_of: dict[int, Claim]) -> tuple[list[ManifestEntry], EarlierSend]:
         manifest, (first, claim) = self._export.manifest, next(iter(claims_of.items()))
         entries = self._export.read(connection, claims_of)
         for entry in entries:
@@ -169,12 +169,12 @@ class Dispatcher:
         last = last or (Failure(Code(queued.code), queued.message, queued.hint) if queued else None)
         error_ids = (one.error_id for one in claims_of.values() if one.error_id)
         is_edited = any(error.edited for error in errors.get_many(connection, error_ids))
-        return self._send_type(self._export, entries, EarlierSend(claims_of, last, is_edited))
+        return entries, EarlierSend(claims_of, last, is_edited)
 
     def _send_later(self, entries: list[ManifestEntry]) -> None:
         size = self._export.step.batch or 1
         for start in range(0, 0 if self._export.halt else len(entries), size):
-            self._launch(self._send_type(self._export, entries[start : start + size]), after=0.05)
+            self._launch(self.send_type(self._export, entries[start : start + size]), after=0.05)
 
     def _launch(self, send: ExportSend, after: float = 0) -> None:
         export = self._export

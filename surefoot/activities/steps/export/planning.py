@@ -19,7 +19,7 @@ from surefoot.flow.sync_rule import DELETION, SyncAction, Synced, SyncPlan, Sync
 from surefoot.flow.values import Json
 from surefoot.store import records
 from surefoot.store.exports import synced
-from surefoot.store.exports.manifests import ManifestEntry
+from surefoot.store.exports.manifests import Manifest, ManifestEntry
 from surefoot.store.exports.outcomes import Result
 
 Prepared: TypeAlias = dict[str, Json] | PreparationError
@@ -32,8 +32,17 @@ async def plan(export: ExportContext, entries: Sequence[ManifestEntry]) -> dict[
     for start in range(0, len(entries), _PLANNED_AT_ONCE):
         # An earlier version of a record may just have been settled. The wait also keeps transactions small.
         await export.flush()
-        found |= await _Planner(export).plan(entries[start : start + _PLANNED_AT_ONCE])
+        found |= await _Planner(export, export.manifest).plan(entries[start : start + _PLANNED_AT_ONCE])
     return found
+
+
+def plan_one(
+    connection: Connection, export: ExportContext, manifest: Manifest, entry: ManifestEntry, names: dict[str, Json]
+) -> dict[str, Json]:
+    """Like `plan`, for an entry that is prepared, and by the rule for `manifest`. Raises PreparationError."""
+    planner = _Planner(export, manifest)
+    known, owners = planner.read_known(connection, [entry])
+    return planner.decide(entry, known[entry.n], names, owners)
 
 
 def restore_plans(connection: Connection, export: ExportContext, entries: Sequence[ManifestEntry]) -> None:
@@ -60,8 +69,8 @@ async def digest_updates(export: ExportContext, results: Sequence[Result], prepa
 
 
 class _Planner:
-    def __init__(self, export: ExportContext) -> None:
-        self._export, self._step, self._manifest = export, export.step, export.manifest
+    def __init__(self, export: ExportContext, manifest: Manifest) -> None:
+        self._export, self._step, self._manifest = export, export.step, manifest
         self._turns = asyncio.Semaphore(export.concurrency)
         self._rule = SyncRule(
             only_changed=self._step.only_changed,
@@ -78,17 +87,21 @@ class _Planner:
         else:
             outcomes = [await self._prepare(entry) for entry in entries]
         found = {entry.n: outcome for entry, outcome in zip(entries, outcomes, strict=True)}
-        known, owners = await self._export.database.read(self._read_known, entries)
+        known, owners = await self._export.database.read(self.read_known, entries)
         for entry in entries:
             entry.plan = None
             if isinstance(names := found[entry.n], PreparationError):
                 continue
             try:
-                own = known[entry.n]
-                found[entry.n] = self._remove(entry, own) if entry.is_removal else self._send(entry, own, names, owners)
+                found[entry.n] = self.decide(entry, known[entry.n], names, owners)
             except PreparationError as failure:
                 found[entry.n] = failure
         return found
+
+    def decide(
+        self, entry: ManifestEntry, known: Synced, names: dict[str, Json], owners: Mapping[str, records.Record]
+    ) -> dict[str, Json]:
+        return self._remove(entry, known) if entry.is_removal else self._send(entry, known, names, owners)
 
     async def _prepare(self, entry: ManifestEntry) -> Prepared:
         try:
@@ -97,7 +110,7 @@ class _Planner:
         except PreparationError as failure:
             return failure
 
-    def _read_known(
+    def read_known(
         self, connection: Connection, entries: Sequence[ManifestEntry]
     ) -> tuple[dict[int, Synced], dict[str, records.Record]]:
         """What is known of each entry, and the other records that had its trace key when it was last sent."""

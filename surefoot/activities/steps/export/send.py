@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import secrets
 import time
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from surefoot.activities.runtime import overwriting
 from surefoot.activities.runtime.operation import Operation
 from surefoot.activities.runtime.retrying import decide_retry
 from surefoot.activities.runtime.verification import earlier_error, needs_verifying, verify_earlier, verify_own
+from surefoot.activities.runtime.withholding import masked
 from surefoot.activities.steps import listing
 from surefoot.activities.steps.export import planning
 from surefoot.activities.steps.export.context import ExportContext, Sender
@@ -56,6 +58,7 @@ class ExportSend:
         self._repeatable_until: float | None = None
         self._began = time.time()
         self._slow_answer: Answer | None = None
+        self._last_sent: Operation | None = None
         self._waited_ms = 0
         self._last_error = earlier.error if earlier else None
 
@@ -101,18 +104,23 @@ class ExportSend:
         with self._export.while_idle() if seconds else contextlib.nullcontext():
             await self._export.context.clock.sleep(seconds)
 
-    async def _settle_doubt(self, earlier: EarlierSend) -> bool:
-        """Returns whether the request is to be sent again."""
+    def action_in_doubt(self, earlier: EarlierSend) -> Action:
         export, claim = self._export, next(iter(earlier.claims.values()))
-        self._token = claim.token
-        kept = {n: values.load(one.sent) for n, one in earlier.claims.items() if one.sent}
+        kept = [one for one in earlier.claims.values() if one.sent]
         sender, is_gone = self._sender, export.action_of(self._entries[0]) not in export.senders
         abilities = Abilities(
             is_same_request=claim.shape == sender.shape and claim.members == len(kept) and not earlier.is_edited,
             can_verify=sender.spec.can_verify and len(kept) >= len(self._entries) and not is_gone,
             is_resend=export.manifest.resend and claim.manifest is None,
         )
-        match next_action(claim.stored, abilities, time.time()):
+        return next_action(claim.stored, abilities, time.time())
+
+    async def _settle_doubt(self, earlier: EarlierSend) -> bool:
+        """Returns whether the request is to be sent again."""
+        claim = next(iter(earlier.claims.values()))
+        self._token = claim.token
+        kept = {n: values.load(one.sent) for n, one in earlier.claims.items() if one.sent}
+        match self.action_in_doubt(earlier):
             case Action.REPEAT:
                 self._prepared, self._repeatable_until, self._key_salt = kept, claim.repeatable_until, claim.key_salt
                 self._restore_versions(earlier.claims)
@@ -214,6 +222,12 @@ class ExportSend:
         prepared = [self._prepared[entry.n] for entry in self._entries]
         return {f"{name}s": [one[name] for one in prepared] for name in prepared[0]}
 
+    def build_alone(self, entry: ManifestEntry, names: Json) -> Operation:
+        """The request as it would be with only this record."""
+        alone = copy.copy(self)
+        alone._entries, alone._prepared = [entry], {entry.n: names}
+        return alone._build()
+
     def _build(self) -> Operation:
         export = self._export
         names = self._batch_names() if export.step.batch else self._prepared[self._entries[0].n]
@@ -301,7 +315,7 @@ class ExportSend:
             sent,
             self._has_claim,
             self._key_salt,
-            self._url_writes(operation, token, deadline),
+            self.url_writes(operation, token, deadline),
         )
         answers, asked = await self._export.take(request), self._entries
         await self._send_others_later(asked, answers)
@@ -316,7 +330,7 @@ class ExportSend:
         await self._reject([self._rejection(entry, overwriting.superseded(), None) for entry in superseded])
         return operation if len(self._entries) == len(asked) else await self._build_or_reject()
 
-    def _url_writes(self, operation: Operation, token: str, deadline: float) -> dict[int, UrlWrite]:
+    def url_writes(self, operation: Operation, token: str, deadline: float) -> dict[int, UrlWrite]:
         if (overwrites := self._sender.overwrites) is None:
             return {}
         writes = {}
@@ -336,7 +350,7 @@ class ExportSend:
 
     async def _send(self, operation: Operation, limiter: Limiter, began: float, deadline: float) -> Answer | float:
         export = self._export
-        operation.is_repeat = self._state.in_doubt
+        operation.is_repeat, self._last_sent = self._state.in_doubt, operation
         try:
             output = await operation.send(deadline)
         except StepError as error:
@@ -408,4 +422,10 @@ class ExportSend:
             self._export.settle(self._results(answer))
 
     def _results(self, answer: Answer) -> list[Result]:
-        return results_of(self._export, self._entries, self._prepared, self._token, answer)
+        results = results_of(self._export, self._entries, self._prepared, self._token, answer)
+        for result in results:
+            if result.status is RecordStatus.FAILED and (sent := self._last_sent):
+                with contextlib.suppress(StepError):  # a batch's expressions may need all its records
+                    own = self.build_alone(result.entry, self._prepared[result.entry.n]) if results[1:] else sent
+                    result.request = masked(self._export.context, own.preview())
+        return results

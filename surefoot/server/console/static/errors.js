@@ -1,44 +1,18 @@
-// The error queue: editing retry data, and retrying or resolving one error or many.
+// The error queue: retrying or resolving one error or many.
 import "./actions.js";
-import { $, $$, actions, ask, call, element, open, path, refresh, source, toast } from "./page.js";
+import { describeJob, followJob } from "./jobs.js";
+import { $, $$, actions, call, open, refreshIfPossible, toast } from "./page.js";
+import { saveEdits, unsaved } from "./retry-data.js";
 
-const AT_ONCE = 200;
 const VERBS = {
-  retry: { title: "Retry", meaning: "Each is sent again, with its edits and the flow as it is now." },
-  resolve: { title: "Resolve", meaning: "They are closed, and nothing is sent." },
+  retry: { title: "Retry", meaning: "Each is sent again as its record is now, with its saved edits and the flow as it is now." },
+  resolve: { title: "Resolve", meaning: "They are closed, and nothing is sent now. The next run sends each record again if it comes to it, unless you hold them." },
 };
 let batch;
+let versionToClose;
 
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const picked = () => $$("[name=picked]:checked").map((box) => box.value);
-const isChanged = (control) => control.value !== control.defaultValue.replace(/\r\n?/g, "\n");
-const hasEdits = () => $$("#retry-data :is(input, textarea)").some(isChanged);
-// The server words some reasons for the command line: the cause, and then the flag to add.
-const inPlainWords = (reason) => (reason.includes("--") ? `${reason.split(". ")[0]}. Open the error, and decide there` : reason);
-
-/** A field keeps its type, and one that was not touched keeps its exact text. */
-function fieldAsJson(control) {
-  const { key, json } = control.dataset;
-  if (!isChanged(control)) return `${key}: ${json}`;
-  if (!json.startsWith('"')) {
-    try {
-      JSON.parse(control.value);
-      return `${key}: ${control.value}`;
-    } catch {
-      if (json !== "null") throw new Error(`${JSON.parse(key)} is not text, and this is not JSON. To make it text, put it in "quotes"`);
-    }
-  }
-  return `${key}: ${JSON.stringify(control.value)}`;
-}
-
-async function saveEdits() {
-  if (!hasEdits()) return false;
-  const json = $("#data-json")?.value ?? `{${$$("#retry-data [data-key]").map(fieldAsJson).join(", ")}}`;
-  await call("PUT", path("api", "errors", $(".panel").dataset.error, "data"), json);
-  await refresh();
-  $("#retry-data")?.reset();
-  return true;
-}
+const picked = () => $$("[name=picked]:checked");
 
 function showSelection() {
   if (!$("#bulk")) return;
@@ -49,79 +23,79 @@ function showSelection() {
   $("#pick-page").indeterminate = number > 0 && !$("#pick-page").checked;
 }
 
-async function matching(more) {
-  const query = new URLSearchParams({ ...JSON.parse($("#bulk").dataset.filter), ...more });
-  return (await call("GET", `/api/errors/ids?${query}`)).items;
+async function act(id, version, verb, decision) {
+  const counts = await call("POST", `/api/errors/${verb}`, { ids: [id], versions: { [id]: version }, ...decision });
+  $("#close-error")?.close();
+  await refreshIfPossible();
+  if (counts.remarks[id]) toast(counts.remarks[id], "bad");
+  else if (counts.failed) toast("It failed again. The panel shows why", "bad");
+  else if (counts.resolved) toast(decision.hold ? "Resolved, and held until it changes" : "Resolved");
+  else toast("It went through, and is resolved");
 }
 
-/** Sends the user's decision only with errors of unknown outcome, since it would change the others' records too. */
-function* requests({ verb, ids, unknown }, arrived) {
-  const answer = verb === "retry" ? { resend: arrived === "no" } : arrived ? { delivered: arrived === "yes" } : {};
-  for (const [some, options] of [[ids.filter((id) => !unknown.has(id)), {}], [ids.filter((id) => unknown.has(id)), answer]]) {
-    for (let start = 0; start < some.length; start += AT_ONCE) yield { ids: some.slice(start, start + AT_ONCE), ...options };
+/** The ticked rows as they are shown, or else all that matched when the page was drawn. */
+async function chosen() {
+  const { filter, seenAt, total } = $("#bulk").dataset;
+  const [all, boxes] = [JSON.parse(filter), picked()];
+  if (boxes.length) {
+    const versions = Object.fromEntries(boxes.map((box) => [box.value, box.dataset.version]));
+    const unknown = boxes.filter((box) => box.dataset.outcome === "unknown").length;
+    return { request: { ids: Object.keys(versions), versions }, total: boxes.length, unknown };
   }
-}
-
-function showProgress(totals, reasons) {
-  const figures = Object.entries(totals).filter(([, number]) => number);
-  const summary = figures.map(([name, number]) => `${number.toLocaleString("en")} ${name === "refused" ? "left open" : name}`);
-  const notes = [...reasons].slice(0, 5).map(([reason, number]) => element("p", `${number} × ${reason}`, "muted"));
-  $("#batch-result").replaceChildren(element("strong", summary.join(", ")), ...notes);
+  const query = new URLSearchParams({ until: seenAt, outcome: "unknown", ...all });
+  const unknown = query.get("outcome") === "unknown" ? (await call("GET", `/api/errors/ids?${query}`)).items.length : 0;
+  return { request: { all, seenAt }, total: Number(total), unknown };
 }
 
 Object.assign(actions, {
-  async saveData() {
-    toast((await saveEdits()) ? "Saved. Nothing is sent until it is retried" : "There are no changes to save");
+  async decide({ dataset }) {
+    const [id, decision] = [$(".panel").dataset.error, JSON.parse(dataset.with ?? "{}")];
+    const remoteId = (decision.delivered && $("#remote-id")?.value.trim()) || undefined;
+    await act(id, await saveEdits(), dataset.verb, { ...decision, remoteId });
   },
 
-  async decide({ dataset }) {
-    const id = $(".panel").dataset.error;
-    if (dataset.verb === "retry") await saveEdits();
-    const decision = JSON.parse(dataset.with ?? "{}");
-    const remoteId = (decision.delivered && $("#remote-id")?.value.trim()) || undefined;
-    const counts = await call("POST", `/api/errors/${dataset.verb}`, { ids: [id], ...decision, remoteId });
-    await refresh();
-    if (counts.reasons[id]) toast(inPlainWords(counts.reasons[id]), "bad");
-    else if (counts.failed) toast("It failed again. The panel shows why", "bad");
-    else toast(counts.resolved ? "Resolved" : "It went through, and is resolved");
+  async askToClose() {
+    versionToClose = await saveEdits();
+    open($("#close-error"));
+  },
+
+  closeError(form) {
+    const decision = { ...JSON.parse(form.dataset.with ?? "{}"), hold: Boolean(form.elements.hold?.checked) };
+    return act(form.closest(".panel").dataset.error, versionToClose, "resolve", decision);
   },
 
   async bulk({ dataset: { verb } }) {
-    const ids = picked().length ? picked() : await matching({});
-    const inDoubt = new Set(await matching({ outcome: "unknown" }));
-    batch = { verb, ids, unknown: new Set(ids.filter((id) => inDoubt.has(id))) };
-    $("#batch-title").textContent = `${VERBS[verb].title} ${counted(ids.length, "error")}`;
+    await saveEdits();
+    const { request, total, unknown } = await chosen();
+    const left = [...unsaved()].filter(([id]) => request.ids?.includes(id) ?? $(`#error-${id}`)).map(([, name]) => name);
+    batch = { action: verb, ...request };
+    $("#batch-title").textContent = `${VERBS[verb].title} ${counted(total, "error")}`;
     $("#batch-meaning").textContent = VERBS[verb].meaning;
-    $("#batch-unknown").hidden = !batch.unknown.size;
-    $("#batch-unknown legend").textContent = `The outcome of ${counted(batch.unknown.size, "record")} is unknown. Did ${batch.unknown.size > 1 ? "they" : "it"} arrive?`;
-    $("#batch-arrived").hidden = verb === "retry";
+    Object.assign($("#batch-unsaved"), { hidden: !left.length, textContent: `Your changes to ${left.join(", ")} are not saved, and will not be used.` });
+    $("#batch-unknown").hidden = !unknown;
+    $("#batch-unknown legend").textContent = `The outcome of ${counted(unknown, "record")} is unknown. Did ${unknown > 1 ? "they" : "it"} arrive?`;
+    $("#batch-hold").hidden = verb === "retry";
     $("#batch-result").replaceChildren();
     $("#batch-close").textContent = "Cancel";
-    Object.assign($("#batch progress"), { hidden: true, max: ids.length, value: 0 });
+    $("#batch progress").hidden = true;
     Object.assign($("#batch-start"), { hidden: false, textContent: VERBS[verb].title });
     open($("#batch"));
   },
 
   async runBatch(form) {
-    const [own, totals, reasons, progress] = [batch, {}, new Map(), $("progress", form)];
-    $("#batch-start").hidden = $("#batch-unknown").hidden = true;
-    $("#batch-close").textContent = "Stop";
+    const arrived = { yes: true, no: false }[form.elements.arrived.value];
+    const started = await call("POST", "/api/errors/bulk", { ...batch, arrived, hold: form.elements.hold.checked });
+    $("#batch-start").hidden = $("#batch-unknown").hidden = $("#batch-hold").hidden = true;
+    $("#batch-meaning").textContent = "The server carries this out, and goes on if you close this page.";
+    $("#batch-close").textContent = "Close";
     $("#batch-close").focus();
-    progress.hidden = false;
-    try {
-      for (const request of requests(own, form.elements.arrived.value)) {
-        const { reasons: why, ...counts } = await call("POST", `/api/errors/${own.verb}`, request);
-        if (!$("#batch").open || batch !== own) break;
-        for (const [name, number] of Object.entries(counts)) totals[name] = (totals[name] ?? 0) + number;
-        for (const reason of Object.values(why).map(inPlainWords)) reasons.set(reason, (reasons.get(reason) ?? 0) + 1);
-        progress.value += request.ids.length;
-        showProgress(totals, reasons);
-      }
-    } finally {
-      if (batch === own) $("#batch-close").textContent = "Close";
-      for (const box of $$("[name=picked]")) box.checked = false;
-      await refresh();
-    }
+    for (const box of picked()) box.checked = false;
+    await followJob(started, (job) => {
+      Object.assign($("progress", form), { hidden: false, max: job.total, value: job.done });
+      $("#batch-result").replaceChildren(...describeJob(job));
+      return $("#batch").open;
+    });
+    await refreshIfPossible();
   },
 });
 
@@ -129,7 +103,5 @@ document.addEventListener("change", ({ target }) => {
   if (target.id === "pick-page") for (const box of $$("[name=picked]")) box.checked = target.checked;
   showSelection();
 });
-addEventListener("beforeunload", (event) => hasEdits() && event.preventDefault());
-source.mayLeave = () => !hasEdits() || ask("Discard your changes?", "The retry data has not been saved.", "Discard");
 document.addEventListener("drawn", showSelection);
 showSelection();

@@ -1,0 +1,57 @@
+"""An error's **version** stands for what a person saw of it: its history, its state, and its record's data."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from surefoot.flow.values import digest
+from surefoot.store.errors import ErrorRow, State
+from surefoot.store.records import Record
+
+_NAMED_ENTRIES = 3
+
+
+def version_of(error: ErrorRow, record: Record | None) -> str:
+    """Its parts stay apart, so that a refusal can say which has changed."""
+    last_entry = max((_microseconds(entry["at"]) for entry in error.history or ()), default=0)
+    state = digest(error.state, error.outcome, error.code, str(error.superseded))[:8]
+    return f"{last_entry}.{state}.{record.version if record else 0}"
+
+
+class Seen(NamedTuple):
+    """What an action is based on: each error's version, or for the others the time at which they were listed."""
+
+    versions: Mapping[str, str] = {}
+    at: float | None = None
+
+    def what_changed(self, error: ErrorRow, record: Record | None) -> str | None:
+        """None if the action is not stale."""
+        if (seen := self.versions.get(error.id)) is None:
+            news = [] if self.at is None else _entries_after(error, _microseconds(self.at))
+            return _sentence(news) if news else None
+        if seen == (now := version_of(error, record)):
+            return None
+        then = seen.split(".")
+        if len(then) != 3 or not (then[0].isdecimal() and len(then[0]) < 20):
+            return "That is not a version of this error"
+        news = _entries_after(error, int(then[0]))
+        if error.state == State.AUTO:
+            news.append("it was resolved automatically")
+        elif not news and then[1] != now.split(".")[1]:
+            news.append("a run has sent its record, or a newer version of it")
+        if error.state == State.OPEN and then[2] != now.split(".")[2]:
+            news.append(f"its record has {'changed in' if record else 'left'} {error.collection}")
+        return _sentence(news or ["it has changed"])
+
+
+def _entries_after(error: ErrorRow, microseconds: int) -> list[str]:
+    later = (entry for entry in error.history or () if _microseconds(entry["at"]) > microseconds)
+    told = (f"it was {entry['action']}" + (f" by {entry['by']}" if entry["by"] else "") for entry in later)
+    return list(dict.fromkeys(told))[-_NAMED_ENTRIES:]
+
+
+def _sentence(news: list[str]) -> str:
+    return f"Since you looked, {' and '.join(news)}"
+
+
+def _microseconds(seconds: float) -> int:
+    return int(float(seconds) * 1e6)

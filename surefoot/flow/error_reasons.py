@@ -1,0 +1,69 @@
+"""Words a failure so that all the records that were refused for the same reason get the same text."""
+
+import re
+from collections.abc import Iterator
+
+from surefoot.flow import values
+from surefoot.flow.values import Json
+
+_LONGEST = 160
+_READ_CHARACTERS = 1_000
+_DEEPEST = 4
+_MOST_VALUES = 1_000
+_SHORTEST_BARE_VALUE = 4  # a shorter one, such as `a` or `not`, may just be a word of the sentence
+_GAP = "…"
+# These are in lower case, without `_` and `-`, and the more exact come first.
+_LISTS = ("errors", "usererrors", "validationerrors", "error", "fault")
+_TEXTS = ("message", "errormessage", "errordescription", "detail", "description", "msg", "reason", "title")
+_CODES = ("code", "errorcode")
+_FIELDS = ("field", "param", "property", "loc")
+_WORD = re.compile(r"\([1-5]\d\d\)|[\w@%+]+(?:[-./:,][\w@%+]+)*")
+
+
+def reason_of(message: str, reply: Json, record: Json) -> str:
+    """The failure's message, with the reason that the reply gives, and without what differs between records."""
+    said, is_code = next(_reasons_in(reply, _DEEPEST), ("", False))
+    if said:  # the rest of the message would only repeat the reply
+        message = f"{message.partition(': ')[0]}: {'' if is_code else said}"
+    text = _without_values(" ".join(message[:_READ_CHARACTERS].split()), record) + (f" {said}" if is_code else "")
+    return str(values.excerpt(text.replace("\0", ""), _LONGEST))
+
+
+def _reasons_in(reply: Json, depth: int) -> Iterator[tuple[str, bool]]:
+    """The best comes first. Each says whether it is a code, whose digits are no record's value."""
+    if isinstance(reply, str) and reply.strip() and reply.lstrip()[0] not in "<{[":  # not a page, nor JSON cut short
+        yield reply.strip(), False
+    elif isinstance(reply, list) and reply and depth:
+        yield from _reasons_in(reply[0], depth - 1)
+    elif isinstance(reply, dict) and depth:
+        fields = {re.sub("[-_]", "", name).lower(): value for name, value in reply.items()}
+        for inner in (fields[name] for name in _LISTS if isinstance(fields.get(name), dict | list)):
+            yield from _reasons_in(inner, depth - 1)
+            for name, problems in list(inner.items())[:1] if isinstance(inner, dict) else ():  # listed by field
+                yield from ((f"{name}: {text}", is_code) for text, is_code in _reasons_in(problems, depth - 1))
+        about = _field_named(fields)
+        for name in (*_TEXTS, *_LISTS):
+            for text, is_code in _reasons_in(fields.get(name), depth - 1):
+                yield text if about in text else f"{about}: {text}", is_code
+        yield from ((str(fields[name]), True) for name in _CODES if isinstance(fields.get(name), str | int))
+
+
+def _field_named(fields: dict[str, Json]) -> str:
+    named = next((fields[name] for name in _FIELDS if fields.get(name)), "")
+    return ".".join(part for part in (named if isinstance(named, list) else [named]) if isinstance(part, str))
+
+
+def _without_values(text: str, record: Json) -> str:
+    leaves = [leaf for leaf, _ in zip(values.leaves(record), range(_MOST_VALUES), strict=False)]
+    names = {name for path, _ in leaves for name in path if isinstance(name, str)}
+    echoed = {value for _, value in leaves if isinstance(value, str) and value and value in text} - names
+    for value in sorted(echoed, key=len, reverse=True):
+        is_long = len(value) >= _SHORTEST_BARE_VALUE
+        before, after = (r"(?<!\w)", r"(?!\w)") if is_long else (r"""(?<=['"`(\[=])|(?<=: )""", r"""(?=['"`)\]]|$)""")
+        text = re.sub(f"(?:{before}){re.escape(value)}{after}", _GAP, text)
+
+    def general(word: re.Match[str]) -> str:
+        is_kept = word[0][0] == "(" or word[0].rpartition(".")[2] in names or not re.search(r"[\d@]", word[0])
+        return word[0] if is_kept else _GAP
+
+    return _WORD.sub(general, text)
