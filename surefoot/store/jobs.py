@@ -31,7 +31,7 @@ class ItemResult(NamedTuple):
     reason: str = ""
 
 
-def create(connection: Connection, items: Sequence[Item], *, id: str, request: str, **fields: Any) -> JobRow:
+def create(connection: Connection, /, items: Sequence[Item], *, id: str, request: str, **fields: Any) -> JobRow:
     """Returns the job that is under way for the same request, if there is one."""
     lock_name(connection, f"jobs/{request}")
     if same := connection.execute(select(jobs).filter_by(request=request)).first():

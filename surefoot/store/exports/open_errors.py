@@ -19,7 +19,7 @@ def is_same_record(error: ErrorRow, other: ManifestEntry | ErrorRow) -> bool:
 
 def records_of(connection: Connection, rows: Sequence[ErrorRow]) -> dict[str, Record]:
     """By error id, the records that are in their collection."""
-    found = {}
+    found: dict[str, Record] = {}
     for collection in {row.collection for row in rows if row.collection}:
         keys = {row.id: record_key(row.subject) for row in rows if row.collection == collection}
         current = records.get_many(connection, collection, set(keys.values()))
