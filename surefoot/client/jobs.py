@@ -20,6 +20,7 @@ from surefoot.store.jobs import Item, ItemResult, JobRow
 Handler: TypeAlias = Callable[[JobRow, list[Item]], Awaitable[Mapping[str, ItemResult]]]
 _POLL_SECONDS = 0.2
 _RECENT_SECONDS = 3600
+_SETBACKS = ("failed", "left", "not", "refused")  # a summary has the outcomes that begin so last
 
 
 class Job(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -110,7 +111,8 @@ class Jobs(Service):
 
 def _present(job: JobRow) -> Job:
     done, is_going = sum(job.counts.values()), job.ended_at is None
-    figures = [f"{number:,} {outcome}" for outcome, number in sorted(job.counts.items(), key=lambda one: -one[1])]
+    outcomes = sorted(job.counts, key=lambda outcome: (outcome.startswith(_SETBACKS), outcome))
+    figures = [f"{job.counts[outcome]:,} {outcome}" for outcome in outcomes]
     if done < job.total:
         figures.append(f"{job.total - done:,} {'to go' if is_going else 'not begun'}")
     going, ended = "stopping" if job.is_stopped else "running", "stopped" if done < job.total else "done"
