@@ -82,9 +82,12 @@ class Flows(Service):
     async def get(self, name: str) -> FlowSummary:
         return await self._database.read(_summarise_one, name)
 
-    async def stored(self, name: str) -> StoredFlow:
-        """What `start` runs for this name: the deployed version, else the one that was last run."""
-        return await self._database.read(_stored, name)
+    async def stored(self, name: str, *, version: int | None = None) -> StoredFlow:
+        """What `start` runs for this name: the deployed version, else the one that was last run.
+
+        With `version`, it is refused unless that is the deployed one. 0 stands for none.
+        """
+        return await self._database.read(_stored, name, version)
 
     async def find(self, flow: FlowSource) -> FlowSource:
         """Treats text that names no file as the name of a stored flow."""
@@ -139,9 +142,7 @@ def _deploy(
     flow, document = loaded.flow, loaded.document
     state = flows.save_newest(connection, flow.name, document.data)
     if over is not None and over != (state.version or 0):
-        raise RefusedError(
-            f"Version {state.version} of {flow.name} was deployed after version {over}, which this one edits"
-        )
+        raise RefusedError(explain_conflict(flow.name, state.version, over))
     deployment = Deployment(
         flow=flow.name,
         version=(state.version or 0) + 1,
@@ -168,6 +169,17 @@ def _deploy(
     return deployment
 
 
+def explain_conflict(name: str, deployed: int | None, over: int) -> str:
+    """Says why a text that began as version `over`, or with 0 as a new flow, may not replace the deployed one."""
+    if not over:
+        return f"There is already a flow named {name}. Choose another name, or open that flow to change it"
+    if deployed is None:
+        return f"The flow {name} has been deleted since version {over}, which this one edits"
+    if deployed <= over:
+        return f"The flow {name} has been deleted and deployed again since version {over}, which this one edits"
+    return f"Version {deployed} of {name} was deployed after version {over}, which this one edits"
+
+
 def _delete(connection: Connection, name: str, cancel_held: bool) -> None:
     flows.require(connection, name, lock=True)
     if not cancel_held:
@@ -184,8 +196,10 @@ def _refuse_if_holding(connection: Connection, name: str, remedy: str) -> None:
         raise RefusedError(f"The flow {name} has held deliveries ({count:,}), which would be lost. {remedy}")
 
 
-def _stored(connection: Connection, name: str) -> StoredFlow:
+def _stored(connection: Connection, name: str, version: int | None) -> StoredFlow:
     known = deployments.current(connection, name) or flows.require(connection, name)
+    if version is not None and version != (known.version or 0):
+        raise RefusedError(f"Version {version} of {name} is not the deployed one, so nothing was started")
     return StoredFlow(flows.get_definition(connection, known.definition).data)
 
 

@@ -28,9 +28,11 @@ class FailureRule(Model):
     status: Annotated[
         list[Annotated[Count, Field(ge=100, le=599)]], _OneOrMany, WithJsonSchema({"type": ["array", "integer"]})
     ] = Field(default_factory=list)
+    """The statuses that match."""
     contains: Annotated[list[PlainText], _OneOrMany, WithJsonSchema({"type": ["array", "string"]})] = Field(
         default_factory=list
     )
+    """Text to look for in the reply."""
     regex: Annotated[PlainText, parsed_by(_compile)] | None = None
     """Overrides `contains`. `/…/i` sets flags."""
     path: BodyPath | None = None
@@ -38,6 +40,7 @@ class FailureRule(Model):
     position: tuple[Count, Count] | None = None
     """`[start, end]` limits the test to that part of the text."""
     update: Fields = Field(default_factory=dict)
+    """The fields to set on the record."""
 
     def matches(self, status: int, body: Json) -> bool:
         if (self.status and status not in self.status) or (self.path is None and status < 300):

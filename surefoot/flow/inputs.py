@@ -57,8 +57,11 @@ class Input(Model):
     choices: list[Any] | None = Field(None, min_length=1)
     """The allowed values. For a list, these are the allowed items."""
     required: bool = False
+    """A run is refused unless it has a value for this."""
     default: Any = None
+    """The value that a run gets if it is given none."""
     description: PlainText | None = None
+    """Shown to the person who starts a run."""
 
     @property
     def has_default(self) -> bool:

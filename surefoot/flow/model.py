@@ -33,7 +33,9 @@ class Flow(Model):
     """A Surefoot flow."""
 
     name: Annotated[PlainText, require(_NAME.fullmatch, _NAME_RULE)]
+    """What the flow is deployed and run as."""
     description: PlainText | None = None
+    """A note for people, which changes nothing."""
     timeout: PositiveDuration = 600.0
     """The longest that a run may take."""
     undo_timeout: PositiveDuration = 600.0
@@ -47,15 +49,19 @@ class Flow(Model):
     auto_resolve: bool = True
     """Retries intermittent errors, and resolves a record's older errors when it succeeds or fails again."""
     inputs: Annotated[dict[str, Annotated[Input, _MayBeBlank]], _MayBeBlank] = Field(default_factory=dict)
+    """What a run can be given, read as `input.NAME`."""
     vars: Annotated[Vars, _MayBeBlank] = Field(default_factory=dict)
     """Constants, read as `vars.NAME`. The environment variable SUREFOOT_VAR_NAME overrides one."""
     connections: Annotated[dict[Identifier, Connection], _MayBeBlank] = Field(default_factory=dict)
+    """The servers that its steps call, by name."""
     steps: Steps = Field(min_length=1)
+    """The steps, by id."""
     on_failure: Annotated[Steps, _MayBeBlank] = Field(default_factory=dict)
     """Steps that run when the run fails. They read its `error`."""
     on_pause: Annotated[Steps, _MayBeBlank] = Field(default_factory=dict)
     """Steps that run once when the flow is auto-paused. They read `reason` and `error`."""
     output: Structure = None
+    """What a run that completes gives."""
     flow_files: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """The content of the files that `flow` steps name, by path. Surefoot fills it in from disk."""
 

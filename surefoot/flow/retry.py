@@ -40,6 +40,7 @@ class Retry(Model):
     statuses: Statuses | None = None
     """The statuses to try again. For a write, listing one states that it means "not applied"."""
     backoff: Shape = "exponential"
+    """How the waits grow from one attempt to the next."""
     until: Condition | None = None
     """A 2xx reply is polled again until this is true of `response`."""
 

@@ -24,8 +24,11 @@ class Trigger(Model):
     cron: Annotated[PlainText, parsed_by(Cron)] | None = None
     """A five-field cron expression, with its Unix meaning."""
     timezone: Annotated[str, AfterValidator(lambda name: parse_zone(name).key)] = "UTC"
+    """The zone of `cron`, such as Europe/Berlin."""
     every: Annotated[Duration, _WholeSeconds] | None = None
+    """The time between runs, such as 10m."""
     webhook: Webhook | None = None
+    """Each delivery to the flow's address starts a run."""
     events: Annotated[list[Annotated[EventKind, word(*EventKind)]], Field(min_length=1), _OneOrMore] | None = None
     """What happens to other flows that starts this one."""
     flows: Annotated[list[_FlowName], Field(min_length=1), _OneOrMore] | None = None

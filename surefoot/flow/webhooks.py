@@ -46,11 +46,15 @@ Credential: TypeAlias = Annotated[Text, _reads_only("secrets")]
 
 class Hmac(Model):
     scheme: AnyCase[Scheme]
+    """Whose way of signing the sender uses."""
     secret: Credential
+    """The signing key, from a secret."""
     header: Annotated[str, require(HEADER_NAME.fullmatch, "`{}` is not a valid header name")] | None = None
     """For the custom scheme, the header that holds the signature of the body."""
     algorithm: AnyCase[Literal["sha256", "sha1", "sha384", "sha512", "md5"]] = "sha256"
+    """The custom scheme's hash function."""
     encoding: AnyCase[Literal["hex", "base64"]] = "hex"
+    """How the custom scheme writes the signature."""
     prefix: PlainText = ""
     """The text before the signature, such as `sha256=`."""
 
@@ -85,9 +89,13 @@ class Reply(Model):
     """What the sender is told: once the run is durably started, or at its end if this reads `output`."""
 
     status: _Status = 200
+    """The reply's HTTP status."""
     headers: Pairs = Field(default_factory=dict)
+    """The reply's headers, by name."""
     json_body: Structure = Field(None, alias="json")
+    """The reply's body, which is sent as JSON."""
     body: Text | None = None
+    """The reply's body as text."""
 
     @property
     def has_json(self) -> bool:
@@ -155,7 +163,9 @@ class Webhook(Model):
     token: Credential | None = None
     """The sender must send it as `Authorization: Bearer …`."""
     hmac: Hmac | None = None
+    """The sender must sign the body."""
     public: bool = False
+    """Takes deliveries from anyone, with no credential."""
     dedupe: Annotated[Text, _reads_only("trigger")] | None = None
     """Deliveries for which this expression has the same value share one run."""
     while_paused: AnyCase[Literal["hold", "refuse"]] | None = None

@@ -21,7 +21,7 @@ _ROW_GAP, _COLUMN_GAP, _PADDING = 34, 24, 26
 
 @dataclass(frozen=True)
 class Shape:
-    kind: Literal["step", "loop", "branch", "section"]  # a `loop` is the frame around one
+    kind: Literal["step", "frame", "branch", "section"]  # a frame is around the steps of a loop, or those that notify
     name: str
     path: KeyPath  # of the step, or of the block of steps that a label heads
     x: float
@@ -91,16 +91,17 @@ def _single(kind: Literal["step", "branch", "section"], name: str, path: KeyPath
 
 def _step(definition: Json, entry: Entry) -> Drawing:
     head = _single("step", entry.id, entry.path)
-    if entry.type == "loop":
-        body = _block(definition, (*entry.path, "steps"), head, joins=True)
+    if entry.type == "loop" or entry.notify:
+        body = _block(definition, (*entry.path, "notify" if entry.notify else "steps"), head, joins=True)
         frame = Drawing(body.width + 2 * _PADDING, body.height + _PADDING / 2)
         left, right = (x + _PADDING for x in body.extent)
         middle, side, top, end = frame.width / 2, left - _PADDING / 2, STEP_HEIGHT * 0.75, body.height - 8
         size = (right - left + 2 * _PADDING, frame.height - STEP_HEIGHT / 2)
-        frame.shapes.append(Shape("loop", entry.id, entry.path, left - _PADDING, STEP_HEIGHT / 2, *size))
+        frame.shapes.append(Shape("frame", entry.id, entry.path, left - _PADDING, STEP_HEIGHT / 2, *size))
         frame.place(body, middle, 0)
         way_back = [(middle, end), (side, end), (side, top), (middle - STEP_WIDTH / 2, top)]
-        frame.lines += [Line(way_back, is_return=True), Line([(middle, body.height), (middle, frame.height)])]
+        frame.lines += [] if entry.notify else [Line(way_back, is_return=True)]
+        frame.lines.append(Line([(middle, body.height), (middle, frame.height)]))
         return frame
     if entry.type == "path" and entry.written["branches"]:
         start = _Cell(head)
@@ -108,7 +109,7 @@ def _step(definition: Json, entry: Entry) -> Drawing:
         branches = [_block(definition, at, _single("branch", name, at), joins=True) for name, at in blocks.items()]
         cells = [_Cell(branch, after=[start]) for branch in branches]
         return _stack([[start], cells, [_Cell(Drawing(), after=cells)]])
-    return _block(definition, (*entry.path, "notify"), head, joins=True) if entry.notify else head
+    return head
 
 
 def _block(definition: Json, path: KeyPath, head: Drawing, *, joins: bool = False) -> Drawing:

@@ -42,7 +42,9 @@ def _reads_response(text: str) -> bool:
 
 class BasicAuth(Model):
     username: Text
+    """The user's name."""
     password: Text = ""
+    """The password, from a secret."""
 
 
 class ApiKey(Model):
@@ -51,6 +53,7 @@ class ApiKey(Model):
     header: HeaderName | None = None
     """The header that carries the key."""
     value: Text
+    """The key, from a secret."""
 
     @model_validator(mode="after")
     def _require_one_place(self) -> Self:
@@ -66,7 +69,9 @@ class Login(Request):
     reply_keys: ClassVar[tuple[str, ...]] = ("token", "expires_in")  # their expressions read `response`
 
     url: Url
+    """Where to log in."""
     method: Method = "POST"
+    """The HTTP method, or an expression that gives it."""
     parse: AnyCase[Literal["json", "text"]] | None = None
     """`text` leaves the reply unparsed."""
     token: Annotated[Text, require(_reads_response, 'must read the reply, as in "{{{{ response.body.token }}}}"')]
@@ -99,10 +104,13 @@ class Jwt(Model):
 
 class OAuth2(Model):
     token_url: Url
+    """Where tokens are requested."""
     client_id: Text | None = None
     """Required, except with `jwt`."""
     client_secret: Text | None = None
+    """The client's secret, from a secret."""
     scope: Text | None = None
+    """The scopes to ask for, with spaces between them."""
     refresh_token: Text | None = None
     """Without it, `authorize_url` and `jwt`, the client's own credentials are the grant."""
     authorize_url: Url | None = None
@@ -133,10 +141,15 @@ class OAuth2(Model):
 class Auth(Model):
     # Each field is a kind of authentication, which the module of the same name in activities/net/auth carries out.
     bearer: Text | None = None
+    """A token that is sent as `Authorization: Bearer …`."""
     basic: BasicAuth | None = None
+    """HTTP Basic authentication."""
     api_key: ApiKey | None = None
+    """A key that is sent in a header or in the query."""
     login: Login | None = None
+    """A request whose reply holds a token."""
     oauth2: OAuth2 | None = None
+    """Gets and renews OAuth2 tokens."""
 
     @property
     def kind(self) -> str:

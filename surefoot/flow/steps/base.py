@@ -26,7 +26,7 @@ OnError: TypeAlias = Literal["stop", "skip", "continue"]
 Needs: TypeAlias = Annotated[
     list[Identifier] | None, BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)
 ]
-_NOT_IN_UNDO = {"needs", "when", "on_error", "disabled", "renamed_from", "undo"}
+NOT_IN_UNDO = {"needs", "when", "on_error", "disabled", "renamed_from", "undo"}
 STEP_PLACEHOLDER = {"$comment": "any step"}  # schema.py puts the catalog's types in its place
 
 
@@ -84,6 +84,7 @@ class Step(Model):
 
     type: str
     description: PlainText | None = None
+    """A note for people, which changes nothing."""
     needs: Needs = None
     """The steps that this one depends on. Without it, the step starts after the one above."""
     on_error: AnyCase[OnError] = "stop"
@@ -107,7 +108,7 @@ class Step(Model):
     def _require_plain_undo(self) -> Self:
         if self.undo and not self.undo.can_be_undo:
             raise refusal("an undo is one call, such as `http`, `sql` or a plugin, or a `set_value`", "undo")
-        if self.undo and (key := min(self.undo.model_fields_set & _NOT_IN_UNDO, default=None)):
+        if self.undo and (key := min(self.undo.model_fields_set & NOT_IN_UNDO, default=None)):
             raise refusal(f"`{key}` does not belong in an undo", "undo", key)
         return self
 
@@ -168,6 +169,7 @@ class EffectStep(Step):
     effect: EffectField | None = None
     """Whether the step is a read, an idempotent write or a write. This decides which failures are retried."""
     retry: RetryField = Field(default_factory=Retry)
+    """Which failures are tried again, and after how long."""
 
     def default_effect(self) -> Effect:
         return self.usual_effect

@@ -11,6 +11,10 @@ from surefoot.flow.steps.base import Step
 _FIXED = "must be a flow's name or a path, and cannot hold an expression. To choose between flows, use a `path` step"
 
 
+def names_file(flow: str) -> bool:
+    return "/" in flow or flow.lower().endswith((".yaml", ".yml", ".json"))
+
+
 class FlowStep(Step):
     """Runs another flow, and gives its output."""
 
@@ -24,7 +28,7 @@ class FlowStep(Step):
 
     @property
     def names_file(self) -> bool:
-        return "/" in self.flow or self.flow.lower().endswith((".yaml", ".yml", ".json"))
+        return names_file(self.flow)
 
     @property
     def is_write(self) -> bool:

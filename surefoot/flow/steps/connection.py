@@ -60,6 +60,12 @@ SECRET_KEYS = (
 )
 
 
+def foreign_keys(written_type: object) -> set[str]:
+    """The keys that only other types of connection take."""
+    own = _OWN_KEYS.get(str(written_type or "http").lower(), ())
+    return {key for keys in _OWN_KEYS.values() for key in keys if key not in own}
+
+
 def require_host(text: str) -> str:
     host = text.strip().strip("[]").lower()
     with contextlib.suppress(ValueError):
@@ -97,16 +103,22 @@ def _tls(value: Any, _: object) -> Tls | str | None:
 
 class Probe(Model):
     url: Url = ""
+    """What to read. The default is the `base_url`."""
     method: AnyCase[Literal["GET", "HEAD"]] = "GET"
+    """The HTTP method."""
     timeout: PositiveDuration = 10.0
+    """The time limit for the whole request."""
 
 
 class Connection(Model):
     type: Annotated[str, word(*_OWN_KEYS), WithJsonSchema({"enum": [*_OWN_KEYS], "type": "string"})] = "http"
+    """The kind of server, which decides the other keys."""
     base_url: Url | None = None
     """What a step's relative `url` is added to. The headers and `auth` go to this origin only."""
     headers: Pairs = Field(default_factory=dict)
+    """Headers for each of its requests, by name."""
     auth: Auth | None = None
+    """How it signs in."""
     tls: Annotated[Tls | Literal["starttls", "implicit", "none"] | None, WrapValidator(_tls)] = None
     """A private authority to trust, and a client certificate. For SMTP: starttls (the default), implicit or none."""
     proxy: ProxyUrl | None = None
@@ -114,11 +126,15 @@ class Connection(Model):
     url: Annotated[Text, parsed_by(parse_url, unless_expression=True)] | None = None
     """Of a database: postgresql://, mysql://, mariadb:// or sqlite:///."""
     host: Annotated[Text, parsed_by(require_host, unless_expression=True)] | None = None
+    """The server's name or address."""
     port: Annotated[Text, parsed_by(require_port, unless_expression=True)] | None = None
     """Unless set: 21, 22 for SFTP, and for SMTP 587, 465 or 25 by its `tls`. FTPS on 990 is implicit."""
     username: Text | None = None
+    """The user to log in as."""
     password: Text | None = None
+    """The password, from a secret."""
     private_key: Text | None = None
+    """The SSH key to log in with, from a secret."""
     passphrase: Text | None = None
     """Of the private key."""
     certificate: Text | None = None
@@ -128,12 +144,15 @@ class Connection(Model):
     algorithms: SshAlgorithms | None = None
     """Old SSH algorithms to allow besides the usual ones, such as ssh-rsa."""
     bucket: Annotated[Text, parsed_by(require_bucket, unless_expression=True)] | None = None
+    """The bucket's name."""
     endpoint_url: Annotated[Text, parsed_by(require_endpoint, unless_expression=True)] | None = None
     """Of a service that speaks S3. The default is Amazon's, in the `region`."""
     region: Annotated[Text, parsed_by(require_region, unless_expression=True)] | None = None
     """us-east-1 unless set."""
     access_key: Text | None = None
+    """The id of the access key."""
     secret_key: Text | None = None
+    """The secret of the access key."""
     session_token: Text | None = None
     """Goes with temporary keys."""
     concurrency: Count = Field(8, ge=1, le=1_000)

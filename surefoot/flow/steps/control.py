@@ -30,6 +30,7 @@ class Branch(Model):
     when: Condition | None = None
     """The first branch for which this is true runs. The last may leave it out."""
     steps: Steps = Field(default_factory=dict)
+    """The steps that run if this branch is taken."""
 
 
 class PathStep(Step):
@@ -38,6 +39,7 @@ class PathStep(Step):
     takes_on_error = False
     type: Literal["path"] = "path"
     branches: dict[Identifier, Branch] = Field(min_length=1)
+    """The branches, in the order in which they are tested."""
 
     @model_validator(mode="after")
     def _require_conditions(self) -> Self:
@@ -58,6 +60,7 @@ class LoopStep(QueueingStep):
 
     type: Literal["loop"] = "loop"
     items: Items | None = None
+    """A list, or an expression that gives one."""
     range: Items | None = None
     """`[first, last]`, both included."""
     item_name: str = Field("item", alias="as")
@@ -65,6 +68,7 @@ class LoopStep(QueueingStep):
     concurrency: Count = Field(1, ge=1, le=limits.LOOP_CONCURRENCY)
     """How many iterations may be under way at once."""
     steps: Steps = Field(min_length=1)
+    """The steps that run for each item."""
     result: Structure = None
     """What an iteration adds to `results`. The default is its last step's output."""
     on_item_error: AnyCase[Literal["stop", "queue"]] = "stop"
@@ -124,6 +128,7 @@ class WaitStep(Step):
     duration: Annotated[
         Structure, parsed_by(parse_duration, unless_expression=True), WithJsonSchema({"type": ["string", "number"]})
     ]
+    """Such as 30s, 5m or 2h."""
 
 
 class StopStep(Step):

@@ -14,6 +14,7 @@ class SetStep(Step):
 
     type: Literal["set"] = "set"
     value: Structure
+    """Text, a number, a list or a mapping, which may hold expressions."""
 
 
 class FilterStep(Step):
@@ -21,6 +22,7 @@ class FilterStep(Step):
 
     type: Literal["filter"] = "filter"
     items: Items
+    """A list, or an expression that gives one."""
     where: Condition = True
     """A condition over `item`."""
     continue_on_empty: bool = False
@@ -37,7 +39,9 @@ class GetValueStep(Step):
 
     type: Literal["get_value"] = "get_value"
     key: Text
+    """The name under which the value is kept."""
     default: Structure = None
+    """What the step gives if no value is kept under the key."""
 
 
 class SetValueStep(Step):
@@ -47,7 +51,9 @@ class SetValueStep(Step):
 
     type: Literal["set_value"] = "set_value"
     key: Text
+    """The name under which the value is kept."""
     value: Structure
+    """What to keep."""
 
     @property
     def can_be_undo(self) -> bool:

@@ -44,20 +44,25 @@ class EmailStep(EffectStep):
 
     type: Literal["email"] = "email"
     connection: Identifier
+    """The name of a connection of `type: smtp`."""
     sender: Annotated[Text, AfterValidator(_addresses)] = Field(alias="from")
     """An address, or `Name <address>`."""
     to: _Addresses = None
     """An address or a list of them. An expression may give either."""
     cc: _Addresses = None
+    """These get a copy, and everyone sees that they do."""
     bcc: _Addresses = None
     """These get the message, and appear nowhere in it."""
     subject: Text = ""
+    """The subject line."""
     text: Text | None = None
+    """The message as plain text."""
     html: Text | None = None
     """The values of its expressions are escaped."""
     attachments: Annotated[Any, AfterValidator(_files), _TEXT_OR_LIST] = None
     """Files, each given by an expression. One expression may give a list."""
     timeout: PositiveDuration = 60.0
+    """The time limit for sending it."""
 
     @model_validator(mode="after")
     def _require_a_message_to_send(self) -> Self:

@@ -53,19 +53,23 @@ class CreateVerify(Verify):
 
 class ExportRequest(_Call):
     method: Method = "POST"
+    """The HTTP method, or an expression that gives it."""
     verify: CreateVerify | None = None
+    """A read that finds out whether the write arrived, when its outcome is unknown."""
 
 
 class UpdateRequest(_Call):
     role: ClassVar[str] = "update"
 
     method: Method = "PUT"
+    """The HTTP method, or an expression that gives it."""
 
 
 class DeleteRequest(_Call):
     role: ClassVar[str] = "delete"
 
     method: Method = "DELETE"
+    """The HTTP method, or an expression that gives it."""
 
 
 class Lookup(_Call):
@@ -92,13 +96,17 @@ class ExportStep(QueueingStep):
 
     type: Literal["export"] = "export"
     collection: Identifier | None = None
+    """The collection whose records are sent."""
     search: Annotated[Text, parsed_by(parse_search, unless_expression=True)] = ""
+    """Sends only the collection's records that match, such as `status:=new`."""
     items: Items | None = None
+    """The records to send, in place of a `collection`."""
     lookup: Lookup | None = None
     """A read that is made for each record. Expressions see its reply as `lookup`."""
     hook: PlainText | None = None
     """A plugin function that takes `record`, and returns the record to send."""
     request: ExportRequest | None = None
+    """The request for each `record`, or for each batch."""
     upload: ExportUpload | None = None
     """Uploads one file with all the `records`, instead of making requests."""
     sql: ExportSql | None = None
@@ -106,6 +114,7 @@ class ExportStep(QueueingStep):
     batch: Count | None = Field(None, ge=1, le=limits.BATCH_RECORDS)
     """The most records in one request. Expressions see them as `records`."""
     results: Results | None = None
+    """Where the reply to a batch says what happened to each record."""
     only_changed: bool = False
     """Sends a record only if what it would send differs from what was last accepted for its trace key."""
     remote_id: Text | None = None
@@ -117,8 +126,12 @@ class ExportStep(QueueingStep):
     delete: DeleteRequest | DeleteSql | None = None
     """The request for a record that has left the collection. It can read `remote_id` and `trace_key`."""
     success_update: Fields = Field(default_factory=dict)
+    """The fields to set on a record that was accepted. They can read `response`."""
     failure_updates: list[FailureRule] = Field(default_factory=list)
-    """Rules that are tried in order on a record's final reply. The first match wins."""
+    """Rules that are tried in order on a record's final reply. The first match wins.
+
+    Each has an `update`, and any of `status`, `contains`, `regex`, `path` and `position`.
+    """
     max_failed: Count | None = Field(None, ge=0)
     """If more records than this fail, the step fails and leaves the rest unsent."""
 

@@ -26,7 +26,9 @@ class _Transfer(EffectStep):
     moves_files = True
 
     connection: Identifier
+    """The name of a connection to a file server."""
     path: Text
+    """The file's path on the server."""
     timeout: PositiveDuration = 300.0
     """The time limit for the whole transfer."""
 
@@ -56,6 +58,7 @@ class UploadStep(WriteOptions, _Transfer):
 
     type: Literal["upload"] = "upload"
     format: FileFormat | None = None
+    """The default follows from the file's name."""
     content: Text | None = None
     """Text, or one expression that gives a file."""
     items: Items | None = None
@@ -108,6 +111,7 @@ class _FolderStep(EffectStep):
     connection: Identifier | None = None
     """Without it, paths are under SUREFOOT_FILES_DIR."""
     timeout: PositiveDuration = 300.0
+    """The time limit for each attempt."""
 
 
 class ListFilesStep(_FolderStep):
@@ -134,6 +138,7 @@ class MoveStep(_FolderStep):
 
     type: Literal["move"] = "move"
     path: Text
+    """The file to move."""
     to: Text
     """The new path, or a folder if it ends in a slash."""
 

@@ -37,13 +37,17 @@ class Request(Model):
     computed_methods: ClassVar[tuple[str, ...]] = METHODS  # what an expression in `method` may give
 
     url: Url = ""
+    """The address. A relative one is added to the connection's `base_url`."""
     method: Method = "GET"
     """If it is an expression, the request counts as a write."""
     query: Pairs = Field(default_factory=dict)
     """Added to the query in `url`. A list repeats the name, and null leaves it out."""
     headers: Pairs = Field(default_factory=dict)
+    """The request's headers, by name."""
     json_body: Structure = Field(None, alias="json")
+    """The body, which is sent as JSON."""
     form: Pairs | None = None
+    """The fields of a body that is sent as a URL-encoded form."""
     form_style: AnyCase[Literal["json", "brackets"]] = "json"
     """How `form` sends a nested value: as JSON text, or as `items[0][price]=p`."""
     body: Text | None = None
@@ -99,6 +103,7 @@ class Verify(Request):
 
 class IdempotencyKey(Model):
     header: Annotated[str, require(HEADER_NAME.fullmatch, "`{}` is not a valid header name")] = "Idempotency-Key"
+    """The header that carries the key."""
     value: Text | None = None
     """The default is unique to the run, the step and the item."""
     window: PositiveDuration = 24 * 3600.0
@@ -114,13 +119,17 @@ class HttpStep(Request, EffectStep):
 
     type: Literal["http"] = "http"
     connection: Identifier | None = None
+    """The name of a connection, which has the address, the login and the limits."""
     fail_when: Condition | None = None
     """A 2xx reply is an error when this is true of `response`."""
     paginate: Paginate | None = None
+    """Reads every page of a list."""
     idempotency_key: Annotated[
         IdempotencyKey | None, BeforeValidator(_key_shorthand, json_schema_input_type=IdempotencyKey | bool)
     ] = None
+    """Sends a key by which the API recognises a repeat, so that a write can be tried again."""
     verify: Verify | None = None
+    """A read that finds out whether the write arrived, when its outcome is unknown."""
 
     @model_validator(mode="after")
     def _require_fitting_effect(self) -> Self:

@@ -17,10 +17,12 @@ from surefoot.flow.values import Json
 
 class ImportPaginate(Paginate):
     max_pages: Count = Field(limits.IMPORT_PAGES, ge=1, le=limits.IMPORT_PAGES)
+    """The most pages that are read."""
 
 
 class ImportRequest(HttpStep):
     paginate: ImportPaginate | None = None
+    """Reads every page of a list."""
     items: BodyPath | None = None
     """Where the list is in a reply that has no pages. The default is the body itself."""
 
@@ -44,7 +46,7 @@ def _fixed_value(value: Json) -> Json:
 class CursorRule(Model):
     field: Annotated[str, require(is_body_path, "must be a field or a path, such as updated_at or meta.version")]
     """The field of a record that grows when it changes."""
-    initial: Annotated[Any, AfterValidator(_fixed_value), WithJsonSchema({"type": ["string", "number"]})] = None
+    initial: Annotated[Any, AfterValidator(_fixed_value), WithJsonSchema({"type": ["number", "string"]})] = None
     """What `cursor` is until an import has ended. The default is null."""
     overlap: Duration = 0.0
     """How far `cursor` is stepped back, for a source that commits late."""

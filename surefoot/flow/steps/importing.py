@@ -29,8 +29,11 @@ class ImportStep(ReadOptions, EffectStep):
 
     type: Literal["import"] = "import"
     collection: Identifier
+    """The collection that the records are merged into."""
     key: PlainText = "id"
+    """The field that identifies a record."""
     items: Items | None = None
+    """The records, as a list or an expression that gives one."""
     file: Text | None = None
     """A file under SUREFOOT_FILES_DIR, or on the `connection`'s server. Its name can be a pattern, as in `*.csv`."""
     move_to: Text | None = None
@@ -50,6 +53,7 @@ class ImportStep(ReadOptions, EffectStep):
     format: FileFormat | None = None
     """The default follows from the file's name."""
     connection: Identifier | None = None
+    """The name of the connection to the server of `file`, or to the database of `query`."""
     field_map: dict[str, PlainText] = Field(default_factory=dict)
     """Maps each field of the collection to a field of the source. If it is set, no other fields are imported."""
     cursor: CursorRule | None = None

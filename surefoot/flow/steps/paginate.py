@@ -41,6 +41,7 @@ class Paginate(Model):
     missing_items: AnyCase[Literal["error", "empty"]] = "error"
     """What a page without its list is. `empty` is for an API that leaves an empty list out."""
     max_pages: Count = Field(10_000, ge=1, le=limits.PAGES)
+    """The most pages that are read."""
     ignore_errors: bool = False
     """Keeps the pages already read when a later page fails with a 5xx."""
     next_token: _InReply | None = None
@@ -48,6 +49,7 @@ class Paginate(Model):
     param: PlainText | None = None
     """The parameter in which the token is sent."""
     link_header: bool = False
+    """Follows the `next` link in each reply's `Link` header."""
     page_param: PlainText | None = None
     """The parameter that holds the page number."""
     offset_param: PlainText | None = None

@@ -31,6 +31,7 @@ class ServiceStep(EffectStep):
     base_url: Url | None = None
     """A compatible or local server, in place of the service's own."""
     connection: Identifier | None = None
+    """The name of a connection, which has the address, the login and the limits."""
     timeout: PositiveDuration = 30.0
     """The time limit for the whole request."""
 
@@ -75,9 +76,13 @@ class LlmStep(ServiceStep):
     provider: AnyCase[Literal["openai", "anthropic"]] = "openai"
     """`openai` is any chat-completions API."""
     model: Text
+    """The provider's name for the model."""
     prompt: Text
+    """What the model is asked."""
     system: Text | None = None
+    """Instructions that come before the prompt."""
     api_key: Text | None = None
+    """The provider's key, from a secret."""
     answer_schema: Annotated[Pairs, AfterValidator(_json_schema)] | None = Field(None, alias="schema")
     """A JSON Schema. The answer is checked against it, and is the output's `json`."""
     max_tokens: Annotated[Count, Field(ge=1)] | None = None
@@ -87,6 +92,7 @@ class LlmStep(ServiceStep):
     retry: Annotated[LlmRetry, BeforeValidator(retry_shorthand, json_schema_input_type=LlmRetry | bool)] = Field(
         default_factory=LlmRetry
     )
+    """Which failures are tried again, and after how long."""
 
     @model_validator(mode="after")
     def _require_key(self) -> Self:
@@ -142,6 +148,7 @@ class TelegramStep(MessageStep):
 
     type: Literal["telegram"] = "telegram"
     token: Text
+    """The bot's token, from a secret."""
     chat_id: Annotated[Structure, AfterValidator(_chat), WithJsonSchema({"type": ["string", "integer"]})]
     """A chat's number, or a channel's @name."""
 

@@ -67,6 +67,7 @@ class UsesNode(Model):
     rpc_url: BaseUrl | None = None
     """The Solana node. The default is the public one."""
     rpc_connection: Identifier | None = None
+    """The name of a connection to the Solana node."""
 
     def calls(self) -> Mapping[KeyPath, Step]:
         assert isinstance(self, Step)
@@ -80,7 +81,9 @@ class TokenPriceStep(SolanaServiceStep):
 
     type: Literal["token_price"] = "token_price"
     api_key: Text | None = None
+    """A key for Jupiter's API, from a secret."""
     mints: Annotated[Structure, WithJsonSchema({"type": ["array", "string"]})]
+    """The tokens' addresses."""
 
 
 class TokenFeedStep(SolanaServiceStep):
@@ -90,12 +93,15 @@ class TokenFeedStep(SolanaServiceStep):
 
     type: Literal["token_feed"] = "token_feed"
     api_key: Text | None = None
+    """A key for Jupiter's API, from a secret."""
     feed: AnyCase[Literal["recent", "trending"]] = "recent"
+    """Which tokens to list."""
     interval: AnyCase[Literal["5m", "1h", "6h", "24h"]] = "1h"
     """The period that the `trending` feed covers."""
     launchpad: Text | None = None
     """Keeps only the tokens that were launched there, such as pump.fun."""
     limit: Annotated[_Whole, _whole(1, 100)] = 100
+    """The most tokens to list."""
 
 
 class SolanaBalanceStep(SolanaServiceStep):
@@ -105,7 +111,9 @@ class SolanaBalanceStep(SolanaServiceStep):
 
     type: Literal["solana_balance"] = "solana_balance"
     address: Text
+    """The address whose balance is read."""
     mint: Text | None = None
+    """The token's address. The default is SOL."""
 
 
 class TransactionStep(SolanaServiceStep):
@@ -113,6 +121,7 @@ class TransactionStep(SolanaServiceStep):
     extra = "solana"
 
     wallet: WalletKey
+    """The private key that pays, from a secret."""
     amount: Amount
     """The amount in base units, such as lamports."""
     timeout: PositiveDuration = 120.0
@@ -136,7 +145,9 @@ class SolanaTransferStep(TransactionStep):
 
     type: Literal["solana_transfer"] = "solana_transfer"
     to: Text
+    """The recipient's address."""
     mint: Text | None = None
+    """The token's address. The default is SOL."""
 
 
 class TokenSwapStep(UsesNode, TransactionStep):
@@ -146,9 +157,13 @@ class TokenSwapStep(UsesNode, TransactionStep):
 
     type: Literal["token_swap"] = "token_swap"
     api_key: Text | None = None
+    """A key for Jupiter's API, from a secret."""
     from_mint: Text
+    """The address of the token to sell."""
     to_mint: Text
+    """The address of the token to buy."""
     slippage_bps: Annotated[_Whole, _whole(0, BASIS_POINTS)] = 50
+    """How much worse than quoted the result may be, in hundredths of a percent."""
     max_fee: Ceiling = 5_000_000
     """The most lamports that may go to fees and tips."""
 
@@ -162,6 +177,7 @@ class X402Step(UsesNode, HttpStep):
     base_url: BaseUrl | None = None
     """The seller's address if `url` is relative. If `url` is absolute, this is the Solana node."""
     wallet: WalletKey
+    """The private key that pays, from a secret."""
     max_amount: Ceiling
     """The most that may be paid, in base units of `mint`."""
     mint: Text | None = None

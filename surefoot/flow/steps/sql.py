@@ -47,6 +47,7 @@ class SqlStep(EffectStep):
 
     type: Literal["sql"] = "sql"
     connection: Identifier
+    """The name of a connection of `type: sql`."""
     query: Query
     """SQL with a `:name` for each value. It cannot hold an expression."""
     params: Params = Field(default_factory=dict)

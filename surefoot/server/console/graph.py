@@ -6,11 +6,12 @@ from itertools import pairwise
 
 from surefoot.flow.authoring.layout import Drawing, Line, lay_out
 from surefoot.flow.outline import Entry, outline
+from surefoot.flow.steps.child_flow import names_file
 from surefoot.flow.triggers import format_trigger
 from surefoot.flow.values import Json, as_text
 
 _ARROW_LENGTH = 8
-_CAPTION_KEYS = ("collection", "duration", "key", "file", "model")
+_CAPTION_KEYS = ("collection", "duration", "key", "file", "model", "flow")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,24 @@ class Picture:
             return f"{as_text(written.get('method', 'GET')).upper()} {re.sub(r'{{.*?}}', '{…}', address)}"
         detail = next((as_text(written[key]) for key in _CAPTION_KEYS if written.get(key)), None)
         return f"{entry.type} · {re.sub(r'{{.*?}}', '{…}', detail)}" if detail else entry.type
+
+    @staticmethod
+    def condition(entry: Entry) -> str:
+        return "When " + re.sub(r"^\s*{{\s*|\s*}}\s*$", "", as_text(entry.written.get("when")))
+
+    @staticmethod
+    def notes(entry: Entry) -> str:
+        """Says whether the step has an undo, and steps that notify."""
+        undo = entry.written.get("undo")
+        if entry.notify:
+            return "Notifies, undo" if undo else "Notifies"
+        return f"Undo: {as_text(undo.get('type'))}" if isinstance(undo, dict) else ""
+
+    @staticmethod
+    def called_flow(entry: Entry) -> str | None:
+        """The name of the deployed flow that the step runs."""
+        name = entry.written.get("flow") if entry.type == "flow" else None
+        return name if isinstance(name, str) and not names_file(name) else None
 
     @staticmethod
     def path(line: Line) -> str:

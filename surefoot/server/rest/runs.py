@@ -36,9 +36,9 @@ class Undoing(Body):
 
 
 @route("POST", "/flows/{name}/runs", Right.MANAGE, status=202)
-async def start_run(client: TheClient, name: str, body: NewRun) -> RunReport:
-    """Starts the deployed version. If a run with this `runId` exists, nothing is started."""
-    flow = await client.flows.stored(name)
+async def start_run(client: TheClient, name: str, body: NewRun, version: int | None = None) -> RunReport:
+    """Starts the deployed version, which must be `version` if that is given. A `runId` that exists starts nothing."""
+    flow = await client.flows.stored(name, version=version)
     return await client.get(await client.start(flow, body.input, run_id=body.run_id, dry_run=body.dry_run))
 
 

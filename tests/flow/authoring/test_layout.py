@@ -30,7 +30,7 @@ def blocks(draw, numbers, visible=(), depth=0):
 def test_nothing_overlaps_and_a_step_is_below_what_the_engine_has_it_wait_for(data):
     definition = {"name": "test", "steps": data.draw(blocks(count()))}
     drawing, vertices = lay_out(definition), load_flow(definition).graph.vertices
-    boxes = [shape for shape in drawing.shapes if shape.kind != "loop"]
+    boxes = [shape for shape in drawing.shapes if shape.kind != "frame"]
     steps = {shape.name: shape for shape in boxes if shape.kind == "step"}
     assert set(steps) == set(vertices) == {line.to for line in drawing.lines} - {None}
     for name, vertex in vertices.items():

@@ -5,10 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surefoot.exceptions import BadInputError
-from surefoot.flow.authoring import forms, yaml_patch
-from surefoot.flow.authoring.schema import flow_schema
+from surefoot.flow.authoring import yaml_patch
+from surefoot.flow.authoring.comments import comments_in
 from surefoot.flow.document import parse_document
-from surefoot.flow.outline import outline
 
 TEXT = """\
 # Sends orders. 🙂
@@ -33,11 +32,15 @@ steps:
     c:
         type: set
         value: 1"""
-SCHEMA = flow_schema()
+COMMENTS = ["# About a.", "# Sends orders. 🙂", "# about the type", "# one"]
 
 
 def data(text):
     return parse_document(text, "flow").data
+
+
+def comments(text):
+    return sorted(comment.text for comment in comments_in(text))
 
 
 def paths(value, at=()):
@@ -75,15 +78,41 @@ def test_any_value_can_be_put_anywhere(path, deeper, value):
     changed = yaml_patch.put(TEXT, path + deeper, value)
     assert yaml_patch.value_at(data(changed), path + deeper, "absent") == value
     assert changed.startswith("# Sends orders. 🙂\n")
+    assert comments(changed) == COMMENTS
 
 
-def test_any_key_can_be_removed_and_takes_only_its_own_comments():
+def test_any_key_can_be_removed_and_leaves_every_comment():
     for path in paths(data(TEXT)):
-        assert set(paths(data(yaml_patch.remove(TEXT, path)))) == {
-            other for other in paths(data(TEXT)) if other[: len(path)] != path
-        }
-    assert re.findall("# .*", yaml_patch.remove(TEXT, ("steps", "a"))) == ["# Sends orders. 🙂"]
-    assert yaml_patch.remove(TEXT, ("steps", "b")) == re.sub(r"    b: .*\n.*\n", "", TEXT)
+        changed = yaml_patch.remove(TEXT, path)
+        assert set(paths(data(changed))) == {other for other in paths(data(TEXT)) if other[: len(path)] != path}
+        assert comments(changed) == COMMENTS
+
+
+def test_a_step_takes_only_its_own_comments():
+    assert comments(yaml_patch.remove(TEXT, ("steps", "a"), with_comments=True)) == ["# Sends orders. 🙂"]
+    assert yaml_patch.remove(TEXT, ("steps", "b"), with_comments=True) == re.sub(r"    b: .*\n.*\n", "", TEXT)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "in:  # a\n  # b\n\n  # own\n  x:  # own\n    k: 1\n    # own\n  # c\nz: 1",
+            "in: {}  # a\n  # b\n\n  # c\nz: 1",
+        ),
+        ("in:\n# a\n  x: 1", "in: {}\n# a\n"),
+        ("in:\n  w: |\n    # text\n  x: 1\n", "in:\n  w: |\n    # text\n"),
+        ("in:\n  w: 1 # a\n  x: 1\n", "in:\n  w: 1 # a\n"),
+        ("in: {x: 1} # a\n", "in: {} # a\n"),
+        ("in: {x: 1,\n  # a\n  y: 2}\n", "# a\nin: {y: 2}\n"),
+    ],
+)
+def test_the_comments_around_a_removed_step_stay(before, after):
+    assert yaml_patch.remove(before, ("in", "x"), with_comments=True) == after
+
+
+def test_a_comment_stays_by_a_key_whose_value_grows():
+    assert yaml_patch.put("in: {}  # a\n", ("in", "x"), 1) == "in:  # a\n  x: 1\n"
 
 
 def test_an_alias_is_written_out_but_what_others_share_is_not_changed():
@@ -94,31 +123,3 @@ def test_an_alias_is_written_out_but_what_others_share_is_not_changed():
     }
     with pytest.raises(BadInputError, match="anchor"):
         yaml_patch.put(text, ("steps", "a", "fail"), "x")
-
-
-def fill(step, name, typed=None):
-    (entry,) = (entry for entry in outline(data(TEXT)) if entry.id == step)
-    (field,) = (field for field in forms.fields_of(SCHEMA, TEXT, entry) if field.name == name)
-    return forms.fill(TEXT, entry, field, typed(field.text) if callable(typed) else typed)
-
-
-def test_a_field_keeps_its_comments():
-    assert "- 1  # one\n          - 3" in fill("a", "query", lambda text: text.replace("2", "3"))
-
-
-def test_a_field_keeps_its_kind_of_value():
-    assert data(fill("a", "url", "007 # x"))["steps"]["a"]["url"] == "007 # x"
-    assert data(fill("c", "value", "{{ input.a }}"))["steps"]["c"]["value"] == "{{ input.a }}"
-
-
-def test_a_nested_field_is_added_beside_the_others():
-    assert data(fill("b", "retry.backoff", "fixed"))["steps"]["b"]["retry"] == {"max_attempts": 1, "backoff": "fixed"}
-
-
-def test_emptying_the_last_nested_field_removes_its_parent():
-    assert "retry" not in fill("b", "retry.max_attempts", "")
-
-
-def test_bad_yaml_in_a_field_is_refused_by_its_name():
-    with pytest.raises(BadInputError, match="headers: line:1"):
-        fill("a", "headers", "{a: ")

@@ -150,3 +150,93 @@ async def test_changes_are_undone_one_at_a_time(page, deploy):
     await expect(link(page, "stars")).to_be_visible()
     await expect(page.get_by_text("Not saved")).to_be_hidden()
     await expect(button(page, "Undo")).to_be_disabled()
+
+
+async def add_setting(page, key, within="Add a setting"):
+    await page.get_by_text(within, exact=True).click()
+    await page.locator(f'.spare [data-key="{key}"]').click()
+
+
+async def test_nested_keys_and_those_of_the_flow_are_set_through_forms(page, deploy, client):
+    await deploy(FLOW)
+    await page.goto("/flows/test?step=reviews")
+    await add_setting(page, "when")
+    await type_into(page, "When", "{{ vars.on }}")
+    await add_setting(page, "undo")
+    await page.locator('[data-field="undo.url"]').fill("http://127.0.0.1/x #1")
+    await link(page, "Flow settings").click()
+    await expect(link(page, "reviews")).to_contain_text(re.compile("When vars.on.*Undo: http", re.DOTALL))
+    await add_setting(page, "vars")
+    await page.get_by_label("New name in vars").fill("on")
+    await page.keyboard.press("Enter")
+    await type_into(page, "on", "true")
+    await add_setting(page, "trigger")
+    await page.locator('.spare [data-key="trigger.events"]').click()
+    await page.get_by_label("run_failed").check()
+    await save(page, 2)
+    saved = (await client.flows.stored("test")).data
+    assert saved["steps"]["reviews"]["undo"] == {"type": "http", "url": "http://127.0.0.1/x #1"}
+    assert saved["vars"] == {"on": True}
+    assert saved["trigger"] == {"events": ["run_failed"]}
+
+
+async def test_only_what_is_on_the_screen_is_run(page, deploy, client):
+    await deploy("steps: {a: {type: set, value: {n: 1}}}\noutput: '{{ steps.a.output }}'")
+    await page.goto("/flows/test?step=a")
+    await page.get_by_label("Read as").select_option("yaml")
+    await page.get_by_label("Value (required)").fill("{n: ")
+    await page.locator("#start").click()
+    await in_dialog(page, "Run").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("What you typed in value of a was refused")
+    await in_dialog(page, "Cancel").click()
+    await button(page, "Drop it").click()
+    await expect(page.get_by_label("Value (required)")).to_have_value("{n: 1}")
+    await deploy("steps: {theirs: {type: set, value: 2}}")
+    await page.locator("#start").click()
+    await in_dialog(page, "Run").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("Version 2 of test was deployed after version 1")
+    assert await client.list() == []
+    await in_dialog(page, "Cancel").click()
+    await page.get_by_label("Value (required)").fill("Order #5")
+    await button(page, "Replace it with my draft").click()
+    await expect(page.get_by_text("Saved as version 3")).to_be_visible()
+    await page.locator("#start").click()
+    await in_dialog(page, "Run").click()
+    await expect(link(page, "a, succeeded")).to_be_visible()
+    assert (await client.wait((await client.list())[0].run_id)).output == "Order #5"
+
+
+async def test_a_draft_outlives_a_lost_request_a_reload_and_its_flow(page, deploy, client):
+    page.on("dialog", lambda dialog: dialog.accept())
+    await deploy(FLOW)
+    await page.goto("/flows/test?step=done")
+    await page.route("**/drafts*", lambda route: route.abort())
+    await type_into(page, "Value (required)", "*no: #1")
+    await expect(page.get_by_text("What you typed is kept")).to_be_visible()
+    await page.unroute("**/drafts*")
+    await save(page, 2)
+    await page.get_by_label("Value (required)").fill("half typed")
+    await client.flows.delete("test")
+    await page.reload()
+    await expect(page.get_by_label("Value (required)")).to_have_value("half typed")
+    await button(page, "Save").click()
+    await expect(page.get_by_text("Nothing was saved. The flow test has been deleted")).to_be_visible()
+    await page.keyboard.press("Escape")
+    await button(page, "Create it again from my draft").click()
+    await expect(page.get_by_text("Saved as version 1")).to_be_visible()
+    assert "# flaky since May" in await text_of(client)
+    assert (await client.flows.stored("test")).data["steps"]["done"]["value"] == "half typed"
+
+
+async def test_a_taken_name_is_explained_and_a_long_one_leaves_the_buttons_in_view(page, deploy):
+    await deploy(FLOW)
+    await page.goto("/new-flow?panel=flow")
+    await page.get_by_label("Name (required)").fill("test")
+    await button(page, "Save").click()
+    await expect(page.get_by_text("There is already a flow named test. Choose another name")).to_be_visible()
+    await page.get_by_label("Name (required)").fill("W" * 100)
+    await button(page, "Save").click()
+    await page.wait_for_url("**/flows/WWW*")
+    await expect(button(page, "Save")).to_be_in_viewport(ratio=1)
+    await page.goto("/flows")
+    await expect(button(page, "Run").first).to_be_in_viewport(ratio=1)

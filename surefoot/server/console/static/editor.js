@@ -1,71 +1,61 @@
-// The editor. The draft is the YAML's text: the server makes each change to it, and draws the result.
+// The editor: saving, running, the steps' menus and the YAML view.
 import "./graph.js";
-import { runRequest } from "./actions.js";
-import { $, $$, actions, ask, call, element, go, inTurn, open, parse, path, refresh, send, show, source, toast, withQuery } from "./page.js";
+import { abandon, box, draft, earlier, finishTyping, flow, markSaved, recover, redraw, store } from "./editor-draft.js";
+import { change, dropFields, stepOf } from "./editor-fields.js";
+import { $, $$, actions, ask, call, element, go, inTurn, open, path, refresh, refreshIfPossible, toast, withQuery } from "./page.js";
+import { runRequest, startRun } from "./run-form.js";
 
-const box = () => $("#source");
-const { flow } = box().dataset;
-let draft = box().value;
-let saved = draft;
-let over = Number(box().dataset.over);
 let pause, place;
-const earlier = []; // the draft before each change that can be undone
 
-function load(change) {
-  const query = withQuery({ flow }).search;
-  return send("POST", `/drafts${query}`, { text: draft, over, change });
-}
-
-function change(wanted) {
+/** Makes what is on the screen the saved flow, or throws. Returns its name and version, and whether that is a new one. */
+function saveScreen({ needsVersion }) {
   return inTurn(async () => {
-    const html = await load(wanted);
-    const changed = $("#source", parse(html)).value;
-    if (changed !== draft) earlier.push(draft);
-    draft = changed;
-    show(html);
-  });
-}
-
-/** Returns the name under which the flow is deployed. */
-function save() {
-  return inTurn(async () => {
-    const refused = $("[data-field]:invalid");
-    if (refused) throw new Error(`Nothing was saved. ${refused.validationMessage}`);
-    if (draft === saved && over) {
-      toast("There are no changes to save");
-      return flow;
-    }
-    show(await load());
+    finishTyping();
+    await redraw();
+    const obstacle = $("[data-obstacle]");
+    if (obstacle) throw new Error(`Nothing was saved. ${obstacle.dataset.obstacle}`);
+    const [{ text }, { name, state }, over] = [draft, box().dataset, Number(box().dataset.version)];
+    if (state === "same" && (over || !needsVersion)) return { name, version: over };
     if ($("[data-kind=problem]")) throw new Error("Nothing was saved. Fix the problems that are listed first");
-    const text = draft;
-    const { name, version } = await call("POST", `/api/flows?over=${box().dataset.name === flow ? over : 0}`, text);
-    [saved, over] = [text, version];
-    if (name !== flow) location.assign(path("flows", name));
-    else show(await load());
-    toast(`Saved as version ${version}`);
-    return name;
+    const { version } = await call("POST", `/api/flows?over=${over}`, text);
+    markSaved(text, version);
+    return { name, version, isNew: true };
   });
+}
+
+async function save() {
+  const { name, version, isNew } = await saveScreen({ needsVersion: true });
+  if (name !== flow) return location.assign(path("flows", name));
+  await refreshIfPossible();
+  toast(isNew ? `Saved as version ${version}` : "There are no changes to save");
 }
 
 function drawGutter() {
   const kinds = new Map($$("[data-line]").reverse().map(({ dataset }) => [Number(dataset.line), dataset.kind]));
-  const numbers = draft.split("\n").map((_, index) => element("div", index + 1, kinds.get(index + 1)));
+  const numbers = draft.text.split("\n").map((_, index) => element("div", index + 1, kinds.get(index + 1)));
   $(".gutter").replaceChildren(...numbers);
   $(".gutter").scrollTop = box().scrollTop;
 }
 
-const stepOf = (control) => control.closest("[data-step]").dataset.step;
-const setField = (control) => change({ type: "set", step: stepOf(control), field: control.dataset.field, text: control.value });
-
 Object.assign(actions, {
   save,
-  set: setField,
-  remove: (button) => change({ type: "remove", step: stepOf(button) }),
+  set: (button) => change({ type: "set", step: stepOf(button), path: [button.dataset.key], text: button.value }),
+
+  remove(button) {
+    dropFields(button.dataset.for);
+    return change({ type: "remove", step: stepOf(button) });
+  },
+
+  /** The author has seen what happened to the flow meanwhile. If it has changed once more, this is refused again. */
+  saveAnyway() {
+    [draft.over, draft.base] = [Number(box().dataset.version), box().dataset.digest || null];
+    return save();
+  },
 
   undo: () =>
-    inTurn(async () => {
-      draft = earlier.pop() ?? draft;
-      show(await load());
+    inTurn(() => {
+      draft.text = earlier.pop() ?? draft.text;
+      return redraw();
     }),
 
   menu(button) {
@@ -91,22 +81,22 @@ Object.assign(actions, {
   },
 
   async run(form) {
-    const request = runRequest(form);
-    const name = (await inTurn(() => draft === saved)) ? flow : await save();
-    const { runId } = await call("POST", path("api", "flows", name, "runs"), request);
-    $("#run").close();
-    await go(withQuery({ run: runId, view: null }));
+    runRequest(form); // so that nothing is saved for a run that cannot start
+    const { name, version } = await saveScreen({ needsVersion: false });
+    const run = await startRun(form, name, `?version=${version}`).finally(refreshIfPossible);
+    if (name !== flow) location.assign(`${path("flows", name)}?${new URLSearchParams({ run })}`);
+    else await go(withQuery({ run, view: null }));
   },
 
   async discard() {
     if (!(await ask("Discard your changes?", "You get the newest saved version.", "Discard"))) return;
-    saved = draft;
+    abandon();
     location.reload();
   },
 
   async showLine({ dataset }) {
     await go(withQuery({ view: "yaml" }));
-    const lines = draft.split("\n").slice(0, dataset.line);
+    const lines = draft.text.split("\n").slice(0, dataset.line);
     const end = lines.join("\n").length;
     box().focus();
     box().setSelectionRange(end - lines.at(-1).trimStart().length, end);
@@ -114,26 +104,16 @@ Object.assign(actions, {
   },
 });
 
-document.addEventListener("change", async ({ target }) => {
-  if (!target.dataset.field) return;
-  target.setCustomValidity("");
-  try {
-    await setField(target);
-  } catch (error) {
-    target.setCustomValidity(error.message);
-    toast(error.message, "bad");
-  }
-});
-
 document.addEventListener("input", ({ target }) => {
   if (target !== box()) return;
-  draft = target.value;
+  draft.text = target.value;
+  store();
   earlier.length = 0; // the text box has its own undo, and ours would drop what was typed
   drawGutter();
   clearTimeout(pause);
   // Stay in the YAML view, which would otherwise switch to the graph as soon as the text can be drawn.
   history.replaceState(null, "", withQuery({ view: "yaml" }));
-  pause = setTimeout(() => refresh().catch((error) => toast(error.message, "bad")), 400);
+  pause = setTimeout(() => refresh().catch((error) => toast(`${error.message}. What you typed is kept`, "bad")), 400);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -146,11 +126,14 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("drawn", () => {
-  if (box().value !== draft) box().value = draft;
+  if (box().value !== draft.text) box().value = draft.text;
   $("#undo")?.toggleAttribute("disabled", !earlier.length);
   drawGutter();
 });
 document.addEventListener("scroll", () => ($(".gutter").scrollTop = box().scrollTop), true);
-addEventListener("beforeunload", (event) => draft !== saved && event.preventDefault());
-source.load = load;
+addEventListener("online", refreshIfPossible);
+if (recover()) {
+  box().value = draft.text;
+  refreshIfPossible().then(() => toast("Your unsaved changes are back"));
+}
 drawGutter();
