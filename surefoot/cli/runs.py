@@ -65,13 +65,19 @@ async def run(
 def list_runs(
     flow: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     status: Annotated[str | None, typer.Option(help="running, completed, failed or cancelled.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="A time, or an age such as 2h.")] = None,
+    error_code: Annotated[str | None, typer.Option(metavar="CODE", help="Only runs that failed with it.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=1_000_000)] = 100,
     before: Annotated[str | None, typer.Option(metavar="ID", help="Only runs older than this one.")] = None,
 ) -> None:
     """List runs, newest first."""
     from surefoot.cli.views import runs_table
 
-    found = with_client(lambda client: client.list(flow=flow, status=status, limit=limit, before=before))
+    found = with_client(
+        lambda client: client.list(
+            flow=flow, status=status, since=since, error_code=error_code, limit=limit, before=before
+        )
+    )
     output.result(found, lambda: runs_table(found))
     if len(found) == limit:
         output.note(f"These are the newest {limit}. For more, raise --limit or add --before {found[-1].run_id}")

@@ -110,6 +110,7 @@ def step_line(name: str, step: StepReport) -> Text:
     remarks = [
         step.type,
         step.iteration is not None and f"index {step.iteration}",
+        step.failed_iterations and f"failed in {format_count(step.failed_iterations, 'iteration')}",
         step.child_run_id and f"run {step.child_run_id}",
         step.attempts > 1 and f"{step.attempts} attempts",
         step.skipped_for and f"depends on {step.skipped_for}",

@@ -7,10 +7,13 @@ from datetime import UTC, datetime
 from pydantic import ValidationError
 
 from surefoot.exceptions import BadInputError
+from surefoot.flow.errors import Code, suggest
 from surefoot.flow.loading import explain
+from surefoot.flow.plan import RunStatus
 from surefoot.flow.tables import ReadOptions
 from surefoot.flow.times import parse_duration
 from surefoot.formats.errors import setting
+from surefoot.store import runs
 
 
 def read_choice(name: str, given: str, choices: Iterable[str]) -> str:
@@ -29,6 +32,29 @@ def read_options(**given: object) -> ReadOptions:
     except ValueError as error:
         raise BadInputError(str(error)) from None
     return options
+
+
+def read_run_filter(
+    *,
+    flow: str | None = None,
+    status: str | None = None,
+    trigger: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    error_code: str | None = None,
+    resumable: bool = False,
+) -> runs.Filter:
+    if error_code is not None and error_code.upper() not in tuple(Code):
+        raise BadInputError(f"`{error_code}` is not an error code. {suggest(error_code, Code)}")
+    return runs.Filter(
+        flow,
+        None if status is None else read_choice("run's status", status.lower(), RunStatus),
+        trigger,
+        read_time("since", since),
+        read_time("until", until),
+        error_code=error_code and error_code.upper(),
+        only_resumable=resumable,
+    )
 
 
 def read_time(name: str, given: str | datetime | None) -> float | None:

@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from surefoot.client import reports, run_log
-from surefoot.client.arguments import read_choice, read_time
+from surefoot.client import bulk_resume, doubts, reports, run_log
+from surefoot.client.arguments import read_run_filter
 from surefoot.client.audit import Audit
 from surefoot.client.authorizations import Authorizations
 from surefoot.client.connections import Connections
@@ -20,7 +20,7 @@ from surefoot.client.error_queue import bulk
 from surefoot.client.error_queue.service import Errors
 from surefoot.client.files import Files
 from surefoot.client.flows import Flows, StoredFlow
-from surefoot.client.jobs import Jobs
+from surefoot.client.jobs import Job, Jobs
 from surefoot.client.overview import Overview
 from surefoot.client.records import Records
 from surefoot.client.reports import RunReport, RunSummary
@@ -32,6 +32,7 @@ from surefoot.client.waits import Waits
 from surefoot.exceptions import BadInputError, Problem, RefusedError
 from surefoot.flow import values
 from surefoot.flow.checks import find_risks
+from surefoot.flow.errors import format_count
 from surefoot.flow.loading import FlowSource, LoadedFlow
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.values import Json, load
@@ -84,6 +85,7 @@ class Client:
         self.users = Users(context)
         self.values = Values(context)
         self.waits = Waits(context)
+        self.jobs.handlers[bulk_resume.KIND] = bulk_resume.BulkResume(context, self.resume).carry_out
 
     async def __aenter__(self) -> Self:
         await self._context.open()
@@ -158,13 +160,25 @@ class Client:
         trigger: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        error_code: str | None = None,
+        resumable: bool = False,
         limit: int = 100,
         before: str | None = None,
     ) -> builtins.list[RunSummary]:
-        """Lists runs, newest first. For the next page, pass the last run's id as `before`."""
-        status = None if status is None else read_choice("run's status", status.lower(), RunStatus)
+        """Lists runs, newest first. For the next page, pass the last run's id as `before`.
+
+        `resumable` keeps the failed runs that `resume_all` would take.
+        """
+        wanted = read_run_filter(
+            flow=flow,
+            status=status,
+            trigger=trigger,
+            since=since,
+            until=until,
+            error_code=error_code,
+            resumable=resumable,
+        )
         await self._context.end_overdue_runs()
-        wanted = runs.Filter(flow, status, trigger, read_time("since", since), read_time("until", until))
         last = None if before is None else await self._find(before)
         return await self._database.show(reports.summarise_newest, wanted, limit, last)
 
@@ -203,6 +217,36 @@ class Client:
         successor = await self._database.write(admission.admit_successor, new, run_id, settlement)
         await self._context.engine.launch(successor)
         return new.id
+
+    async def resume_all(
+        self,
+        run_ids: Iterable[str] | None = None,
+        *,
+        flow: str | None = None,
+        trigger: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        error_code: str | None = None,
+        by: str | None = None,
+    ) -> Job:
+        """Starts a job that resumes these runs, or else each failed run that matches and has not been resumed.
+
+        The job needs a worker, and `jobs.wait` waits for it. It refuses a run that has a write of unknown outcome.
+        """
+        filters = {"flow": flow, "trigger": trigger, "since": since, "until": until, "error_code": error_code}
+        if run_ids is not None and any(value is not None for value in filters.values()):
+            raise BadInputError("Choose either ids or filters")
+        await self._context.end_overdue_runs()
+        wanted = read_run_filter(**filters, resumable=True)
+        ids = await self._database.read(runs.oldest_ids, wanted) if run_ids is None else [*dict.fromkeys(run_ids)]
+        title = f"Resume {format_count(len(ids), 'run')}"
+        return await self.jobs.start(
+            bulk_resume.KIND, title, ids, by=by, selection=filters if run_ids is None else None
+        )
+
+    async def doubts(self, run_id: str) -> doubts.Doubts:
+        """What `settle` must answer before the run can be resumed or undone."""
+        return await self._database.show(doubts.of_run, run_id)
 
     async def undo(
         self,

@@ -45,6 +45,10 @@ class Files(Service):
         """The first hundred files in the step's output."""
         return await self._database.read(_find, run_id, step, None)
 
+    async def of_run(self, run_id: str) -> dict[str, builtins.list[RunFile]]:
+        """The files of the trigger and of each step. In a loop, those of the iteration that the report shows."""
+        return await self._database.read(_of_run, run_id)
+
     async def get(self, run_id: str, step: str, *, at: str | None = None) -> RunFile:
         """The step's only file, or the one that is `at` this path of its output."""
         found = await self._database.read(_find, run_id, step, at)
@@ -84,10 +88,30 @@ class Files(Service):
 
 
 def _find(connection: Connection, run_id: str, step: str, at: str | None) -> list[RunFile]:
-    owner = run = runs.require(connection, run_id)
-    while owner.parent:
-        owner = runs.require(connection, owner.parent)
-    return list(islice(_files_in(connection, owner.file_lineage, _data_of(connection, run, step), at), _MAX_LISTED))
+    run = runs.require(connection, run_id)
+    return list(
+        islice(_files_in(connection, _lineage_of(connection, run), _data_of(connection, run, step), at), _MAX_LISTED)
+    )
+
+
+def _of_run(connection: Connection, run_id: str) -> dict[str, list[RunFile]]:
+    run = runs.require(connection, run_id)
+    if not files.has_any(connection, _lineage_of(connection, run)):  # so that no output is read in vain
+        return {}
+    definition = flows.get_definition(connection, run.definition)
+    begun = steps.shown(connection, run_id, definition.loops)
+    found = {
+        step: _find(connection, run_id, step, None)
+        for step in ("trigger", *definition.steps)
+        if step in begun or step == "trigger"
+    }
+    return {step: own for step, own in found.items() if own}
+
+
+def _lineage_of(connection: Connection, run: Run) -> str:
+    while run.parent:
+        run = runs.require(connection, run.parent)
+    return run.file_lineage
 
 
 def _files_in(connection: Connection, lineage: str, data: Json, at: str | None) -> Iterator[RunFile]:

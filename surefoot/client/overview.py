@@ -9,14 +9,30 @@ from typing import Any, NamedTuple, Unpack
 from sqlalchemy import Connection
 
 from surefoot.client import run_log
+from surefoot.client.arguments import read_run_filter
 from surefoot.client.context import Service
 from surefoot.client.error_queue.models import Filters, filter_of
-from surefoot.client.reports import RunSummary, summarise_newest
+from surefoot.client.reports import RunSummary, StepReport, report_step, summarise_newest
+from surefoot.client.sync import remembering_steps
+from surefoot.exceptions import RefusedError
 from surefoot.flow import values
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.values import Json
-from surefoot.starter.admission import awaiting_decision
-from surefoot.store import attempts, child_runs, deployments, errors, flows, overview, runs, steps
+from surefoot.flow.warnings import WarningCode
+from surefoot.starter.undoing import require_undoable
+from surefoot.store import (
+    attempts,
+    child_runs,
+    deployments,
+    errors,
+    flows,
+    overview,
+    runs,
+    steps,
+    turns,
+    undos,
+    warnings,
+)
 from surefoot.store.places import place_of
 
 _MAX_NAMED = 20
@@ -31,6 +47,7 @@ class RunInDoubt(NamedTuple):
 class FlowDetails(NamedTuple):
     last_run: RunSummary | None
     inputs: dict[str, Json]  # as they are declared
+    remembers: bool  # whether a step keeps a cursor, or what it has sent
 
 
 @dataclass(frozen=True)
@@ -38,7 +55,8 @@ class RunDetails:
     definition: Json
     successor: str | None
     can_be_resumed: bool
-    undecided: list[str]  # the writes for which a resume needs a decision
+    can_be_undone: bool  # whether or not anything is left to undo
+    runs_ahead: list[str] | None  # if it awaits its turn, some of the runs that have one
     open_errors: dict[str, int]  # by step
 
 
@@ -46,6 +64,8 @@ class RunDetails:
 class StepDetails:
     output: Json
     attempts: Sequence[Any]  # for a paginated step, those of the last page
+    report: StepReport
+    failures: list[tuple[str, str]]  # the first iterations in which it failed and the loop went on, with the messages
 
 
 class Overview(Service):
@@ -85,9 +105,16 @@ class Overview(Service):
         show = self._database.show
         return {name: values.load(await show(runs.get_value, run_id, name)) for name in ("input", "trigger")}
 
-    async def step(self, run_id: str, step: str) -> StepDetails | None:
-        """For a step in a loop, the iteration that the report shows. None for a step that has not begun."""
-        return await self._database.show(_step, run_id, step)
+    async def step(self, run_id: str, step: str, at: str | None = None) -> StepDetails | None:
+        """In a loop, it is the failure `at`, or else the iteration that the report shows. None if it has not begun."""
+        return await self._database.show(_step, run_id, step, at)
+
+    async def count_resumable(self, limit: int, **filters: str | None) -> int:
+        """How many runs `resume_all` would take, up to `limit`."""
+        return len(await self._database.read(runs.oldest_ids, read_run_filter(**filters, resumable=True), limit))
+
+    async def resumed_among(self, run_ids: Sequence[str]) -> dict[str, str]:
+        return await self._database.read(runs.resumed_among, run_ids)
 
 
 def _flows(connection: Connection) -> dict[str, FlowDetails]:
@@ -95,31 +122,46 @@ def _flows(connection: Connection) -> dict[str, FlowDetails]:
     for state in flows.list_all(connection):
         last = summarise_newest(connection, runs.Filter(flow=state.name, only_real=True), 1, None)
         definition = flows.get_definition(connection, deployed.get(state.name, state).definition)
-        found[state.name] = FlowDetails(last[0] if last else None, definition.section("inputs"))
+        found[state.name] = FlowDetails(
+            last[0] if last else None, definition.section("inputs"), bool(remembering_steps(definition))
+        )
     return found
 
 
 def _run(connection: Connection, run_id: str) -> RunDetails:
     run, successor = runs.require(connection, run_id), runs.successor(connection, run_id)
-    is_open = not (run.is_running or run.follow_up or run.caller or successor)
-    undecided = [doubt for doubt in awaiting_decision(connection, run) if doubt.entry] if is_open else []
+    is_open = not (run.is_running or run.follow_up or run.caller or successor or undos.under_way(connection, run))
+    definition = flows.get_definition(connection, run.definition)
+    has_undo = any("undo" in one.written or one.type == "flow" for one in definition.steps.values())
     return RunDetails(
-        definition=flows.get_definition(connection, run.definition).data,
+        definition=definition.data,
         successor=successor,
         can_be_resumed=is_open
         and not run.is_dry
         and (run.status != RunStatus.COMPLETED or child_runs.has_failed_step(connection, run_id)),
-        undecided=[doubt.name for doubt in undecided[:_MAX_NAMED]],
+        can_be_undone=has_undo and _is_undoable(connection, run_id),
+        runs_ahead=turns.ahead_of(connection, run_id, _MAX_NAMED) if run.awaits_turn else None,
         open_errors=overview.count_open_errors_of_run(connection, run_id),
     )
 
 
-def _step(connection: Connection, run_id: str, step: str) -> StepDetails | None:
+def _is_undoable(connection: Connection, run_id: str) -> bool:
+    try:
+        return undos.under_way(connection, require_undoable(connection, run_id)) is None
+    except RefusedError:
+        return False
+
+
+def _step(connection: Connection, run_id: str, step: str, at: str | None) -> StepDetails | None:
     run = runs.require(connection, run_id)
-    loops = flows.get_definition(connection, run.definition).loops
+    definition = flows.get_definition(connection, run.definition)
+    failures = warnings.places_of(connection, run_id, step, WarningCode.STEP_FAILED, _MAX_NAMED)
+    chosen = next((steps.get(connection, place) for place, _ in failures if place.name == at), None)
     for part in (run, *runs.sections_of(connection, run_id)):
-        if row := steps.shown(connection, part.id, loops).get(step):
+        if row := chosen or steps.shown(connection, part.id, definition.loops).get(step):
             last = attempts.last(connection, place := place_of(row))
             made = attempts.of_page(connection, place, last.page) if last else []
-            return StepDetails(values.load(steps.output_of(connection, place)), made)
+            report = report_step(connection, definition.steps[step], row, False, values.load)
+            listed = [(place.name, message) for place, message in failures if place.loop]
+            return StepDetails(values.load(steps.output_of(connection, place)), made, report, listed)
     return None

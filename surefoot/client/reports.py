@@ -13,6 +13,7 @@ from surefoot.flow.outline import Entry
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.undoing import UndoStatus
 from surefoot.flow.values import Json
+from surefoot.flow.warnings import WarningCode
 from surefoot.store import child_runs, dry_runs, flows, ledger, runs, steps, undos, waits, warnings
 from surefoot.store.places import place_of
 from surefoot.store.runs import Run
@@ -40,6 +41,8 @@ class StepReport(Struct, frozen=True, kw_only=True, rename="camel"):
     """Its branch, or "on_failure" or "on_pause"."""
     iteration: int | None = None
     """For a step in a loop, which iteration this is."""
+    failed_iterations: int = 0
+    """For a step in a loop, in how many iterations it failed and the loop went on, as under `on_error: skip`."""
     skipped_for: str | None = None
     """The step whose missing output caused this one to be skipped."""
     reused: bool = False
@@ -180,13 +183,17 @@ def report(connection: Connection, run_id: str, *, with_outputs: bool, decode: D
     for part in (run, *runs.sections_of(connection, run.id)):
         rows |= steps.shown(connection, part.id, definition.loops)
     entries = definition.steps.values()
-    reports = {entry.id: _report_step(connection, entry, rows.get(entry.id), with_outputs, decode) for entry in entries}
+    reports = {entry.id: report_step(connection, entry, rows.get(entry.id), with_outputs, decode) for entry in entries}
     for step, undo in undos.by_step(connection, run).items():
         if step in reports:
             reports[step] = structs.replace(reports[step], undo=UndoReport(UndoStatus(undo["status"]), undo["error"]))
+    summary = summarise(connection, run)
+    for one in warnings.of_run(connection, run.id) if summary.warnings else ():
+        if one.code == WarningCode.STEP_FAILED and one.first.loop and one.first.step in reports:
+            reports[one.first.step] = structs.replace(reports[one.first.step], failed_iterations=one.places)
     places = ledger.unknown_in_run(connection, run.id, _MAX_UNKNOWN_WRITES) + ledger.unknown_below(connection, run.id)
     unknown = [place.name for place in places[:_MAX_UNKNOWN_WRITES]]
-    whole = RunReport(**structs.asdict(summarise(connection, run)), steps=reports, unknown_writes=unknown)
+    whole = RunReport(**structs.asdict(summary), steps=reports, unknown_writes=unknown)
     whole = structs.replace(whole, undoing=run.is_undoing or undos.under_way(connection, run) is not None)
     if run.is_running or any(row.status == StepStatus.WAITING for row in rows.values()):
         found = waits.still_open(connection, _MAX_WAITS, run_ids=waits.runs_within(connection, run.id))
@@ -223,7 +230,7 @@ def _with_findings(report: RunReport, by_step: dict[str, dry_runs.Findings]) -> 
     )
 
 
-def _report_step(
+def report_step(
     connection: Connection, entry: Entry, row: StepRow | None, with_output: bool, decode: Decode
 ) -> StepReport:
     if row is None:

@@ -21,7 +21,7 @@ from surefoot.flow.outline import Definition, Entry
 from surefoot.flow.sync_rule import Synced
 from surefoot.flow.values import Json
 from surefoot.formats import FormatError
-from surefoot.store import audit, cursors, flows
+from surefoot.store import audit, cursors, deployments, flows
 from surefoot.store.exports import synced
 
 _BATCH_SIZE = 1_000
@@ -60,6 +60,14 @@ class SyncState(Struct, frozen=True, rename="camel"):
     """Pass it as `after` for more records."""
 
 
+class SyncSummary(Struct, frozen=True, rename="camel"):
+    step: str
+    type: str
+    cursors: list[SyncCursor]
+    known: int
+    linked: int
+
+
 class Sync(Service):
     """A `flow` is a name, or its file as a `Path`. With a file, pairs can be linked before the first run."""
 
@@ -72,6 +80,10 @@ class Sync(Service):
         if key is not None and not (state.cursors or state.records):
             raise NotFoundError(f"The step {step} of {name} remembers nothing for the key {key}")
         return state
+
+    async def summarise(self, flow: str) -> list[SyncSummary]:
+        """The cursors and counts of each step that remembers something."""
+        return await self._database.show(_summarise, flow)
 
     async def link(
         self,
@@ -126,6 +138,20 @@ class Sync(Service):
         if entry.type not in ("import", "export"):
             raise BadInputError(f"The step {step} is not an import or an export, so it remembers nothing")
         return name, entry
+
+
+def remembering_steps(definition: Definition) -> list[Entry]:
+    found = (one for one in definition.steps.values() if one.type in ("import", "export"))
+    return [one for one in found if any(one.written.get(key) for key in ("cursor", "only_changed", "remote_id"))]
+
+
+def _summarise(connection: Connection, flow: str) -> list[SyncSummary]:
+    state = deployments.current(connection, flow) or flows.require(connection, flow)
+    found = []
+    for entry in remembering_steps(flows.get_definition(connection, state.definition)):
+        own = _state(connection, flow, entry.id, None, 1, None)
+        found.append(SyncSummary(entry.id, entry.type, own.cursors, own.known, own.linked))
+    return found
 
 
 def _definition(connection: Connection, flow: str) -> Definition:

@@ -128,6 +128,10 @@ def discard(connection: Connection, ids: Iterable[str]) -> None:
     with_keys(connection, files.update().where(*is_free).values(id=None, is_deleted=True), ids)
 
 
+def has_any(connection: Connection, lineage: str) -> bool:
+    return connection.scalar(select(files.c.id).where(files.c.lineage == lineage).limit(1)) is not None
+
+
 def find(connection: Connection, lineage: str, value: Json) -> File | None:
     """The file that a value stands for, if it is one of this lineage and the value tells the truth about its bytes."""
     row = (

@@ -62,6 +62,11 @@ def item(connection: Connection, scope: Scope) -> bytes:
     return bytes(connection.execute(_ITEM, at(scope)).scalar_one())
 
 
+def find_item(connection: Connection, scope: Scope) -> bytes | None:
+    found: bytes | None = connection.scalar(_ITEM, at(scope))
+    return found
+
+
 def replace_item(connection: Connection, scope: Scope, item: bytes) -> None:
     connection.execute(_UPDATE, at(scope, item=item))
 

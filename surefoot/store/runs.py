@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select, tuple_
+from sqlalchemy import Connection, Select, Text, bindparam, exists, func, null, select, tuple_, type_coerce
 
 from surefoot.exceptions import NotFoundError
 from surefoot.flow.errors import Failure
@@ -102,6 +102,8 @@ class Filter(NamedTuple):
     since: float | None = None
     until: float | None = None
     only_real: bool = False  # leaves out dry runs
+    error_code: str | None = None
+    only_resumable: bool = False  # keeps the failed runs that a person can resume, and that nobody has
 
 
 def new_id() -> str:
@@ -117,6 +119,8 @@ _RUNS = select(*(runs.c[field.name] for field in fields(Run)))
 _ONE = _RUNS.where(runs.c.id == bindparam("run"))
 _LOCKED = _ONE.with_for_update()
 _LINEAGES = select(runs.c.id, runs.c.lineage).where(IsAmongKeys(runs.c.id))
+_SUCCESSORS = select(runs.c.resumed_from, runs.c.id).where(IsAmongKeys(runs.c.resumed_from))
+_IS_RESUMED = exists().where(runs.alias("later").c.resumed_from == runs.c.id)
 _OF_DELIVERY = _RUNS.where(runs.c.dedupe == bindparam("dedupe"))
 _FOLLOW_UPS = _RUNS.where(runs.c.parent == bindparam("run")).order_by(runs.c.started_at)
 _SECTIONS = _FOLLOW_UPS.where(runs.c.follow_up_step.is_(None))
@@ -181,12 +185,45 @@ def successor(connection: Connection, run_id: str) -> str | None:
     return connection.scalars(select(runs.c.id).where(runs.c.resumed_from == run_id)).first()
 
 
+def resumed_among(connection: Connection, run_ids: Iterable[str]) -> dict[str, str]:
+    """Maps each of the runs that has been resumed to its successor."""
+    return dict(with_keys(connection, _SUCCESSORS, run_ids))
+
+
 def newest(connection: Connection, wanted: Filter, limit: int, before: Run | None) -> list[Run]:
-    query = _RUNS.where(runs.c.follow_up.is_(None)).order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit)
+    found: list[Run] = []
+    while len(found) < limit:
+        rows = [Run(*row) for row in connection.execute(_newest(_RUNS, wanted, before).limit(limit))]
+        found += (run for run in rows if _has_code(run.error, wanted.error_code))
+        if len(rows) < limit:
+            break
+        before = rows[-1]
+    return found[:limit]
+
+
+def oldest_ids(connection: Connection, wanted: Filter, limit: int | None = None) -> list[str]:
+    """With `limit`, it reads only so many of the newest."""
+    error = runs.c.error if wanted.error_code else null()
+    rows = connection.execute(_newest(select(runs.c.id, error), wanted, None).limit(limit))
+    return [run_id for run_id, error in rows if _has_code(error, wanted.error_code)][::-1]
+
+
+def _has_code(error: Failure | None, code: str | None) -> bool:
+    return code is None or (error is not None and error.code == code)
+
+
+def _newest(query: Select[*tuple[Any, ...]], wanted: Filter, before: Run | None) -> Select[*tuple[Any, ...]]:
+    """An error that holds a secret is sealed, so its code is left for `_has_code` to check."""
+    query = query.where(runs.c.follow_up.is_(None)).order_by(runs.c.started_at.desc(), runs.c.id.desc())
+    if wanted.error_code is not None:
+        stored = type_coerce(runs.c.error, Text)
+        query = query.where(stored.contains(f'"errorCode":"{wanted.error_code}"') | ~stored.startswith("{"))
+    if wanted.only_resumable:
+        query = query.where(runs.c.status == RunStatus.FAILED, runs.c.caller.is_(None), ~_IS_RESUMED)
     for name in ("flow", "status", "trigger"):
         if (value := getattr(wanted, name)) is not None:
             query = query.where(runs.c[name] == value)
-    if wanted.only_real:
+    if wanted.only_real or wanted.only_resumable:
         query = query.where(runs.c.trigger != TriggerKind.DRY_RUN)
     if wanted.since is not None:
         query = query.where(runs.c.started_at >= wanted.since)
@@ -194,7 +231,7 @@ def newest(connection: Connection, wanted: Filter, limit: int, before: Run | Non
         query = query.where(runs.c.started_at < wanted.until)
     if before is not None:
         query = query.where(tuple_(runs.c.started_at, runs.c.id) < (before.started_at, before.id))
-    return [Run(*row) for row in connection.execute(query)]
+    return query
 
 
 def running(connection: Connection) -> list[Run]:

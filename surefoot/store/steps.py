@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, exists, func, select
 
 from surefoot.flow import limits
-from surefoot.flow.errors import Failure
+from surefoot.flow.errors import Code, Failure
 from surefoot.flow.plan import UNDER_WAY, StepStatus
 from surefoot.flow.warnings import WarningCode
 from surefoot.store import attempts, ledger, warnings
@@ -17,6 +17,7 @@ from surefoot.store.tables.of_runs import runs, steps
 
 StepRow = Row[*tuple[Any, ...]]
 
+_CUT_SHORT = Failure(Code.CANCELLED, "The attempt was cut short", "The run was cancelled or ended before it did.")
 _BRIEF = select(*(column for column in steps.c if column is not steps.c.output))
 _ONE = _BRIEF.where(is_at(steps))
 _IN_SCOPE = _BRIEF.where(is_at(steps, Scope))
@@ -114,6 +115,7 @@ def interrupt(connection: Connection, row: StepRow) -> None:
         error = entry.error or Failure.unknown_outcome("The run ended before the reply came")
         update(connection, place, status=StepStatus.FAILED, error=error)
         attempts.end_open(connection, place, error)
+    attempts.end_open(connection, place, _CUT_SHORT)
 
 
 def interrupt_all(connection: Connection, run_id: str) -> None:

@@ -83,6 +83,14 @@ def waited_for(connection: Connection) -> list[str]:
     return list(connection.scalars(select(turns.c.run_id).where(_HAS_TURN, has_next)))
 
 
+def ahead_of(connection: Connection, run_id: str, limit: int) -> list[str]:
+    """The runs that have the turns for which this one waits."""
+    if (entry := connection.execute(_ONE, {"run": run_id}).first()) is None or entry.has_turn:
+        return []
+    query = select(turns.c.run_id).where(_HAS_TURN, _is_of(entry.flow, entry.key))
+    return list(connection.scalars(query.order_by(turns.c.run_id).limit(limit)))
+
+
 def _give_turns(connection: Connection, flow: str, key: str) -> None:
     first = select(turns.c.run_id, turns.c.most_at_once).where(_WAITS, _is_of(flow, key)).order_by(turns.c.position)
     under_way = _count_under_way(connection, flow, key)

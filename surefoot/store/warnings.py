@@ -62,6 +62,12 @@ def of_run(connection: Connection, run_id: str) -> list[Summary]:
     return summaries
 
 
+def places_of(connection: Connection, run_id: str, step: str, code: WarningCode, limit: int) -> list[tuple[Place, str]]:
+    """The first places at which a step has a warning, each with its message."""
+    rows = connection.execute(_FIRST.limit(limit), {"run_id": run_id, "step": step, "code": code})
+    return [(place_of(row), row.message) for row in rows]
+
+
 def count_by_code(connection: Connection) -> list[tuple[str, str, int]]:
     """Counts by flow and code. As in a report, a code counts once for each step of a run."""
     listed = select(warnings.c.run_id, warnings.c.step, warnings.c.code).distinct().subquery()

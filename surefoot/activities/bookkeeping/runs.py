@@ -21,6 +21,7 @@ from surefoot.flow.warnings import WarningCode
 from surefoot.logs import get_logger
 from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, ClockChange, RunEnd, RunRef, StepEnd
 from surefoot.store import (
+    attempts,
     dry_runs,
     endings,
     follow_ups,
@@ -154,6 +155,7 @@ def end_step(connection: Connection, services: Services, end: StepEnd) -> None:
         steps.update(connection, place, status=end.status, skipped_for=end.skipped_for)
     else:
         ledger.give_up(connection, row.work)
+        attempts.end_open(connection, place, failure)
         output = b"{}" if end.status is StepStatus.SKIPPED else steps.output_of(connection, place)
         if end.error_in_output:
             so_far = values.load(output)

@@ -1,6 +1,6 @@
 """The web console. Its pages only read: their scripts act through the REST API. Importing a module adds its pages."""
 
-from surefoot.server.console import approvals, audit, dashboard, editor, errors, flows, runs, sessions, settings
+from surefoot.server.console import approvals, audit, dashboard, editor, errors, flows, runs, sessions, settings, sync
 from surefoot.server.console.pages import StaticFiles, error_page, router
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "runs",
     "sessions",
     "settings",
+    "sync",
 ]

@@ -6,10 +6,13 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from fastapi import Request, Response
+from pydantic.alias_generators import to_camel
 
+from surefoot.client import bulk_resume
 from surefoot.client.reports import RunReport
-from surefoot.flow.errors import Failure
+from surefoot.flow.errors import Code, Failure
 from surefoot.flow.files import file_shapes
+from surefoot.flow.undoing import UndoStatus
 from surefoot.server.console.formatting import with_zone
 from surefoot.server.console.graph import draw
 from surefoot.server.console.pages import PAGE_SIZE, page, render, zone_of
@@ -17,6 +20,7 @@ from surefoot.server.rest.routing import Page, page_of
 from surefoot.server.web import TheClient
 
 _LOG_LINES = 200
+_MAX_COUNTED = 1_000
 
 
 @page("/runs")
@@ -28,19 +32,32 @@ async def run_history(
     trigger: str = "",
     since: str | None = None,
     until: str | None = None,
+    error_code: str = "",
+    resumable: bool = False,
     cursor: str | None = None,
 ) -> Response:
-    found = await client.list(
-        flow=flow or None,
-        status=status or None,
-        trigger=trigger or None,
-        since=with_zone(since, zone_of(request)),
-        until=with_zone(until, zone_of(request)),
-        limit=PAGE_SIZE + 1,
-        before=cursor,
-    )
+    filters = {
+        "flow": flow or None,
+        "trigger": trigger or None,
+        "since": with_zone(since, zone_of(request)),
+        "until": with_zone(until, zone_of(request)),
+        "error_code": error_code or None,
+    }
+    found = await client.list(**filters, status=status or None, resumable=resumable, limit=PAGE_SIZE + 1, before=cursor)
     runs = page_of(found, PAGE_SIZE, lambda run: run.run_id)
-    return render(request, "runs.html", runs=runs, flow_names=await client.overview.flow_names())
+    filters["until"] = filters["until"] or datetime.now(UTC).isoformat()  # "all" is no run that is newer than the page
+    return render(
+        request,
+        "runs.html",
+        runs=runs,
+        flow_names=await client.overview.flow_names(),
+        codes=sorted(Code),
+        successors=await client.overview.resumed_among([run.run_id for run in runs.items]),
+        resumable=await client.overview.count_resumable(_MAX_COUNTED + 1, **filters) if status == "failed" else 0,
+        most_counted=_MAX_COUNTED,
+        filters={to_camel(name): value for name, value in filters.items()},
+        jobs=await client.jobs.recent(bulk_resume.KIND),
+    )
 
 
 @page("/runs/{run_id}")
@@ -48,14 +65,16 @@ async def run_detail(
     client: TheClient,
     request: Request,
     run_id: str,
-    view: Literal["graph", "timeline", "logs", "data"] = "graph",
+    view: Literal["graph", "timeline", "logs", "data"] | None = None,
     step: str | None = None,
+    at: str | None = None,
     only: Literal["failures"] | None = None,
     cursor: str | None = None,
 ) -> Response:
     run, details = await client.get(run_id, outputs=False), await client.overview.run(run_id)
     if run.error and not step:  # a failed run opens at the step that failed
         step = Failure.from_json(run.error).step
+    view = view or ("data" if run.dry_run and not step else "graph")
     step = step if step in run.steps and view in ("graph", "timeline") else None
     names: dict[str, Any] = {}
     if view == "graph":
@@ -66,21 +85,34 @@ async def run_detail(
         names["log"] = Page(*await client.overview.log(run_id, _LOG_LINES, cursor, only_failures=bool(only)))
     else:
         names["given"] = await client.overview.given_to(run_id)
-        names["files"] = await client.files.list(run_id, "trigger")
-    if inside := step and await client.overview.step(run_id, step):
-        names["files"] = await client.files.list(run_id, step or "") if any(file_shapes(inside.output)) else []
+        names["files"] = await client.files.of_run(run_id)
+    if inside := step and await client.overview.step(run_id, step, at):
+        names["place"] = place = at if at in dict(inside.failures) and inside.report.error else step
+        names["files"] = await client.files.list(run_id, place or "") if any(file_shapes(inside.output)) else []
+    doubts, undos = await client.doubts(run_id), _steps_by_undo(run)
     workflows = await client.temporal_ui()
     return render(
         request,
         "run.html",
         run=run,
         details=details,
+        doubts=doubts,
+        undos=undos,
+        can_be_undone=details.can_be_undone and bool(doubts.undo.items or undos.keys() - {UndoStatus.SUCCEEDED}),
         view=view,
         selected=step,
         inside=inside,
         temporal_url=workflows and f"{workflows}/{quote(run_id, safe='')}",
         **names,
     )
+
+
+def _steps_by_undo(run: RunReport) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, step in run.steps.items():
+        if step.undo:
+            found.setdefault(step.undo.status, []).append(name)
+    return found
 
 
 def _spans(run: RunReport) -> dict[str, tuple[float, float]]:

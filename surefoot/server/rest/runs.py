@@ -1,17 +1,19 @@
 """The routes under `/api/runs`, and the one that starts a run."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import Response
+from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from surefoot.client.doubts import Doubts
+from surefoot.client.jobs import Job
 from surefoot.client.reports import RunReport, RunSummary
 from surefoot.exceptions import RefusedError
 from surefoot.flow.files import UNKNOWN_TYPE
-from surefoot.server.access import Right
+from surefoot.server.access import Caller, Right
 from surefoot.server.bodies import Body
 from surefoot.server.rest.routing import Cursor, Limit, Page, page_of, route
 from surefoot.server.web import TheClient
@@ -27,6 +29,15 @@ class Resumption(Body):
     resend: bool = False
     assume_done: bool = False
     settle: dict[str, str] = Field(default_factory=dict)
+
+
+class ManyRuns(Body):
+    ids: list[str] | None = None
+    flow: str | None = None
+    trigger: str | None = None
+    since: str | None = None
+    until: str | None = None
+    error_code: str | None = None
 
 
 class Undoing(Body):
@@ -50,14 +61,30 @@ async def list_runs(
     trigger: str | None = None,
     since: str | None = None,
     until: str | None = None,
+    error_code: Annotated[str | None, Query(alias="errorCode")] = None,
+    resumable: bool = False,
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> Page[RunSummary]:
     """Lists runs, newest first."""
     found = await client.list(
-        flow=flow, status=status, trigger=trigger, since=since, until=until, limit=limit + 1, before=cursor
+        flow=flow,
+        status=status,
+        trigger=trigger,
+        since=since,
+        until=until,
+        error_code=error_code,
+        resumable=resumable,
+        limit=limit + 1,
+        before=cursor,
     )
     return page_of(found, limit, lambda run: run.run_id)
+
+
+@route("POST", "/runs/resume", Right.MANAGE, status=202)
+async def resume_runs(client: TheClient, caller: Caller, body: ManyRuns) -> Job:
+    """Starts a job that resumes the runs `ids`, or else each failed run that matches and has not been resumed."""
+    return await client.resume_all(body.ids, **body.model_dump(exclude={"ids"}), by=caller.name)
 
 
 @route("GET", "/runs/{run_id}", Right.VIEW)
@@ -69,6 +96,12 @@ async def get_run(client: TheClient, run_id: str) -> RunReport:
 async def get_logs(client: TheClient, run_id: str, limit: Limit = 1_000, cursor: Cursor = None) -> Page[dict[str, Any]]:
     """Returns the run's log, oldest entry first."""
     return Page(*await client.overview.log(run_id, limit, cursor))
+
+
+@route("GET", "/runs/{run_id}/doubts", Right.VIEW)
+async def get_doubts(client: TheClient, run_id: str) -> Doubts:
+    """Returns what `settle` must answer before the run can be resumed or undone."""
+    return await client.doubts(run_id)
 
 
 @route("GET", "/runs/{run_id}/file", Right.VIEW)

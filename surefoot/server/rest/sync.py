@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from surefoot.client.sync import SyncState
+from surefoot.client.sync import SyncState, SyncSummary
 from surefoot.server.access import Right
 from surefoot.server.bodies import Body
-from surefoot.server.rest.routing import Cursor, Limit, route
+from surefoot.server.rest.routing import Cursor, Limit, Page, route
 from surefoot.server.web import TheClient
 
 
@@ -16,6 +16,12 @@ class Pairs(Body):
 
 class WhatToForget(Body):
     key: str | None = None
+
+
+@route("GET", "/flows/{name}/sync", Right.VIEW)
+async def summarise_sync(client: TheClient, name: str) -> Page[SyncSummary]:
+    """Returns the cursors and the counts of remote ids, for each step that keeps any."""
+    return Page(await client.sync.summarise(name), None)
 
 
 @route("GET", "/flows/{name}/sync/{step}", Right.VIEW)

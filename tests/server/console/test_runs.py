@@ -1,10 +1,12 @@
 import re
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.api import DROP, Gate, reply
 from tests.support.exports import by_id, export, orders
 from tests.support.pages import button, in_dialog, link
+from tests.support.waiting import until
 
 
 async def test_a_failed_step_is_found_and_its_hint_read(page, run, api):
@@ -75,3 +77,88 @@ async def test_the_log_shows_status_body_rule_and_totals(page, run, load, api):
     await page.goto(f"/runs/{report.run_id}?view=logs")
     for text in ("409", "sold out", "Rule 1 matched", "2 total", "1 handled"):
         await expect(page.get_by_role("table")).to_contain_text(text)
+
+
+PAY = """
+name: pay
+inputs: {order: {}}
+steps:
+  charge: {type: http, method: POST, url: "API/pay/{{ input.order }}",
+           undo: {type: http, method: POST, url: "API/refund/{{ input.order }}"}}
+"""
+PAY_EACH = """
+steps:
+  each: {type: loop, items: [a, b], concurrency: 2, steps: {call: {type: flow, flow: pay, input: {order: "{{ item }}"}}}}
+"""
+
+
+@pytest.mark.parametrize(("verb", "hits"), [("Resume", [1, 2, 0, 0]), ("Undo", [1, 1, 1, 0])])
+async def test_each_unknown_write_gets_its_own_answer(page, deploy, run, client, api, verb, hits):
+    async def drop_when_both_have_come(_):
+        await until(lambda: api.hits("/pay/a") and api.hits("/pay/b"))
+        return DROP
+
+    for order in "ab":
+        api.script(f"/pay/{order}", drop_when_both_have_come, 200)
+    await deploy(PAY)
+    await page.goto(f"/runs/{(await run(PAY_EACH)).run_id}")
+    await button(page, verb).click()
+    first, second = (page.get_by_role("group", name=f"each[{n}]/call/charge") for n in (0, 1))
+    await expect(second).to_contain_text("For the item b")
+    await first.get_by_label("Yes.").check()
+    await second.get_by_label("No.").check()
+    await in_dialog(page, verb).click()
+    await expect(page.get_by_text("Undone:") if verb == "Undo" else link(page, "each, succeeded")).to_be_visible()
+    assert [api.hits(path) for path in ("/pay/a", "/pay/b", "/refund/a", "/refund/b")] == hits
+
+
+async def test_a_skipped_failure_in_a_loop_and_a_cancelled_attempt_are_shown(page, start, client, api):
+    api.script("/items/1", reply(404, {"error": "no such item"}))
+    api.script("/slow", Gate())
+    run_id = await start(
+        """
+        steps:
+          each: {type: loop, items: [1, 2], steps: {get: {type: http, url: "API/items/{{ item }}", on_error: skip}}}
+          slow: {type: http, url: API/slow, needs: [each]}
+        """
+    )
+    await until(lambda: api.hits("/slow"))
+    await client.cancel(run_id)
+    assert (await client.wait(run_id)).steps["get"].failed_iterations == 1
+    (attempt,) = (entry for entry in await client.logs(run_id) if entry["step"] == "slow")
+    assert attempt["error"]["errorCode"] == "CANCELLED"
+    await page.goto(f"/runs/{run_id}?step=slow")
+    panel = page.get_by_role("complementary")
+    await expect(panel).to_contain_text("Attempt 1 · Cancelled")
+    await link(page, "get, succeeded, failed for 1 item").click()
+    await link(panel, "each[0]/get").click()
+    await expect(panel).to_contain_text("no such item")
+
+
+async def test_failed_runs_are_resumed_in_bulk(page, run, api):
+    api.script("/pay", 400, DROP, 200)
+    _, in_doubt = [await run("steps: {pay: {type: http, method: POST, url: API/pay}}") for _ in range(2)]
+    await page.goto("/runs")
+    await link(page, "Failed runs to resume").click()
+    await button(page, "Resume all 2").dblclick()
+    await in_dialog(page, "Resume").click()
+    job = page.get_by_role("region", name="Resume 2 runs")
+    await expect(job).to_contain_text("1 resumed")
+    await expect(job).to_contain_text(in_doubt.run_id)
+
+
+async def test_a_dry_run_shows_what_it_would_send_and_a_reset_has_it_sent_again(page, deploy, load, client, api):
+    await load(orders("a"))
+    await deploy("steps: {push: {type: export, collection: orders, only_changed: true, request: {url: API/orders}}}")
+    await client.run("test")
+    await page.goto("/flows/test/sync")
+    await expect(page.get_by_role("region", name="push")).to_contain_text("1 record known")
+    await button(page, "Reset push").click()
+    await in_dialog(page, "Reset").click()
+    await expect(page.get_by_text("push is reset")).to_be_visible()
+    await page.goto("/flows")
+    await button(page, "Run").click()
+    await page.get_by_label("Dry run").check()
+    await in_dialog(page, "Run").click()
+    await expect(page.get_by_text("push would send 1 request")).to_be_visible()
+    assert api.hits("/orders") == 1

@@ -46,12 +46,6 @@ Object.assign(actions, {
     location.assign(path("runs", await startRun(form, form.dataset.flow)));
   },
 
-  async resume(form) {
-    const decision = new FormData(form).get("decision");
-    const { runId } = await call("POST", path("api", "runs", form.dataset.run, "resume"), decision ? { [decision]: true } : {});
-    location.assign(path("runs", runId));
-  },
-
   async decide({ dataset }) {
     try {
       await call("POST", dataset.decide, { step: dataset.step, comment: $("#comment").value });

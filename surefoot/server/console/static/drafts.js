@@ -44,7 +44,10 @@ function remember(field) {
 export const hasDrafts = () => fieldsIn(document).some((field) => drafts.has(keyOf(field)));
 
 export function restore(within = document) {
-  for (const field of fieldsIn(within)) if (drafts.has(keyOf(field))) fill(field, drafts.get(keyOf(field)));
+  for (const field of fieldsIn(within).filter((one) => drafts.has(keyOf(one)))) {
+    fill(field, drafts.get(keyOf(field)));
+    field.closest("details")?.setAttribute("open", ""); // what would be sent must be in sight
+  }
 }
 
 export function forget(within) {

@@ -29,6 +29,7 @@ function servedValue(element) {
 // As attributes, because a form's field that is named `id` hides the form's own property.
 const isSameKind = (old, fresh) =>
   old.nodeName === fresh.nodeName && ["id", "data-keep", "data-draft"].every((name) => old.getAttribute?.(name) === fresh.getAttribute?.(name));
+const idOf = (node) => node.getAttribute?.("id");
 const isInUse = (node) => node.nodeType === Node.ELEMENT_NODE && (node.matches("dialog[open]") || node.querySelector("dialog[open]"));
 
 // Moving a node would lose its focus, so those in its way are removed instead.
@@ -37,7 +38,7 @@ function morphChildren(parent, fresh) {
   for (const wanted of [...fresh.childNodes]) {
     const isElement = wanted.nodeType === Node.ELEMENT_NODE;
     let match = next;
-    while (isElement && match && !isSameKind(match, wanted) && (wanted.id || !match.id)) match = match.nextSibling;
+    while (isElement && match && !isSameKind(match, wanted) && (idOf(wanted) || !idOf(match))) match = match.nextSibling;
     if (!match || !isSameKind(match, wanted)) {
       parent.insertBefore(wanted, next);
       continue;
