@@ -13,7 +13,7 @@ from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.model import Flow
 from surefoot.flow.plan import Effect
 from surefoot.flow.static_errors import find_static_errors, is_missing_record
-from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, ImportStep, SetStep, SetValueStep, Step, WaitStep
+from surefoot.flow.steps import EffectStep, ExportStep, HttpStep, ImportStep, SetValueStep, Step, WaitStep
 from surefoot.flow.steps.email import EmailStep
 from surefoot.flow.steps.export import compared_fields
 from surefoot.flow.steps.http import Request
@@ -64,7 +64,7 @@ def _own_risks(loaded: LoadedFlow) -> list[Problem]:
         found += _waits_past_timeout(vertex, loaded.flow)
         found += _sent_again_after_undo(vertex, graph)
         found += _wait_risks(vertex, loaded)
-        found += _address_outlives_undo(vertex, loaded.graph)
+        found += _approval_may_be_left_out(vertex, graph)
         for path, call in vertex.step.calls().items():
             found += _retry_may_repeat_write(call, (*vertex.path, *path))
             if isinstance(call, HttpStep) and call.paginate:
@@ -149,24 +149,25 @@ def _wait_risks(vertex: Vertex, loaded: LoadedFlow) -> _Warnings:
         yield vertex.path, f"no step reads `steps.{vertex.id}.url`, so no other system is told where to call"
     if (
         isinstance(step, ApprovalStep)
-        and step.on_error == "continue"
+        and step.on_error != "stop"
         and not any(read.step == vertex.id for read in reads)
+        and not (step.on_error == "skip" and loaded.graph.dependants(vertex.id))
     ):
         yield (*vertex.path, "on_error"), "no step reads how this ended, so the run goes on alike after a rejection"
 
 
-def _address_outlives_undo(undo: Vertex, graph: Graph) -> _Warnings:
-    """A resume can give a callback a new address only if the undone step reads it itself, before the wait."""
-    if not undo.undoes:
+def _approval_may_be_left_out(approval: Vertex, graph: Graph) -> _Warnings:
+    """Its own `when` says that it is not always needed. To read a step that may be skipped says no such thing."""
+    if not isinstance(approval.step, ApprovalStep):
         return
-    sender = graph.vertices[undo.id.rpartition(".")[0]]
-    keepers = (one for one in map(graph.vertices.__getitem__, sender.depends_on) if isinstance(one.step, SetStep))
-    kept = {reference.read.address_of for one in keepers for reference in one.references}
-    around = {reference.read.address_of for reference in sender.references} & {one.id for one in sender.containers}
-    for step in sorted(filter(None, kept | around)):
-        if isinstance(graph.vertices[step].step, CallbackStep):
-            message = f"after this undo, a resume may take the earlier call to `{step}` for the new one"
-            yield undo.path, f"{message}. Read `steps.{step}.url` in this step, and put it before `{step}`"
+    vertices = graph.inside(None)
+    later = [one for one in vertices if one.step.is_write and approval.id in graph.before(one)]
+    for cause in (one for one in vertices if one.step.when is not None or one.step.on_error == "skip"):
+        if approval.id in (skipped := set(graph.dependants(cause.id))):
+            for write in (one for one in later if skipped.isdisjoint(link.id for link in (*one.containers, one))):
+                message = f"it is skipped when `{cause.id}` is, and `{write.id}` then runs without a decision"
+                yield approval.path, f"{message}. Read `{cause.id}` with `default`, or add `needs: [{approval.id}]`"
+                return
 
 
 def _import_risks(step: ImportStep, vertex: Vertex) -> _Warnings:

@@ -129,6 +129,15 @@ class Graph:
             found |= more
         return [other for other in self.vertices if other in found and other != step_id]
 
+    def before(self, vertex: Vertex) -> set[str]:
+        """The steps that have ended, or will never run, by the time that this one begins."""
+        found: set[str] = set()
+        waiting = [*vertex.containers, vertex]
+        while more := {step for one in waiting for step in one.waits_for} - found:
+            found |= more
+            waiting = [self.vertices[step] for step in more]
+        return found | {one.id for one in self.inside(None) if any(around.id in found for around in one.containers)}
+
     def sources(self, *readers: Vertex) -> set[str]:
         """The steps that these read, directly or through other steps."""
         found: set[str] = set()

@@ -1,20 +1,24 @@
 """What holds between a run and the one that resumes or undoes it, whether a person or a `flow` step does that."""
 
 import time
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from surefoot.exceptions import RefusedError
+from surefoot.flow.callbacks import Callback, find_callbacks
 from surefoot.flow.loading import LoadedFlow
 from surefoot.flow.outline import Definition
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.redo_rule import Work, outdated
 from surefoot.flow.undoing import UndoStatus
-from surefoot.store import child_runs, flows, lineages, runs, undos
+from surefoot.store import child_runs, flows, lineages, runs, undos, waits
 from surefoot.store.exports import manifests
 from surefoot.store.runs import Run
 from surefoot.store.step_ids import StepIds
+
+_Wait = tuple[str, tuple[str, ...]]  # a callback, and the identities of the iterations that it is in
 
 
 def is_done(connection: Connection, run: Run) -> bool:
@@ -53,14 +57,40 @@ def retire_undone(connection: Connection, previous: Run, loaded: LoadedFlow) -> 
     standing = list(lineages.standing_work(connection, previous.lineage))
     done = {Work(one.work, ids.id_in(definition, one.place.step), one.items) for one in standing}
     undone = {one.work for one in found if not one.child}
-    stale = outdated(loaded.graph, done, undone, changed={one.work for one in found if one.child})
+    changed, in_doubt = {one.work for one in found if one.child}, {one.work for one in standing if one.is_in_doubt}
+    callbacks, renewed = find_callbacks(loaded.graph), set[_Wait]()
+    while True:  # a callback that waits anew outdates its readers, which may have sent the address of another
+        stale = outdated(loaded.graph, done, undone, changed)
+        sent_again = (work for work in done if (work in stale or work.key in changed) and work.key not in in_doubt)
+        if not (more := _waits_behind(sent_again, callbacks) - renewed):
+            break
+        renewed |= more
+        changed |= {work.key for work in done if (work.step, work.items) in more}
     # A loop or a path keeps its key, and so its memory of the writes in it that stand. Doubt is never forgotten.
     containers = {vertex.id for vertex in loaded.graph.vertices.values() if vertex.step.inner_steps()}
     retired = {work.key for work in stale if work.step not in containers or work.key in undone}
-    retired -= {one.work for one in standing if one.is_in_doubt}
+    retired = (retired - in_doubt) | _keeping_address(done, callbacks, renewed)
+    for step, within in renewed:
+        waits.renew_address(connection, waits.id_of(previous.lineage, ids.first(step), within[-1] if within else ""))
     touched = retired | {one.work for one in found}
     items = (item for work in done if work in stale or work.key in touched for item in work.items)
     lineages.retire(connection, previous.lineage, retired, items)
+
+
+def _waits_behind(sent: Iterable[Work], callbacks: Sequence[Callback]) -> set[_Wait]:
+    """The waits whose addresses this work has sent."""
+    return {_wait_for(work, one) for work in sent for one in callbacks if work.step in one.senders}
+
+
+def _keeping_address(done: Iterable[Work], callbacks: Sequence[Callback], renewed: set[_Wait]) -> set[str]:
+    """The `set` steps that must take a new address. That alone outdates none of their readers."""
+    return {
+        work.key for work in done for one in callbacks if work.step in one.keepers and _wait_for(work, one) in renewed
+    }
+
+
+def _wait_for(work: Work, callback: Callback) -> _Wait:
+    return callback.vertex.id, work.items[: len(callback.vertex.loops)]
 
 
 def open_undo(connection: Connection, run: Run, maker: Run, loaded: LoadedFlow, *, tries_again: bool) -> int:

@@ -156,10 +156,10 @@ def at_turn(connection: Connection, run_id: str, turn: int) -> tuple[Place, str 
     return (place_of(row), row.child) if row else None
 
 
-def source_of(connection: Connection, place: Place) -> Scope:
-    """Where the step succeeded that the undo at this place undoes."""
+def source_of(connection: Connection, place: Place) -> tuple[Scope, str]:
+    """Where the step succeeded that the undo at this place undoes, and the key that it had."""
     row = connection.execute(select(undos).where(is_at(undos)), at(place)).one()
-    return Scope(row.source_run, row.loop, row.source_position)
+    return Scope(row.source_run, row.loop, row.source_position), row.work
 
 
 def of_run(connection: Connection, run: Run) -> list[Undo]:

@@ -31,8 +31,12 @@ class Verdict(StrEnum):
     CALLED = "called"
 
 
+def id_of(chain: str, first_step_id: str, item: str) -> str:
+    return values.digest("wait", chain, first_step_id, item)
+
+
 def reserve(connection: Connection, wait_id: str, lineage: str, place: Place, step_type: str) -> WaitRow:
-    """Returns the locked row, which is made if need be."""
+    """Returns the locked row, which is made if need be. The files of its call go to `lineage`."""
     flags = {"round": 0, "is_expired": False, "is_taken": False, "needs_signal": False}
     insert_new(connection, waits, {"id": wait_id, "lineage": lineage, "type": step_type, **place._asdict(), **flags})
     return connection.execute(_BRIEF.where(waits.c.id == wait_id).with_for_update()).one()
@@ -68,9 +72,14 @@ def update(connection: Connection, wait_id: str, **changes: Any) -> None:
     connection.execute(waits.update().where(waits.c.id == wait_id).values(changes))
 
 
-def ask_anew(connection: Connection, wait: WaitRow, *, at_least: int = 0) -> None:
-    number = max(wait.round + 1, at_least)
-    update(connection, wait.id, round=number, verdict=None, answered_at=None, answer=None, is_taken=False)
+def ask_anew(connection: Connection, wait_id: str) -> None:
+    update(connection, wait_id, round=waits.c.round + 1, verdict=None, answered_at=None, answer=None, is_taken=False)
+
+
+def renew_address(connection: Connection, wait_id: str) -> str:
+    """For a request that is sent again. A call about the earlier one must not pass for the new one."""
+    ask_anew(connection, wait_id)
+    return new_token(connection, wait_id)
 
 
 def answer(connection: Connection, wait: WaitRow, verdict: Verdict, output: Json) -> None:

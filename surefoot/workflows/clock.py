@@ -19,12 +19,13 @@ class RunClock:
         self.answered: set[str] = set()  # the database has news for these
         self.is_cancelled = False
         self.waits_of_children = 0
+        self._recording = 0
         self._under_way: set[str] = set()
         self._waiting: set[str] = set()
 
     @property
     def is_still(self) -> bool:
-        return bool(self._waiting) and self._waiting == self._under_way
+        return bool(self._waiting) and self._waiting == self._under_way and not self._recording
 
     def listen(self) -> None:
         """Takes this workflow's signals from now on."""
@@ -50,6 +51,15 @@ class RunClock:
         finally:
             self._under_way.discard(call.address)
             self._waiting.discard(call.address)
+
+    @contextlib.contextmanager
+    def between_steps(self) -> Iterator[None]:
+        """Without this, each item that passes one that waits would stop the clock, and count toward the limit."""
+        self._recording += 1
+        try:
+            yield
+        finally:
+            self._recording -= 1
 
     @contextlib.contextmanager
     def leaving_to_inner_steps(self, call: StepCall) -> Iterator[None]:

@@ -113,7 +113,8 @@ class LoopWorkflow:
 
     async def _record(self, name: Bookkeeping, message: object) -> object:
         try:
-            return await self._local.call(name, message)
+            with self._clock.between_steps():
+                return await self._local.call(name, message)
         except Exception as error:
             self._stop_signal.set(ending_for(error).caused_by(self._loop.node.id))
             return None

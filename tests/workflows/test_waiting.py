@@ -8,6 +8,7 @@ from surefoot.flow import limits
 from surefoot.starter import answers
 from surefoot.store import runs
 from surefoot.store.waits import Verdict
+from tests.support.api import DROP
 from tests.support.flows import flow_data
 from tests.support.waiting import GROWING_LIMITS, until
 
@@ -182,16 +183,118 @@ async def test_a_call_between_a_failure_and_its_resume_is_kept(client, run, api,
     assert api.hits("/order") == 1
 
 
-async def test_a_call_about_an_undone_request_is_not_taken_for_the_new_one(client, run, api, web):
+SEND = "type: http, method: POST, url: API/order, undo: {type: http, method: POST, url: API/un}, json: {link: LINK}"
+OWN, KEPT = (SEND.replace("LINK", f'"{{{{ steps.{path} }}}}"') for path in ("done.url", "keep.output.link"))
+KEEP = 'keep: {type: set, value: {link: "{{ steps.done.url }}", cents: 5}}'
+STORE = 'store: {type: http, method: POST, url: API/store, json: "{{ steps.done.output.body }}"}'
+CHECK = "check: {type: http, url: API/check}"
+
+
+@pytest.fixture
+def calls_back(api, web):
+    """The system calls before it replies, with the number of the request."""
+
+    async def answer(_):
+        await web.post(link(api, "/order"), json=api.hits("/order"))
+        return 200
+
+    api.script("/order", answer)
     api.script("/check", 400, 200)
-    failed = await run(
-        ORDER.replace("url: API/order,", "url: API/order, undo: {type: http, method: POST, url: API/un},")
-    )
-    await web.post(link(api, "/order"), json="old")
-    run_id = await client.resume(failed.run_id)
-    await until(lambda: api.hits("/order") == 2)
-    await web.post(link(api, "/order"), json="new")
-    assert (await client.wait(run_id)).output["body"] == "new"
+
+
+@pytest.mark.parametrize(
+    ("steps", "stored"),
+    [
+        (f"order: {{{OWN}}}, {CHECK}, done: {{type: callback}}, {STORE}", [2]),
+        (f"{KEEP}, order: {{{KEPT}}}, done: {{type: callback}}, {STORE}, {CHECK}", [1, 2]),
+        (
+            f"each: {{type: loop, items: [1], steps: {{done: {{type: callback, notify: {{order: {{{OWN}}}}}}}, {STORE}}}}}, {CHECK}",
+            [1, 2],
+        ),
+    ],
+    ids=["before the wait", "through a set", "in notify"],
+)
+async def test_a_call_about_an_undone_request_is_not_taken_for_the_new_one(client, run, api, calls_back, steps, stored):
+    await client.wait(await client.resume((await run(f"steps: {{{steps}}}")).run_id))
+    assert [request.json for request in api.received("/store")] == stored
+
+
+async def test_a_resume_keeps_the_call_whose_address_a_called_flow_has_sent(client, run, deploy, api, calls_back):
+    await deploy('name: child\nsteps: {order: {type: http, method: POST, url: API/order, json: "{{ input }}"}}')
+    failed = await run("""
+        steps:
+          call: {type: flow, flow: child, input: {link: "{{ steps.done.url }}"}}
+          done: {type: callback, timeout: 5s}
+          check: {type: http, url: API/check}
+        """)
+    assert (await client.wait(await client.resume(failed.run_id))).status == "completed"
+
+
+async def test_what_notify_did_is_undone_for_each_time_that_it_asked(client, run, api):
+    api.script("/ticket", {"id": 1}, {"id": 2})
+    api.script("/ship", DROP, 400)
+    failed = await run("""
+        steps:
+          ask:
+            type: approval
+            on_error: continue
+            timeout: 50ms
+            notify:
+              open:
+                type: http
+                method: POST
+                url: API/ticket
+                undo: {type: http, method: POST, url: API/close, json: "{{ steps.open.output.body.id }}"}
+          ship: {type: http, method: POST, url: API/ship}
+        """)
+    await client.wait(await client.resume(failed.run_id, resend=True))
+    assert [request.json for request in api.received("/close")] == [2, 1]
+
+
+async def test_a_called_flow_can_read_the_file_of_its_call(client, start, deploy, api, web):
+    await deploy("""
+        name: child
+        steps:
+          order: {type: http, method: POST, url: API/order, json: {link: "{{ steps.done.url }}"}}
+          done: {type: callback}
+          store: {type: http, method: POST, url: API/store, body: "{{ steps.done.output.body.scan }}"}
+        """)
+    run_id = await start("steps: {call: {type: flow, flow: child}}")
+    await until(lambda: api.hits("/order"))
+    await web.post(link(api, "/order"), files={"scan": ("a.pdf", b"%PDF")})
+    await client.wait(run_id)
+    assert [request.body for request in api.received("/store")] == [b"%PDF"]
+
+
+async def test_a_rejected_approval_is_asked_again_whatever_its_condition_says_now(client, start, monkeypatch):
+    run_id = await start('vars: {asks: true}\nsteps: {ask: {type: approval, timeout: 2s, when: "{{ vars.asks }}"}}')
+    await waiting(client)
+    await client.reject(run_id, "ask")
+    await client.wait(run_id)
+    monkeypatch.setenv("SUREFOOT_VAR_ASKS", "false")
+    run_id = await client.resume(run_id)
+
+    async def status():
+        return (found := (await client.get(run_id)).steps["ask"].status) != "not_run" and found
+
+    assert await until(status) != "skipped"
+
+
+@pytest.mark.parametrize(("asks", "code"), [("item == 1", None), ("true", "TOO_LARGE")])
+async def test_only_waits_count_toward_the_limit_of_a_loops_waits(run, monkeypatch, asks, code):
+    monkeypatch.setattr(limits, "LOOP_WAITS", 2)
+    flow = """
+        steps:
+          each:
+            type: loop
+            items: [1, 2, 3, 4, 5, 6, 7, 8]
+            concurrency: 2
+            on_item_error: queue
+            steps:
+              read: {type: http, url: API/read}
+              ask: {type: approval, timeout: 500ms, when: "{{ ASKS }}"}
+        """
+    assert ((await run(flow.replace("ASKS", asks))).error or {}).get("errorCode") == code
 
 
 async def test_only_an_operator_sees_a_callbacks_address(client, start, api, web, as_role):

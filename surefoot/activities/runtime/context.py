@@ -25,7 +25,7 @@ from surefoot.flow.loading import addresses_in
 from surefoot.flow.masking import Mask
 from surefoot.flow.plan import UNDER_WAY, RunStatus, StepStatus
 from surefoot.flow.record_edits import differences
-from surefoot.flow.steps import LoopStep, Step
+from surefoot.flow.steps import EffectStep, LoopStep, Step
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.undoing import undo_work, undone_id
 from surefoot.flow.values import Json, digest
@@ -101,8 +101,9 @@ class StepContext(Generic[S]):
         self.step = cast(S, self.vertex.step)
         self.place = place_of_call(call)
         self.loader, self._within = NameLoader(services, connection, self.run, self.loaded.graph), call.scope
+        undone_work = None
         if self.vertex.undoes:  # it reads what its step read, in the run and the iteration where that succeeded
-            source = undos.source_of(connection, self.place._replace(run_id=self.run.undone_run))
+            source, undone_work = undos.source_of(connection, self.place._replace(run_id=self.run.undone_run))
             self.loader, self._within = self.loader.for_undo_in(source.run_id), source.iterations
         # Each failed run reports its own failure, so a resumed run does not reuse the steps of `on_failure`.
         self.lineage = f"{self.loader.subject.key}/on_failure" if self.vertex.in_on_failure else self.run.lineage
@@ -112,9 +113,8 @@ class StepContext(Generic[S]):
             work = digest(work, *rounds)
         # The generation counts how often an undo has made a resume do the step again.
         work, self.generation = (work, 0) if self.run.is_first else lineages.current_key(connection, work)
-        self.loader.generation = 0 if self.vertex.undoes else self.generation
         self.generation += self.loader.first_generation
-        self._work, self.key = work, undo_work(work) if self.vertex.undoes else work
+        self._work, self.key = undone_work or work, undo_work(undone_work) if undone_work else work
         self.now = time.time()
         self.names: Names = {}
         self.mask, self.tokens = Mask({}), services.tokens
@@ -200,6 +200,8 @@ class StepContext(Generic[S]):
         if self.run.is_dry:
             UnknownResults(self.connection, self.loader, self.loaded.graph).refuse_reader(self.vertex, self.call.scope)
         references = (reference for reference in self.vertex.references if not reference.part.after_inner_steps)
+        if isinstance(self.step, EffectStep) and any(one.read.address_of for one in self.vertex.references):
+            self.loader.repeats_read = not (self.step.is_write or self._last_success() is None)
         self.names = self.loader.load(references, self._within, self.now, lists_items=lists_items)
         if self.vertex.undoes:
             self._add_names_of_undo(self.vertex.undoes.id)

@@ -16,7 +16,7 @@ from surefoot.flow.steps import LoopStep
 from surefoot.flow.steps.waiting import ApprovalStep, WaitingStep
 from surefoot.flow.stored_json import ONE_BY_ONE, Path, StoredJson
 from surefoot.flow.times import format_time
-from surefoot.flow.values import Json, digest
+from surefoot.flow.values import Json
 from surefoot.store import flows, iterations, run_vars, runs, sealing, steps, undos, waits
 from surefoot.store.places import Place, Scope, scope_of
 from surefoot.store.run_files import RunFiles
@@ -35,7 +35,7 @@ class NameLoader:
         while parent := self._chain[-1].parent:
             self._chain.append(runs.require(connection, parent))
         self.subject = self._chain[-1]
-        self.generation = 0  # how often an undo has made the reading step run again
+        self.repeats_read = False  # the step is a read that succeeded in an earlier run, and is sent again
         self.files = RunFiles(services.database, self.subject.file_lineage)
         self.step_ids = StepIds() if run.is_first else StepIds.of(connection, run.lineage)
 
@@ -101,7 +101,7 @@ class NameLoader:
     def reserve_wait(self, step_id: str, within: Sequence[Iteration]) -> WaitRow:
         wait_id, place = self._wait_id(step_id, within), self.place_of_step(step_id, within)
         step_type = self._graph.vertices[step_id].step.type
-        return waits.reserve(self._connection, wait_id, self.subject.lineage, place, step_type)
+        return waits.reserve(self._connection, wait_id, self.subject.file_lineage, place, step_type)
 
     def rounds_around(self, vertex: Vertex, within: Sequence[Iteration]) -> list[str]:
         """For a step in `notify`, how often each wait around it has been asked anew, if at all."""
@@ -113,7 +113,7 @@ class NameLoader:
         place = self.place_of_step(step_id, within)
         chain = self.subject.key if self._graph.vertices[step_id].in_on_failure else self.subject.lineage
         item = iterations.identity(self._connection, place.scope) if place.loop else ""
-        return digest("wait", chain, self.step_ids.first(step_id), item)
+        return waits.id_of(chain, self.step_ids.first(step_id), item)
 
     def _address(self, step_id: str, within: Sequence[Iteration]) -> str:
         settings = self._services.settings
@@ -121,10 +121,8 @@ class NameLoader:
             return settings.approval_url(self._wait_id(step_id, within))
         wait = self.reserve_wait(step_id, within)
         is_ahead = steps.get(self._connection, self.place_of_step(step_id, within)) is None
-        if (wait.is_taken or self.generation > wait.round) and is_ahead and self._run.error is None:
-            # A resume hands it out again. A call about the earlier request must not pass for the new one.
-            waits.ask_anew(self._connection, wait, at_least=self.generation)
-            token = waits.new_token(self._connection, wait.id)
+        if self.repeats_read and wait.is_taken and is_ahead:
+            token = waits.renew_address(self._connection, wait.id)
         else:
             token = waits.token_of(self._connection, wait)
         sealing.watch_for([token])  # so that logs and reports mask it like a secret

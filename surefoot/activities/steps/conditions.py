@@ -9,8 +9,9 @@ from surefoot.activities.runtime.services import Services
 from surefoot.activities.runtime.untried import UnknownResults
 from surefoot.flow.expressions import is_true
 from surefoot.flow.steps import Step
+from surefoot.flow.steps.waiting import ApprovalStep
 from surefoot.protocol import StepCall
-from surefoot.store import ledger
+from surefoot.store import ledger, steps
 from surefoot.store.exports import manifests
 from surefoot.store.places import Place, place_of
 from surefoot.store.steps import StepRow
@@ -33,7 +34,11 @@ def check_condition(connection: Connection, services: Services, call: StepCall) 
 
 
 def _has_held_before(context: StepContext[Step]) -> bool:
-    """To skip the step now would drop its queued records, or hide what an earlier run has done."""
+    """To skip the step now would drop its queued records, hide what it has done, or get round a rejection."""
+    if steps.get(context.connection, context.place):  # it began just before a crash
+        return True
+    if isinstance(context.step, ApprovalStep) and context.in_earlier_runs():
+        return True
     if context.run.follow_up_step == context.vertex.id or context.earlier_output() is not None:
         return True
     return any(

@@ -9,7 +9,6 @@ from surefoot.activities.runtime.services import Services
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, Failure, StepError
 from surefoot.flow.plan import StepStatus
-from surefoot.flow.steps import SetStep
 from surefoot.flow.steps.waiting import NOTIFY, ApprovalStep, WaitingStep
 from surefoot.flow.times import format_duration
 from surefoot.protocol import StepResult, WaitCheck, WaitState
@@ -26,28 +25,15 @@ def begin_waiting(context: StepContext[WaitingStep]) -> StepResult:
     if context.begin() is None:
         wait = context.loader.reserve_wait(context.call.step, context.call.scope)
         waits.update(context.connection, wait.id, workflow_id=None, **context.place._asdict())
-        if (earlier := context.earlier_output()) is not None and not _was_handed_out_again(context):
+        if wait.is_taken and (earlier := context.earlier_output()) is not None:
             context.reuse(earlier)
-            waits.update(context.connection, wait.id, is_taken=True)
         else:
             _open(context, wait)
     return StepResult(branch=NOTIFY if _runs_notify(context) else None)
 
 
-def _was_handed_out_again(context: StepContext[WaitingStep]) -> bool:
-    """If a step has sent a callback's address anew, as after an undo, the earlier call answers an earlier request."""
-    if isinstance(context.step, ApprovalStep):
-        return False
-    graph, step = context.loaded.graph, context.call.step
-    readers = [one for one in graph.vertices.values() if any(each.read.address_of == step for each in one.references)]
-    keepers = [one.id for one in readers if isinstance(one.step, SetStep)]  # which pass it on to the step that sends it
-    readers += (graph.vertices[other] for keeper in keepers for other in graph.dependants(keeper))
-    rows = (steps.get(context.connection, context.loader.place_of_step(one.id, context.call.scope)) for one in readers)
-    return any(row and row.status == StepStatus.SUCCEEDED and not row.reused for row in rows)
-
-
 def _open(context: StepContext[WaitingStep], wait: WaitRow) -> None:
-    step, message, is_over = context.step, None, wait.is_taken
+    step, message = context.step, None
     context.load_names()
     if isinstance(step, ApprovalStep):
         if len(text := context.evaluate_text(step.message)) > limits.APPROVAL_CHARACTERS:
@@ -55,11 +41,10 @@ def _open(context: StepContext[WaitingStep], wait: WaitRow) -> None:
             raise StepError(Code.TOO_LARGE, too_long, "Send a summary, and a link to the rest.")
         message = encode(text)
         # A decision holds only for the question that was asked.
-        is_over |= wait.is_expired or wait.verdict == Verdict.REJECTED or wait.message not in (None, message)
+        if wait.is_taken or wait.is_expired or wait.verdict == Verdict.REJECTED or wait.message not in (None, message):
+            waits.ask_anew(context.connection, wait.id)
     elif not wait.token:
         waits.new_token(context.connection, wait.id)
-    if is_over:
-        waits.ask_anew(context.connection, wait)
     times = {"began_at": context.now, "expires_at": context.now + step.timeout}
     waits.update(context.connection, wait.id, message=message, is_expired=False, **times)
     if not context.run.is_dry:
