@@ -3,6 +3,7 @@ import pytest
 from surefoot.exceptions import BadInputError, FlowError
 from surefoot.flow.loading import check_flow
 from surefoot.flow.variables import in_environment
+from surefoot.store import run_vars, runs
 
 
 def flow(value="{{ vars.a }}", **keys):
@@ -69,3 +70,19 @@ async def test_only_changed_sends_again_when_a_var_changes(run, client, api, mon
               send: {type: export, collection: items, only_changed: true, request: {url: API/a, json: "{{ vars.currency }}"}}
             """)
     assert api.hits("/a") == 2
+
+
+@pytest.mark.parametrize("link", ["resumed_from", "caller"])
+async def test_an_override_is_inherited_past_a_run_that_never_began(database, link):
+    def read(connection):
+        first, second, third = (
+            runs.Run(name, name, "a", "flow", "", "manual", "queue", 0, 0, **{link: earlier})
+            for name, earlier in (("a", None), ("b", "a"), ("c", "b"))
+        )
+        for run in (first, second, third):
+            runs.create(connection, run, {})
+        run_vars.fix(connection, first, {"shop": 1}, {"SUREFOOT_VAR_SHOP": "2"})
+        run_vars.fix(connection, third, {"shop": 1}, {})
+        return run_vars.get(connection, "c", {"shop": 1})
+
+    assert await database.write(read) == {"shop": 2}
