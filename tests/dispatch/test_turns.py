@@ -105,3 +105,15 @@ async def test_the_wait_counts_toward_no_timeout_of_a_calling_flow(deploy, clien
     await client.start("test", {"nap": "2500ms"})
     parent = flow_data("timeout: 2s\nsteps: {call: {type: flow, flow: test, input: {nap: 0}}}", api.url)
     assert (await client.run(parent | {"name": "parent"})).status == "completed"
+
+
+async def test_a_held_delivery_that_awaits_its_turn_holds_up_no_other_key(deploy, client, web):
+    await deploy(FLOW.replace("steps: {", 'steps: {ask: {type: approval, when: "{{ trigger.body.order == 7 }}"}, '))
+    await client.flows.pause("test")
+    ids = [(await web.post("/hooks/test", json={"order": order, "n": 0})).json()["runId"] for order in (7, 7, 8)]
+    await client.flows.enable("test")
+
+    async def has_completed():
+        return (await client.get(ids[2])).status == "completed"
+
+    await until(has_completed)

@@ -48,6 +48,7 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
         require_running(run)
     if (has_turn := turns.take(connection, run.id)) is False:
         runs.update(connection, run.id, has_begun=True, deadline=runs.NO_DEADLINE)
+        held_deliveries.remove(connection, run.id)  # those with other keys must not wait behind it
         log.info("the run awaits its turn", run=run.id, flow=run.flow)
         return Plan(0, [], [], awaits_turn=True)
     loaded = services.flow(connection, run.definition)
