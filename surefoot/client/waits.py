@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import builtins
+import contextlib
 from collections.abc import Mapping
 
 from msgspec import structs
@@ -20,6 +21,8 @@ from surefoot.starter.delivery_bodies import read_request
 from surefoot.store import actors, runs, waits
 from surefoot.store.encryption import EncryptionKeyError
 from surefoot.store.waits import Verdict, WaitRow
+
+_SIGNAL_SECONDS = 2  # after which the sweeper passes a call on
 
 
 class Waits(Service):
@@ -66,7 +69,8 @@ class Waits(Service):
             call = await asyncio.to_thread(read_request, body, headers, query, CREDENTIAL_HEADERS, attachments.add)
             async with attachments.stored(self._database) as files:
                 is_first = await self._database.write(answers.take_call, token, call, [file.id for file in files])
-        await self._context.engine.signal_answer(wait.id)
+        with contextlib.suppress(TimeoutError):  # the call is stored, so its sender need not wait out an outage
+            await asyncio.wait_for(self._context.engine.signal_answer(wait.id), _SIGNAL_SECONDS)
         return is_first
 
     async def _decide(self, run_id: str, step: str, verdict: Verdict, comment: str, by: str | None) -> Wait:

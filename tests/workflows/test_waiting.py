@@ -235,16 +235,20 @@ async def test_what_notify_did_is_undone_for_each_time_that_it_asked(client, run
     api.script("/ship", DROP, 400)
     failed = await run("""
         steps:
-          ask:
-            type: approval
-            on_error: continue
-            timeout: 50ms
-            notify:
-              open:
-                type: http
-                method: POST
-                url: API/ticket
-                undo: {type: http, method: POST, url: API/close, json: "{{ steps.open.output.body.id }}"}
+          each:
+            type: loop
+            items: [a]
+            steps:
+              ask:
+                type: approval
+                on_error: continue
+                timeout: 50ms
+                notify:
+                  open:
+                    type: http
+                    method: POST
+                    url: API/ticket
+                    undo: {type: http, method: POST, url: API/close, json: "{{ steps.open.output.body.id }}"}
           ship: {type: http, method: POST, url: API/ship}
         """)
     await client.wait(await client.resume(failed.run_id, resend=True))
