@@ -11,7 +11,7 @@ export PATH := $(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: postgres mariadb install demo test test-fast lint docs bench chaos histories golden
+.PHONY: postgres mariadb install demo test test-fast lint docs bench chaos histories golden pictures
 
 install: .venv/.synced .venv/bin/temporal
 
@@ -43,6 +43,9 @@ chaos: install postgres
 
 histories: install
 	$(BIN)/python -m tests.replay.record
+
+pictures: install
+	$(BIN)/python -m tests.docs.pictures
 
 golden: install postgres
 	checkout=$$(mktemp -d) && trap 'rm -rf "$$checkout"' EXIT \

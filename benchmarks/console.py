@@ -1,14 +1,18 @@
 """the console's pages from `serve`, with 100,000 runs and 100,000 errors, median of 10"""
 
+import time
 from functools import partial
 
 import httpx
 
-from benchmarks.listing import fill
+from benchmarks.listing import COUNT, fill
 from benchmarks.rig import medians, served, show
 from surefoot.flow.document import parse_document
+from surefoot.flow.queueing import QueueRules
 from surefoot.flow.yaml_output import format_yaml
 from surefoot.store.database import Database
+from surefoot.store.exports import manifests
+from surefoot.store.tables import of_runs
 from tests.support.servers import PostgresServer
 
 
@@ -40,9 +44,30 @@ async def fetch(web, path):
     (await web.get(path)).raise_for_status()
 
 
+def add_notices_and_sends(connection):
+    """Nobody has dismissed any of the runs, and each of 10,000 records has been sent ten times."""
+    now, runs = time.time(), range(COUNT)
+    failed, warned = [n for n in runs if n % 7 == 0], [n for n in runs if n % 7]
+    place = {"loop": "", "position": 0, "step": "push"}
+    warning = {"code": "PARTIAL", "at": now, "message": "The list is not complete", **place}
+    connection.execute(of_runs.warnings.insert(), [{"run_id": f"r{n}", **warning} for n in warned])
+    for code, numbers in (("FAILED", failed), ("PARTIAL", warned)):
+        notices = [{"run_id": f"r{n}", "code": code, "flow": f"flow{n % 20}", "at": now - n} for n in numbers]
+        connection.execute(of_runs.notices.insert(), notices)
+    same = {"flow": "flow0", "purpose": "run", "work_time": now, "collection": "orders", "is_loop": False, **place}
+    for run_id in (f"r{n}" for n in range(10)):
+        manifest = manifests.Manifest(
+            id=run_id, run_id=run_id, origin=run_id, rules=QueueRules(True, [], False), **same
+        )
+        manifests.create(connection, manifest)
+        manifests.add(connection, manifest, (manifests.ManifestEntry(n, n, "", f"orders/{n}") for n in range(10_000)))
+        manifests.update_entries(connection, manifest, {n: {"status": "sent", "ended_at": now} for n in range(10_000)})
+
+
 async def prepare(client, web):
     database = await Database.open(client.settings)
     await database.write(fill)
+    await database.write(add_notices_and_sends)
     await database.close()
     for number in range(20):
         await client.flows.deploy(forty_steps(f"flow{number}"))
@@ -51,8 +76,9 @@ async def prepare(client, web):
     token = (await client.users.add("admin", "admin")).token
     await web.post("/session", json={"token": token}, headers={"X-CSRF-Token": "-"})
     return {
-        "dashboard": "/",
-        "dashboard, 30 days": "/?period=30d",
+        "inbox": "/",
+        "dashboard": "/dashboard",
+        "dashboard, 30 days": "/dashboard?period=30d",
         "flows": "/flows",
         "editor, 40 steps": "/flows/flow0?step=last3",
         "runs": "/runs",
@@ -65,4 +91,5 @@ async def prepare(client, web):
         "resolved errors": "/errors?status=resolved",
         "retried errors": "/errors?status=retried",
         "records, searched": "/records?search=total:>998",
+        "a record, by its key": "/record?key=17",
     }

@@ -15,6 +15,7 @@ from surefoot.cli import (
     drill,
     errors,
     flows,
+    inbox,
     output,
     records,
     runs,
@@ -40,6 +41,7 @@ app.command()(demo.demo)
 app.command()(workers.serve)
 app.command()(workers.worker)
 app.command()(flows.schema)
+app.command()(inbox.inbox)
 app.add_typer(runs.app, name="runs")
 app.add_typer(errors.app, name="errors")
 app.add_typer(records.app, name="records")

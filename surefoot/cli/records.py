@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from surefoot.client.client import Client
+    from surefoot.client.record_history import Findings
 
 app = Commands("Import records into collections, and search them.")
 _SHOWN_ROWS, _SHOWN_COLUMNS = 200, 10
@@ -105,6 +106,33 @@ def list_records(
         sys.stdout.buffer.writelines(write_records(found, Format(kind.lower())))
     except FormatError as error:
         raise BadInputError(str(error)) from None
+
+
+@app.command("find")
+def find_record(
+    key: Annotated[str, typer.Argument(metavar="KEY", help="A record's key, or a trace key.")],
+    collection: Annotated[str | None, typer.Option(metavar="NAME", help="Look only in this one.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="The most events of each record.")] = 100,
+) -> None:
+    """Show what has happened to a record: its remote ids, and its sends, errors and edits."""
+    found = with_client(lambda client: client.records.find(key, collection=collection, limit=limit))
+    output.result(found, lambda: _histories(found))
+
+
+def _histories(found: Findings) -> RenderableType:
+    from rich.console import Group
+
+    from surefoot.flow.times import format_time
+    from surefoot.flow.values import as_text
+
+    parts: list[RenderableType] = [] if found.records else ["Nothing has that key."]
+    for one in found.records:
+        parts.append(printable(f"{one.key} in {one.collection}" if one.collection else f"Items traced as {one.key}"))
+        parts += (printable(f"Remote id at {r.flow}/{r.step}: {as_text(r.remote_id)}") for r in one.remote_ids)
+        rows = [(format_time(e.at), f"{e.flow}/{e.step}", e.title, e.by, e.detail) for e in one.events]
+        parts.append(table(("Time", "Step", "Event", "By", "Detail"), rows, "No send or error is on record."))
+        parts += ["These are the latest. For more, raise --limit."] if one.earlier else []
+    return Group(*parts, f"Sends from before {format_time(found.kept_since)} may have been deleted with their runs.")
 
 
 def _table(name: str, found: list[Any]) -> RenderableType:

@@ -20,6 +20,7 @@ from surefoot.client.error_queue import bulk
 from surefoot.client.error_queue.service import Errors
 from surefoot.client.files import Files
 from surefoot.client.flows import Flows, StoredFlow
+from surefoot.client.inbox import Inbox
 from surefoot.client.jobs import Job, Jobs
 from surefoot.client.overview import Overview
 from surefoot.client.records import Records
@@ -77,6 +78,7 @@ class Client:
         self.errors = Errors(context)
         self.files = Files(context)
         self.flows = Flows(context)
+        self.inbox = Inbox(context)
         self.jobs = Jobs(context)
         self.jobs.handlers[bulk.JOB_KIND] = self.errors.bulk.carry_out
         self.overview = Overview(context)
@@ -318,7 +320,7 @@ class Client:
 
     @property
     def records(self) -> Records:
-        return Records(self._database)
+        return Records(self._database, self.settings.retention)
 
     @property
     def deliveries(self) -> Deliveries:

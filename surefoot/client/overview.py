@@ -1,4 +1,4 @@
-"""What the console shows beyond the reports: counts over time, runs that need a decision, and a run's details."""
+"""What the console shows beyond the reports: counts over time, and a run's details."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -38,12 +38,6 @@ from surefoot.store.places import place_of
 _MAX_NAMED = 20
 
 
-class RunInDoubt(NamedTuple):
-    run_id: str
-    flow: str
-    writes: int
-
-
 class FlowDetails(NamedTuple):
     last_run: RunSummary | None
     inputs: dict[str, Json]  # as they are declared
@@ -78,10 +72,6 @@ class Overview(Service):
     async def runs_between(self, edges: Sequence[datetime]) -> list[Counter[str]]:
         """Counts by status the runs that started in each interval between two edges."""
         return await self._database.read(overview.count_runs_between, [edge.timestamp() for edge in edges])
-
-    async def runs_in_doubt(self, limit: int) -> list[RunInDoubt]:
-        """Runs that wait for someone to say whether a write arrived, newest first."""
-        return [RunInDoubt(*row) for row in await self._database.read(overview.runs_in_doubt, limit)]
 
     async def count_errors(self, *names: str, status: str = "open", **filters: Unpack[Filters]) -> dict[Any, int]:
         """Counts errors, grouped by the named columns. Each key is a tuple of their values."""

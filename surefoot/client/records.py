@@ -3,11 +3,14 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from surefoot.client.arguments import read_choice, read_options
+from surefoot.client import record_history
+from surefoot.client.arguments import read_choice, read_options, read_time
+from surefoot.client.record_history import ErrorState, Findings
 from surefoot.exceptions import BadInputError
 from surefoot.flow import values
 from surefoot.flow.search import parse_search
@@ -22,8 +25,8 @@ _BATCH_SIZE = 1_000
 
 
 class Records:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, retention: float) -> None:
+        self._database, self._retention = database, retention
 
     async def load(
         self,
@@ -101,3 +104,19 @@ class Records:
     async def collections(self) -> dict[str, int]:
         """The number of records in each collection."""
         return await self._database.read(records.count_by_collection)
+
+    async def find(
+        self, key: str, *, collection: str | None = None, limit: int = 100, before: str | datetime | None = None
+    ) -> Findings:
+        """What has happened to every record or item that has, or had, this key or trace key. Secrets are masked.
+
+        Each history has the latest `limit` events. For those before them, pass its `earlier` as `before`.
+        """
+        if not (key := key.strip()) or "\0" in key:
+            raise BadInputError("Give the key of a record, or a trace key")
+        until = read_time("before", before)
+        return await self._database.show(record_history.find, key, collection, limit, until, self._retention)
+
+    async def error_states(self, collection: str, keys: Collection[str]) -> dict[str, ErrorState]:
+        """For each of these records that has an open error."""
+        return await self._database.read(record_history.error_states, collection, keys)

@@ -99,10 +99,11 @@ class _CaseRun:
         return RunAnalysis(self._loaded, report, self._responder.log, queue, self._clock.seconds, missing)
 
     async def _load_collections(self) -> None:
+        records = Records(self._database, self._settings.retention)
         for name, given in (self._fixtures.collections | self._case.collections).items():
             try:
                 for source in filter(None, (given.file, given.records)):
-                    await Records(self._database).load(name, source, key=given.key)  # type: ignore[arg-type]
+                    await records.load(name, source, key=given.key)  # type: ignore[arg-type]
             except BadInputError as error:
                 raise BadInputError(f"collections.{name}: {error}") from None
 

@@ -12,6 +12,7 @@ from fastapi import FastAPI, Request, Response
 from surefoot.client.client import Client
 from surefoot.exceptions import RefusedError
 from surefoot.server import callbacks, console, hooks, monitoring, rest
+from surefoot.server.redirects import relative_redirects
 from surefoot.server.web import EXPECTED, error_response
 
 _REQUEST_GRACE_SECONDS = 15
@@ -23,6 +24,7 @@ def create_app(client: Client) -> FastAPI:
     app.state.client, app.state.stopping = client, asyncio.Event()
     for router in (hooks.router, callbacks.router, monitoring.router, rest.router, console.router):
         app.include_router(router)
+    app.add_middleware(relative_redirects)
     app.mount("/static", console.StaticFiles())
     for kind in EXPECTED:
         app.add_exception_handler(kind, _handle_error)

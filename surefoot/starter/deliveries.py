@@ -31,10 +31,9 @@ from surefoot.starter.attachments import Attachments, ReplyFiles
 from surefoot.starter.delivery_bodies import read_request
 from surefoot.starter.senders import github_event, handshake_reply, is_github_form
 from surefoot.starter.signatures import is_authentic
-from surefoot.store import deployments, flows, runs, secrets, triggered_runs, warnings
+from surefoot.store import deployments, flows, notices, runs, secrets, triggered_runs
 from surefoot.store.database import Database
 from surefoot.store.deployments import Deployment
-from surefoot.store.places import Scope
 from surefoot.store.runs import Run
 from surefoot.store.sealing import conceal_message
 
@@ -103,7 +102,7 @@ class Deliveries:
         """Adds warnings to the run's report."""
         masked = [(code, conceal_message(text, Mask({}), self._database.keyring)) for code, text in found.items()]
         with contextlib.suppress(UnavailableError):  # the run was accepted, and its sender must be told so
-            await self._database.write(warnings.add, Scope(accepted.run.id).step(""), masked)
+            await self._database.write(notices.warn, accepted.run.id, masked)
 
     async def _start(self, run: Run, *, is_new: bool) -> None:
         if is_new:

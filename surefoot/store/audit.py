@@ -24,6 +24,7 @@ ACTIONS = {  # each is `KIND.VERB`, where the kind is that of its target
     "flow.enable": "Enabled a flow",
     "flow.delete": "Deleted a flow",
     "flow.set_value": "Changed a flow's kept value",
+    "flow.dismiss": "Dismissed a flow's warnings or failures",
     "run.start": "Started a run",
     "run.cancel": "Cancelled a run",
     "run.resume": "Resumed a run",

@@ -10,7 +10,18 @@ from surefoot.flow.plan import RunStatus
 from surefoot.flow.streak import StreakChange, pause_reason, streak_change
 from surefoot.flow.undoing import UNDO
 from surefoot.flow.values import Json
-from surefoot.store import child_runs, deployments, flows, follow_ups, held_deliveries, runs, steps, turns, undos
+from surefoot.store import (
+    child_runs,
+    deployments,
+    flows,
+    follow_ups,
+    held_deliveries,
+    notices,
+    runs,
+    steps,
+    turns,
+    undos,
+)
 from surefoot.store.events import raising
 from surefoot.store.exports import outcomes
 from surefoot.store.runs import Run
@@ -26,6 +37,7 @@ def end(connection: Connection, run: Run, status: RunStatus, error: Failure | No
     has_paused = run.follow_up is None and change is not StreakChange.KEEP and _count(connection, run, change, error)
     runs.update(connection, run.id, status=status, error=error, ended_at=time.time(), is_undoing=False)
     held_deliveries.remove(connection, run.id)
+    notices.note_end(connection, run, status, error)
     raising.run_ended(connection, run, status, error)
     turns.leave(connection, run.id)
     return has_paused

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, exists, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from surefoot.flow.plan import RunStatus
-from surefoot.flow.write_protocol import WriteState
 from surefoot.store.errors import Filter
 from surefoot.store.tables.of_records import errors
-from surefoot.store.tables.of_runs import IS_DRY, ledger, runs
+from surefoot.store.tables.of_runs import IS_DRY, runs
 
 _IS_WITHIN = (runs.c.started_at >= bindparam("since")) & (runs.c.started_at < bindparam("until"))
 _STARTED = select(runs.c.status, func.count()).where(runs.c.status.in_(list(RunStatus)), _IS_WITHIN)
@@ -29,18 +28,6 @@ def count_runs_between(connection: Connection, edges: Sequence[float]) -> list[C
         started = Counter(dict(connection.execute(_STARTED, {"since": since, "until": until}).all()))
         counts.append(started - Counter(status for status, at in left_out if since <= at < until))
     return counts
-
-
-def runs_in_doubt(connection: Connection, limit: int) -> Sequence[Row[str, str, int]]:
-    """Ended runs with writes in doubt that no resume or queued error covers. Each row is id, flow and count."""
-    unknown = select(ledger.c.run_id, func.count().label("writes"))
-    found = unknown.where(ledger.c.state == WriteState.UNKNOWN, ledger.c.error_id.is_(None)).group_by(ledger.c.run_id)
-    writes, later = found.subquery(), runs.alias("later")
-    query = select(runs.c.id, runs.c.flow, writes.c.writes).join(writes, writes.c.run_id == runs.c.id)
-    query = query.where(
-        runs.c.ended_at.is_not(None), runs.c.follow_up.is_(None), ~exists().where(later.c.resumed_from == runs.c.id)
-    )
-    return connection.execute(query.order_by(runs.c.ended_at.desc()).limit(limit)).all()
 
 
 def largest_groups(connection: Connection, wanted: Filter, names: Sequence[str], limit: int | None) -> Sequence[Any]:

@@ -172,6 +172,19 @@ def field_names(connection: Connection, collection: str) -> set[str]:
     return {name for record in page(connection, collection, [], None, _SAMPLE).values() for name in record}
 
 
+def key_fields(connection: Connection, collection: str, key: str, data: dict[str, Json]) -> list[str]:
+    """The field that holds a record's key. Each import names its own, so it is told from the records themselves."""
+    own = fields_holding(key, data)
+    others = page(connection, collection, [], None, _SAMPLE) if own[1:] else {}
+    in_all = [name for name in own if all(name in fields_holding(*other) for other in others.items())] or own
+    return ["id"] if "id" in in_all else in_all
+
+
+def fields_holding(key: str, data: dict[str, Json]) -> list[str]:
+    is_plain = ((name, value) for name, value in data.items() if not isinstance(value, bool | dict | list | None))
+    return [name for name, value in is_plain if values.as_text(value).strip() == key]
+
+
 def count_by_collection(connection: Connection) -> dict[str, int]:
     for collection in staging.collections_merging(connection):
         require_merged(connection, collection)

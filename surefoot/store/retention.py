@@ -10,6 +10,7 @@ from surefoot.store.tables.of_runs import (
     child_runs,
     iterations,
     ledger,
+    notices,
     pages,
     renamed_steps,
     retired_work,
@@ -74,6 +75,7 @@ def delete_some_runs(connection: Connection, ended_before: float) -> bool:
         run_values,
         undos,
         warnings,
+        notices,
     ):
         connection.execute(table.delete().where(table.c.run_id.in_(expired)))
     connection.execute(waits.delete().where(waits.c.run_id.in_(expired)))

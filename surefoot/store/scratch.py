@@ -38,7 +38,7 @@ SHARED = frozenset(
 _LEFT_EMPTY = frozenset(
     {"ledger", "parcels", "listings", "events", "url_versions", "held_deliveries", "staged_keys"}
     | {"imports", "import_keys", "folder_leases", "turns", "waits", "listeners", "pending_events", "last_alerts"}
-    | {"undos", "retired_work", "audit_entries", "audit_targets", "jobs", "job_items"}
+    | {"undos", "retired_work", "audit_entries", "audit_targets", "jobs", "job_items", "notices"}
 )
 _OPTION = "surefoot_scratch"
 _SCHEMA, _SUFFIX, _KEY_LENGTH = "surefoot_dry_", "-dry-", 32

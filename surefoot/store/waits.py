@@ -121,6 +121,7 @@ def still_open(
     run_ids: Collection[str] | None = None,
     flow: str | None = None,
     after: WaitRow | None = None,
+    step_type: str | None = None,
 ) -> Sequence[WaitRow]:
     """Those that wait for an answer, oldest first."""
     query = _OPEN.where(waits.c.expires_at > time.time()).order_by(waits.c.began_at, waits.c.id).limit(limit)
@@ -128,6 +129,8 @@ def still_open(
         query = query.where(waits.c.run_id.in_(run_ids))
     if flow is not None:
         query = query.where(runs.c.flow == flow)
+    if step_type is not None:
+        query = query.where(waits.c.type == step_type)
     if after is not None:
         query = query.where(tuple_(waits.c.began_at, waits.c.id) > (after.began_at, after.id))
     return connection.execute(query).all()

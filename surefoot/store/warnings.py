@@ -68,6 +68,12 @@ def places_of(connection: Connection, run_id: str, step: str, code: WarningCode,
     return [(place_of(row), row.message) for row in rows]
 
 
+def first_with_code(connection: Connection, run_id: str, code: str) -> tuple[str, str]:
+    """The step and the message."""
+    row = connection.execute(select(warnings).filter_by(run_id=run_id, code=code).limit(1)).one()
+    return row.step, row.message
+
+
 def count_by_code(connection: Connection) -> list[tuple[str, str, int]]:
     """Counts by flow and code. As in a report, a code counts once for each step of a run."""
     listed = select(warnings.c.run_id, warnings.c.step, warnings.c.code).distinct().subquery()

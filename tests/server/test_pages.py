@@ -11,7 +11,8 @@ from tests.support.files import FETCH, PDF, pdf
 from tests.support.flows import flow_data
 from tests.support.waiting import until
 
-FOR_ALL = ("/", "/?period=7d", "/?period=30d", "/flows", "/runs", "/errors", "/errors?status=retried", "/records")
+FOR_ALL = ("/", "/dashboard?period=7d", "/dashboard?period=30d", "/flows", "/runs", "/errors", "/errors?status=retried")
+FOR_ALL += ("/records", "/record", "/record?key=a")
 FOR_MANAGERS = ("/connections", "/secrets", "/new-flow")
 
 
@@ -117,7 +118,7 @@ async def test_a_bad_address_or_draft_is_explained(web, sign_in, deploy):
         "/flows/x": 404,
         "/x": 404,
         "/errors?since=soon": 400,
-        "/?period=x": 400,
+        "/dashboard?period=x": 400,
     }.items():
         answer = await web.get(path)
         assert answer.status_code == status

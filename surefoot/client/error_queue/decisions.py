@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from surefoot.client.error_queue import remote_ids
+from surefoot.client.error_queue import record_keys, remote_ids
 from surefoot.client.error_queue.delivered import UNSENT_EDITS, keep_edits, mark_delivered
 from surefoot.client.error_queue.models import Verdict, retry_data
 from surefoot.client.error_queue.versions import Seen
@@ -100,6 +100,7 @@ def edit(
             raise BadInputError(f"`{place}` has {MASK} in place of a secret, which would be sent. Write it out in full")
     if error.collection and not isinstance(edited, dict):
         raise BadInputError(f"A record must be a mapping, not {values.kind_of(edited)}")
+    record_keys.require_kept(connection, error, exact, edited)
     if len(values.dump(edited)) > limits.INPUT_BYTES:
         raise BadInputError(f"The data is larger than the limit of {limits.INPUT_BYTES // limits.MB} MB")
     edits = add_edits(error.edits, _with_original_digests(connection, error, more))

@@ -1,6 +1,19 @@
 """The web console. Its pages only read: their scripts act through the REST API. Importing a module adds its pages."""
 
-from surefoot.server.console import approvals, audit, dashboard, editor, errors, flows, runs, sessions, settings, sync
+from surefoot.server.console import (
+    approvals,
+    audit,
+    dashboard,
+    editor,
+    errors,
+    flows,
+    inbox,
+    records,
+    runs,
+    sessions,
+    settings,
+    sync,
+)
 from surefoot.server.console.pages import StaticFiles, error_page, router
 
 __all__ = [
@@ -12,6 +25,8 @@ __all__ = [
     "error_page",
     "errors",
     "flows",
+    "inbox",
+    "records",
     "router",
     "runs",
     "sessions",

@@ -1,4 +1,4 @@
-"""The console's front page: recent runs, open errors and rate-limited connections."""
+"""The dashboard: recent runs, open errors and rate-limited connections."""
 
 import asyncio
 import math
@@ -11,18 +11,14 @@ from surefoot.server.console.pages import page, render, zone_of
 from surefoot.server.web import TheClient
 
 _BARS = {"24h": (24, 1), "7d": (28, 6), "30d": (30, 24)}  # the number of bars, and the hours in each
-_MOST_RUNS_IN_DOUBT = 10
 
 
-@page("/")
+@page("/dashboard")
 async def dashboard(client: TheClient, request: Request, period: Literal["24h", "7d", "30d"] = "24h") -> Response:
     edges = _bucket_edges(*_BARS[period], zone_of(request))
-    counts, flows, stats, unknown, in_doubt, pressures = await asyncio.gather(
+    counts, stats, pressures = await asyncio.gather(
         client.overview.runs_between(edges),
-        client.flows.list(),
         client.errors.stats(),
-        client.overview.count_errors("flow", outcome="unknown"),
-        client.overview.runs_in_doubt(_MOST_RUNS_IN_DOUBT),
         client.connections.pressures(),
     )
     return render(
@@ -31,10 +27,7 @@ async def dashboard(client: TheClient, request: Request, period: Literal["24h", 
         period=period,
         bars=list(zip(edges, edges[1:], counts, strict=False)),
         top=_round_up(max(count.total() for count in counts)),
-        flows=flows,
         stats=sorted(stats, key=lambda row: -row.open),
-        unknown=unknown,
-        in_doubt=in_doubt,
         throttled=[one for one in pressures if one.wait_until or (one.is_throttled and one.is_in_use)],
     )
 

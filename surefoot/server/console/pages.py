@@ -74,7 +74,7 @@ def render(request: Request, template: str, status_code: int = 200, /, **names: 
         "may": {right.name.lower(): bool(user and right.is_held_by(user)) for right in Right},
         "csrf": csrf_token(request.cookies.get(SESSION_COOKIE, "")),
         "zone": zone_of(request),
-        "section": request.url.path.split("/")[1],
+        "section": names.get("section", request.url.path.split("/")[1]),
         "query": query,
         "here": lambda **changes: "?" + formatting.query_string(query | changes),
     }

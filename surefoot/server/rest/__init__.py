@@ -2,7 +2,20 @@
 
 # `/runs/waiting` must be added before `/runs/{run_id}`.
 from surefoot.server.rest import waits  # isort: skip
-from surefoot.server.rest import audit, errors, flows, jobs, runs, settings, sync
+from surefoot.server.rest import audit, errors, flows, inbox, jobs, records, runs, settings, sync
 from surefoot.server.rest.routing import router, schemas
 
-__all__ = ["audit", "errors", "flows", "jobs", "router", "runs", "schemas", "settings", "sync", "waits"]
+__all__ = [
+    "audit",
+    "errors",
+    "flows",
+    "inbox",
+    "jobs",
+    "records",
+    "router",
+    "runs",
+    "schemas",
+    "settings",
+    "sync",
+    "waits",
+]

@@ -155,7 +155,7 @@ def take(
     urls.save()
     ended = {"status": RecordStatus.HELD, "ended_at": time.time()}
     held = (entry for entry in entries if results[entry.n] is ClaimResult.HELD)
-    changes = {entry.n: ended | {"log": {"traceKey": entry.trace_key}} for entry in held}
+    changes = {one.n: ended | one.for_history(RecordStatus.HELD) | {"log": {"traceKey": one.trace_key}} for one in held}
     manifests.update_entries(connection, manifest, changes)
     return results
 

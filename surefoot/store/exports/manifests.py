@@ -92,6 +92,15 @@ class ManifestEntry:
     def key(self) -> str:
         return record_key(self.subject)
 
+    def for_history(self, status: RecordStatus) -> dict[str, str | None]:
+        """The columns by which its outcome is found from a key. That a record was unchanged is not worth an index."""
+        is_traced = self.trace_key not in (None, self.key) and status is not RecordStatus.UNCHANGED
+        return {
+            "identity": self.identity if is_traced else None,
+            "removed": f"{self.subject.partition(':')[0]}/{self.key}" if self.is_removal else None,
+            "action": self.plan.action if self.plan else None,
+        }
+
     def trace(self, value: Json) -> None:
         text = None if value in (None, "") else values.as_text(value)
         self.identity = self.subject if text is None else digest(text)

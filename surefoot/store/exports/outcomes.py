@@ -111,6 +111,7 @@ class _Settlement:
                 "error_id": error_id or result.entry.error_id,
                 "ended_at": self._now,
                 "log": result.to_log(),
+                **result.entry.for_history(result.status),
             }
         errors.add(connection, self._new_errors)
         claims.save(connection, manifest, unknown)

@@ -55,6 +55,10 @@ manifests = Table(
     Index("manifests_by_origin", "origin"),
 )
 
+# A query uses a partial index only if it has the same text. An item has no subject that anyone could search for.
+IS_OF_RECORD = text("ended_at IS NOT NULL AND fate <> 'unchanged' AND item IS NULL")
+_HAS_IDENTITY, _IS_REMOVAL = text("identity IS NOT NULL"), text("removed IS NOT NULL")
+
 manifest_entries = Table(
     "parcels",  # the stored name
     metadata,
@@ -69,7 +73,14 @@ manifest_entries = Table(
     Column("fate", Text, key="status", nullable=False),  # `fate` in the database, `status` in code
     Column("ended_at", Double),
     Column("log", DiagnosticJson),
+    # These three are for a record's history, and are set with `ended_at`.
+    Column("identity", Text),  # unless the trace key is the record's key
+    Column("removed", Text),  # for a delete, the subject that the record had
+    Column("action", Text),
     Column("item", KeptData),
+    Index("parcels_by_subject", "subject", "ended_at", sqlite_where=IS_OF_RECORD, postgresql_where=IS_OF_RECORD),
+    Index("parcels_by_identity", "identity", "ended_at", sqlite_where=_HAS_IDENTITY, postgresql_where=_HAS_IDENTITY),
+    Index("parcels_by_removal", "removed", sqlite_where=_IS_REMOVAL, postgresql_where=_IS_REMOVAL),
 )
 
 claims = Table(
@@ -160,6 +171,8 @@ errors = Table(
     Index("errors_held", "subject", sqlite_where=IS_HELD, postgresql_where=IS_HELD),
     Index("errors_retried", "id", sqlite_where=IS_RETRIED, postgresql_where=IS_RETRIED),
     Index("errors_by_record", "flow", "step", "identity"),
+    Index("errors_by_subject", "subject"),
+    Index("errors_by_identity", "identity"),
     Index("errors_by_origin", "origin"),
     Index("errors_by_errand", "follow_up"),
     Index("errors_by_retry_time", "next_retry_at"),

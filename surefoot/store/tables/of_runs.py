@@ -14,6 +14,8 @@ from surefoot.store.tables.columns import (
 )
 
 IS_DRY = text("\"trigger\" = 'dry_run'")
+IS_UNKNOWN = text("state = 'unknown' AND error_id IS NULL")  # the others are settled in the error queue
+IS_OF_UNDO = text("code IN ('UNDO_FAILED', 'UNDO_PENDING')")
 
 runs = Table(
     "runs",
@@ -148,6 +150,14 @@ ledger = Table(
     Index("ledger_by_error", "error_id"),
     Index("ledger_by_lineage", "lineage", "state"),
     Index("ledger_by_run", "run_id", "state"),
+    Index(
+        "ledger_in_doubt",
+        "error_id",
+        "state",
+        "run_id",
+        sqlite_where=IS_UNKNOWN,
+        postgresql_where=IS_UNKNOWN,
+    ),
 )
 
 child_runs = Table(
@@ -172,6 +182,17 @@ warnings = Table(
     Column("code", Text, primary_key=True),
     Column("at", Double, nullable=False),
     Column("message", DiagnosticText, nullable=False),
+    Index("warnings_of_undos", "run_id", sqlite_where=IS_OF_UNDO, postgresql_where=IS_OF_UNDO),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("code", Text, primary_key=True),
+    Column("flow", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Index("notices_by_flow", "flow", "code", "at", "run_id"),
 )
 
 renamed_steps = Table(

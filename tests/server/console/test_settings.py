@@ -50,7 +50,7 @@ async def test_a_throttled_connection_is_shown_and_auto_recover_is_switched(page
     await client.connections.deploy({"crm": {"base_url": api.url}})
     await deploy(export())
     await client.run("test")
-    await page.goto("/")
+    await page.goto("/dashboard")
     await expect(page.get_by_text("vendor is throttled")).to_be_visible()
     await page.goto("/connections")
     await expect(page.get_by_role("row").filter(has_text="Throttled to 1")).to_contain_text("vendor")

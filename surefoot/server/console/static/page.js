@@ -215,7 +215,7 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.getAttribute("method") === "dialog") return;
+  if (form.getAttribute("method") === "dialog" || (form.hasAttribute("action") && !form.dataset.action)) return;
   event.preventDefault();
   if (form.dataset.action) attempt(form, actions[form.dataset.action]);
   else filter(form);

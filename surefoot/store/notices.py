@@ -1,0 +1,82 @@
+"""A **notice** keeps a run that failed or warned in the inbox, until it is resumed or someone dismisses it."""
+
+import time
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from surefoot.flow.errors import Code, Failure
+from surefoot.flow.plan import RunStatus
+from surefoot.flow.warnings import WarningCode
+from surefoot.store import runs, warnings
+from surefoot.store.database import insert_new
+from surefoot.store.places import Scope
+from surefoot.store.runs import Run
+from surefoot.store.tables import of_runs
+from surefoot.store.tables.of_runs import notices
+
+FAILED = "FAILED"  # the code of a failed run's notice. The others have those of warnings
+# The inbox lists what these are about for as long as it is not settled, so nobody has to dismiss them as well.
+_LISTED_ANYWAY = {
+    WarningCode.RECORDS_FAILED,
+    WarningCode.RECORDS_STILL_QUEUED,
+    WarningCode.OUTCOME_UNKNOWN,
+    WarningCode.UNDO_FAILED,
+    WarningCode.UNDO_PENDING,
+}
+_CODES = select(of_runs.warnings.c.code).where(of_runs.warnings.c.run_id == bindparam("run")).distinct()
+_RESUMING = select(of_runs.runs.c.resumed_from).where(of_runs.runs.c.status == RunStatus.RUNNING)
+
+
+class Group(NamedTuple):
+    flow: str
+    code: str
+    runs: int
+    last_run: str
+    last_at: float
+
+
+def note_end(connection: Connection, run: Run, status: RunStatus, error: Failure | None) -> None:
+    """A child's failure and warnings are its caller's, and a rejection is a person's own decision."""
+    if run.is_dry or run.follow_up or run.caller:
+        return
+    if run.resumed_from:
+        connection.execute(notices.delete().where(notices.c.run_id == run.resumed_from))
+    is_fault = status is RunStatus.FAILED and not (error and error.code is Code.REJECTED)
+    _add(connection, run, [FAILED] if is_fault else connection.scalars(_CODES, {"run": run.id}).all())
+
+
+def warn(connection: Connection, run_id: str, found: Collection[tuple[WarningCode, str]]) -> None:
+    """Adds warnings to a run that may have ended already."""
+    run = runs.lock(connection, run_id)
+    warnings.add(connection, Scope(run_id).step(""), found)
+    if run and not run.is_running:
+        _add(connection, run, (code for code, _ in found))
+
+
+def _add(connection: Connection, run: Run, codes: Iterable[str]) -> None:
+    for code in set(codes) - _LISTED_ANYWAY:
+        insert_new(connection, notices, {"run_id": run.id, "code": code, "flow": run.flow, "at": time.time()})
+
+
+def groups(connection: Connection, left_out: Collection[str] = ()) -> list[Group]:
+    """By flow and code, newest first. Leaves out the runs that are being resumed, and those in `left_out`."""
+    is_shown = notices.c.run_id.not_in([*left_out, *filter(None, connection.scalars(_RESUMING))])
+    counts = select(notices.c.flow, notices.c.code, func.count()).where(is_shown)
+    last = select(notices.c.run_id, notices.c.at).where(is_shown).order_by(notices.c.at.desc()).limit(1)
+    found = [
+        Group(flow, code, count, *row)
+        for flow, code, count in connection.execute(counts.group_by(notices.c.flow, notices.c.code)).all()
+        if (row := connection.execute(last.filter_by(flow=flow, code=code)).first())
+    ]
+    return sorted(found, key=lambda group: -group.last_at)
+
+
+def dismiss(connection: Connection, flow: str, through: str | None, *, failures: bool) -> int:
+    """Dismisses a flow's failures or its warnings, up to those of the run `through`. Returns the number of runs."""
+    which = [notices.c.flow == flow, notices.c.code == FAILED if failures else notices.c.code != FAILED]
+    if through is not None:
+        last = connection.scalar(select(func.max(notices.c.at)).where(notices.c.run_id == through))
+        which.append(notices.c.at <= (last or 0))
+    return len(set(connection.scalars(notices.delete().where(*which).returning(notices.c.run_id))))
