@@ -89,6 +89,7 @@ nav:
           - reference/commands.md
           - reference/console.md
           - reference/rest.md
+          - reference/audit.md
           - reference/python.md
       - Operating:
           - reference/settings.md

@@ -20,6 +20,17 @@ class NotFoundError(RefusedError):
     """No run, flow or secret has that name."""
 
 
+class NameTakenError(RefusedError):
+    """Something was to be added, and not replaced."""
+
+    def __init__(self, kind: str, names: Iterable[str]) -> None:
+        self.names = list(names)
+        listed = ", ".join(self.names)
+        super().__init__(
+            f"There are already {kind}s {listed}" if self.names[1:] else f"There is already a {kind} {listed}"
+        )
+
+
 class UnauthorizedError(RefusedError):
     """A request came without a valid credential."""
 

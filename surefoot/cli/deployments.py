@@ -16,7 +16,7 @@ from surefoot.flow.times import format_time
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from surefoot.client.connections import ConnectionSummary
+    from surefoot.client.connection_states import ConnectionSummary
     from surefoot.client.flows import FlowSummary
 
 flows_app = Commands("Deploy flows, pause them and enable them.")
@@ -105,6 +105,21 @@ def list_connections() -> None:
 
 
 connections_app.command()(authorize)
+
+
+@connections_app.command("test")
+async def try_connection(
+    name: Name,
+    flow: Annotated[
+        str | None, typer.Option("--flow", metavar="FLOW", help="The file or name of the flow that it is written in.")
+    ] = None,
+    plugins: Plugins = None,
+) -> int:
+    """Try a connection from this machine, with no write. The status is 1 if it fails."""
+    async with open_client(plugins) as client:
+        test = await client.connections.test(name, flow=flow)
+    output.result(test, f"{name}: {test.code or test.status}. {test.message}. {test.hint}".strip())
+    return int(test.status == "failed")
 
 
 @connections_app.command("reset")

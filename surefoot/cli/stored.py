@@ -28,17 +28,24 @@ def _read_standard_input() -> str:
 @secrets_app.command("set")
 def set_secret(name: Name) -> None:
     """Store a secret. Its value comes on standard input."""
+    from surefoot.store.secrets import variable
+
     value = getpass.getpass(f"{name}: ") if sys.stdin.isatty() else _read_standard_input()
     with_client(lambda client: client.secrets.set(name, value))
     output.result({"name": name}, f"Stored {name}.")
+    if variable(name):
+        output.warn(f"SUREFOOT_SECRET_{name} is set here. A worker that has it uses that, and not the stored value")
 
 
 @secrets_app.command("list")
 def list_secrets() -> None:
     """List the names of the stored secrets."""
     stored = with_client(lambda client: client.secrets.list())
-    rows = [(secret["name"], format_time(secret["updatedAt"])) for secret in stored]
-    output.result(stored, lambda: table(("Name", "Updated"), rows, "No secrets are stored."))
+    rows = [
+        (one["name"], format_time(one["updatedAt"]), f"SUREFOOT_SECRET_{one['name']}" if one["shadowed"] else "")
+        for one in stored
+    ]
+    output.result(stored, lambda: table(("Name", "Updated", "Shadowed here by"), rows, "No secrets are stored."))
 
 
 @secrets_app.command("delete")

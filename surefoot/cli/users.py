@@ -19,7 +19,29 @@ def add(
 ) -> None:
     """Add a user, and show their token this once."""
     user = with_client(lambda client: client.users.add(name, role, can_edit_retry_data=can_edit))
-    output.result(user, f"Added {name} as {user.role}. The token is shown only this once:\n{user.token}")
+    output.result(user, f"Added {user.name} as {user.role}. The token is shown only this once:\n{user.token}")
+
+
+@app.command()
+def update(
+    name: Name,
+    role: Annotated[str | None, typer.Option(help="admin, manage or monitor.")] = None,
+    can_edit: Annotated[
+        bool | None,
+        typer.Option("--can-edit-retry-data/--cannot-edit-retry-data", help="Whether a monitor may edit retry data."),
+    ] = None,
+) -> None:
+    """Change a user's role or grant."""
+    user = with_client(lambda client: client.users.update(name, role=role, can_edit_retry_data=can_edit))
+    grant = ", and may edit retry data" if user.can_edit_retry_data else ""
+    output.result(user, f"{user.name} has the role {user.role}{grant}.")
+
+
+@app.command()
+def renew(name: Name) -> None:
+    """Give a user a new token, as when theirs is lost. The old one and their sessions end."""
+    user = with_client(lambda client: client.users.renew(name))
+    output.result(user, f"The new token of {user.name} is shown only this once:\n{user.token}")
 
 
 @app.command()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import datetime
@@ -14,21 +13,18 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs
 from sqlalchemy import Connection
 
+from surefoot.client.connection_lookup import NO_RUN_HINT, find_connection, names_for, written_values
 from surefoot.client.context import Service
-from surefoot.client.flows import Flows
 from surefoot.client.reports import to_datetime
 from surefoot.exceptions import BadInputError, NotFoundError, RefusedError
 from surefoot.flow import limits
-from surefoot.flow.accounts import as_shared
-from surefoot.flow.errors import StepError, join_words
-from surefoot.flow.expressions import compile_template
-from surefoot.flow.fields import expressions_in
-from surefoot.flow.loading import FlowSource, LoadedFlow
+from surefoot.flow.errors import StepError
+from surefoot.flow.loading import FlowSource
 from surefoot.flow.masking import Mask
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.times import format_duration, format_time
 from surefoot.flow.values import digest
-from surefoot.store import audit, authorizations, connections, deployments, flows, sealing, secrets, tokens
+from surefoot.store import audit, authorizations, sealing, tokens
 from surefoot.store.authorizations import Request, Status
 from surefoot.store.run_files import RunFiles
 from surefoot.store.tokens import Access
@@ -41,7 +37,6 @@ LOOPBACK_URI = "http://127.0.0.1/callback"
 WAIT_SECONDS = 600.0
 _EXCHANGE_SECONDS = 60
 _POLL_SECONDS = 0.1
-_NO_RUN = "There is no run yet, so the connection can read only secrets and the defaults of inputs."
 _NO_REFRESH_TOKEN = (
     "The provider gave no refresh token, so the connection must be authorized again when its access token ends{}. "
     "Most providers give one for the scope `offline_access`. For Google, add "
@@ -80,13 +75,13 @@ class Authorizations(Service):
         if not 0 < timeout <= limits.AUTHORIZATION_SECONDS:
             longest = format_duration(limits.AUTHORIZATION_SECONDS)
             raise BadInputError(f"The timeout must be above 0 and at most {longest}")
-        settings, loaded = await self._find(name, flow)
+        settings, loaded = await find_connection(self._context, name, flow)
         if not (settings.auth and settings.auth.oauth2 and settings.auth.needs_consent):
             raise RefusedError(f"The connection {name} has no `oauth2` with an `authorize_url`, so it needs no consent")
         state, verifier = token_urlsafe(32), token_urlsafe(64)
         redirect_uri = redirect_uri or self._settings.public_url.rstrip("/") + CALLBACK_PATH
         written = settings.model_dump(by_alias=True, exclude_unset=True, include={"auth", "tls", "proxy"})
-        defaults, constants = (loaded.defaults, loaded.read_vars(os.environ)) if loaded else ({}, {})
+        defaults, constants = written_values(loaded)
         request = Request(written, defaults, redirect_uri, verifier, constants)
         async with self._grant(request) as grant:
             url = grant.address(redirect_uri, state, verifier)
@@ -168,21 +163,6 @@ class Authorizations(Service):
         when = f", at about {format_time(int(access.renew_at))}" if access.renew_at else ", if it ever does"
         authorizations.end(connection, id, Status.AUTHORIZED, None if refresh else _NO_REFRESH_TOKEN.format(when))
 
-    async def _find(self, name: str, flow: FlowSource | None) -> tuple[ConnectionSettings, LoadedFlow | None]:
-        """Returns the connection that a step would get by this name, and its flow unless it is shared."""
-        shared = await self._database.read(connections.get_all)
-        if flow is None and name not in shared:
-            flow = await Flows(self._context).stored(await self._database.read(_only_flow_with, name))
-        elif flow is not None:
-            flow = await Flows(self._context).find(flow)
-        if flow is not None:
-            loaded = await self._context.load(flow, is_new=False)
-            if name in loaded.flow.connections:
-                return loaded.flow.connections[name], loaded
-            if name not in shared:
-                raise NotFoundError(f"The flow {loaded.flow.name} has no connection {name}")
-        return ConnectionSettings.model_validate(as_shared(name, shared[name])), None
-
     @contextlib.asynccontextmanager
     async def _grant(self, request: Request) -> AsyncIterator[AuthorizationCode]:
         """Turns a StepError into an error for the user, with the secrets masked."""
@@ -190,30 +170,14 @@ class Authorizations(Service):
         from surefoot.activities.net.token_cache import TokenCache
         from surefoot.activities.net.transport import Network
 
-        reads = (read for _, text in expressions_in(request.connection) for read in compile_template(text).reads)
-        known = await self._database.read(secrets.resolve, self._settings, {one.secret for one in reads if one.secret})
-        names = {"secrets": known, "input": request.input, "vars": request.vars, "now": format_time(time.time())}
+        names = await names_for(self._context, request.connection, request.input, request.vars)
         settings, network = ConnectionSettings.model_validate(request.connection), Network(self._settings.allow_hosts)
         tokens, no_files = TokenCache(self._database, self._settings), RunFiles(self._database, lineage="")
         try:
             yield AuthorizationCode(settings, names, network, tokens, no_files)
         except StepError as error:
-            message = sealing.conceal_message(error.message, Mask(known), self._database.keyring)
-            hint = _NO_RUN if error.is_missing_value else error.hint
+            message = sealing.conceal_message(error.message, Mask(names["secrets"]), self._database.keyring)
+            hint = NO_RUN_HINT if error.is_missing_value else error.hint
             raise RefusedError(f"{message}. {hint}".strip()) from None
         finally:
             await network.close()
-
-
-def _only_flow_with(connection: Connection, name: str) -> str:
-    deployed = deployments.all_current(connection)
-    found = [
-        state.name
-        for state in flows.list_all(connection)
-        if name in flows.get_definition(connection, deployed.get(state.name, state).definition).section("connections")
-    ]
-    if not found:
-        raise NotFoundError(f"There is no connection {name}. If it is written in a flow's file, add --flow FILE")
-    if len(found) > 1:
-        raise RefusedError(f"The flows {join_words(found, 'and')} each have a connection {name}. Name one with --flow")
-    return found[0]

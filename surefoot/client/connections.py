@@ -1,104 +1,93 @@
-"""Connections that flows share."""
+"""Connections: storing those that flows share, and testing, authorizing and resetting any."""
 
 import builtins
-import re
+import dataclasses
 import time
 from collections.abc import Callable
-from datetime import datetime
-from typing import Literal, TypeAlias
 
 from msgspec import Struct
-from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from surefoot.client.authorizations import LOOPBACK_URI, WAIT_SECONDS, Authorization, Authorizations
+from surefoot.client.connection_lookup import own_connections
+from surefoot.client.connection_states import ConnectionSummary, ConnectionTest, Key, Pressure, Written, with_states
 from surefoot.client.context import Service
 from surefoot.client.editor import Editor
 from surefoot.client.flows import Flows
 from surefoot.client.reports import to_datetime
-from surefoot.exceptions import NotFoundError, RefusedError
+from surefoot.exceptions import BadInputError, FlowError, NameTakenError, NotFoundError, Problem, RefusedError
 from surefoot.flow.authoring import yaml_patch
+from surefoot.flow.connection_edits import concealed, in_clear, restored
 from surefoot.flow.connections import ConnectionsSource, load_connections
 from surefoot.flow.document import parse_document
 from surefoot.flow.loading import FlowSource
-from surefoot.flow.masking import MASK, conceal_origin
+from surefoot.flow.masking import Mask, conceal_origin
 from surefoot.flow.outline import Definition
-from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
-from surefoot.store import connections, deployments, flows, limiters
+from surefoot.flow.yaml_output import format_yaml
+from surefoot.store import audit, connections, deployments, limiters
 from surefoot.store.exports import backlog
-
-State: TypeAlias = Literal["ok", "rate_limited", "down"]
-
-
-class ConnectionSummary(Struct, frozen=True, kw_only=True, rename="camel"):
-    """A connection without its headers and `auth`, which may hold credentials."""
-
-    name: str
-    base_url: str | None
-    concurrency: int
-    used_by: list[str]
-    auto_recover: bool
-    flow: str | None = None
-    """The flow that it is written in, unless it is shared."""
-    needs_consent: bool = False
-    """Whether it has an `authorize_url`."""
-    state: State = "ok"
-    wait_until: datetime | None = None
-
-    def with_state(self, pressures: "list[Pressure]") -> "ConnectionSummary":
-        pressure = self.pressure_among(pressures)
-        return replace(self, state=pressure.state, wait_until=pressure.wait_until) if pressure else self
-
-    def pressure_among(self, pressures: "list[Pressure]") -> "Pressure | None":
-        """The limiter state that is slowing it down. An address with an expression matches any origin."""
-        host = "" if "{{" in (self.base_url or "") else re.sub(r"^.*://|[:/].*", "", self.base_url or "").lower()
-        own = (one for one in pressures if one.name == self.name and (host in one.origin or MASK in one.origin))
-        return next((one for one in own if one.is_throttled), None)
+from surefoot.store.keyring import Keyring
 
 
-class Pressure(Struct, frozen=True, kw_only=True, rename="camel"):
-    """The state of the limiter for one origin under one connection's name."""
-
-    name: str
-    origin: str
-    target: int
-    current: int
-    wait_until: datetime | None
-    is_in_use: bool
-    is_down: bool = False
-
-    @property
-    def state(self) -> State:
-        return "down" if self.is_down else "rate_limited" if self.wait_until else "ok"
-
-    @property
-    def is_throttled(self) -> bool:
-        return self.current < self.target or self.wait_until is not None
+class ConnectionText(Struct, frozen=True):
+    text: str
+    """YAML, with `***` for each credential that is written in it."""
+    version: str
+    """Pass it as `over` to store a change."""
 
 
 class Connections(Service):
-    async def deploy(self, source: ConnectionsSource) -> builtins.list[ConnectionSummary]:
-        """Adds or replaces each connection in a file or a mapping. Runs that start from now on use it."""
+    async def deploy(self, source: ConnectionsSource, *, replace: bool = True) -> builtins.list[ConnectionSummary]:
+        """Adds or replaces each connection in a file or a mapping. Runs that start from now on use it.
+
+        Without `replace`, it raises NameTakenError and stores none of them if one exists.
+        """
         written = load_connections(source)
-        await self._database.write(connections.save, written)
+        await self._database.write(_deploy, written, replace)
         return [summary for summary in await self.shared() if summary.name in written]
+
+    async def source(self, name: str) -> ConnectionText:
+        """A shared connection, for `edit`."""
+        written, version = await self._database.show(connections.require, name)
+        return ConnectionText(format_yaml({name: concealed(written, self._database.keyring.mask)}), version)
+
+    async def edit(self, name: str, text: str, *, over: str | None = None) -> ConnectionSummary:
+        """Stores a changed `source`, where a `***` keeps its credential. `over` is the version that it edits."""
+        await self._database.write(_edit, name, text, over, self._database.keyring)
+        return next(summary for summary in await self.shared() if summary.name == name)
 
     async def list(self) -> builtins.list[ConnectionSummary]:
         """The shared connections, and any other that is rate limited or down."""
-        pressures = await self.pressures()
-        own = (one.with_state(pressures) for one in await self.of_flows())
-        unnamed = (_unnamed(one) for one in pressures if not one.name)
-        shared = [one.with_state(pressures) for one in await self.shared()]
-        return [*shared, *(one for one in (*own, *unnamed) if one.state != "ok")]
+        return [one for one in await self.all() if (one.is_stored and not one.flow) or one.state != "ok"]
+
+    async def all(self) -> builtins.list[ConnectionSummary]:
+        """The shared connections, those of each flow, and any wait that belongs to neither."""
+        stored = await self._database.read(_stored)
+        pressures = [one for one in await self.pressures() if one.is_throttled or one.is_down]
+        origins: dict[Key, str | None] = {}
+        for written in stored:
+            if any(one.name == written.name for one in pressures):
+                from surefoot.client.connection_tests import find_origin
+
+                origins[written.flow, written.name] = await find_origin(self._context, written)
+        return with_states([written.summary() for written in stored], pressures, origins)
 
     async def shared(self) -> builtins.list[ConnectionSummary]:
-        return await self._database.read(_summarise)
+        return [written.summary() for written in await self._database.read(_shared)]
 
-    async def reset(self, name: str) -> None:
-        """Ends the wait of a connection that is rate limited or down, and has its deferred records sent."""
-        is_known = any(one.name == name for one in (*await self.shared(), *await self.of_flows()))
-        for flow in await self._database.write(_reset, name, is_known):
+    async def test(self, name: str, *, flow: FlowSource | None = None) -> ConnectionTest:
+        """Tries a connection from this process, with no write. One that fails gives a result, and raises nothing."""
+        from surefoot.client.connection_tests import run_test
+
+        return await run_test(self._context, name, flow)
+
+    async def reset(self, name: str, *, origin: str | None = None) -> None:
+        """Ends the wait of a connection that is rate limited or down, and has its deferred records sent.
+
+        Without the `origin` of one of its `throttles`, this is done for every connection of that name.
+        """
+        for flow in await self._database.write(_reset, name, origin, self._database.keyring):
             await self._context.engine.wake_retry_scheduler(flow)
 
     async def delete(self, name: str) -> None:
@@ -118,10 +107,6 @@ class Connections(Service):
         It listens at `redirect_uri` on this machine. With None, `serve` takes the provider's redirect.
         """
         return await Authorizations(self._context).run(name, show, flow, redirect_uri, timeout)
-
-    async def of_flows(self) -> builtins.list[ConnectionSummary]:
-        """The connections that are written in flows, and not shared."""
-        return await self._database.read(_summarise_own)
 
     async def pressures(self) -> builtins.list[Pressure]:
         found = await self._database.show(limiters.list_all)
@@ -152,70 +137,71 @@ class Connections(Service):
         return None
 
 
-def _summarise(connection: Connection) -> list[ConnectionSummary]:
-    shared = connections.get_all(connection)
-    return [_summary(name, written, _used_by(connection, name), None) for name, written in shared.items()]
+def _shared(connection: Connection) -> list[Written]:
+    deployed = deployments.all_current(connection)
+    return [
+        Written(name, keys, sorted(flow for flow, one in deployed.items() if name in one.borrows))
+        for name, keys in connections.get_all(connection).items()
+    ]
 
 
-def _summarise_own(connection: Connection) -> list[ConnectionSummary]:
-    deployed, summaries = deployments.all_current(connection), []
-    for state in flows.list_all(connection):
-        definition = flows.get_definition(connection, deployed.get(state.name, state).definition)
-        for name, written in definition.section("connections").items():
-            summaries.append(_summary(name, written, [state.name], state.name))
-    return summaries
+def _stored(connection: Connection) -> list[Written]:
+    own = (Written(name, keys, [flow], flow, constants) for flow, name, keys, constants in own_connections(connection))
+    return [*_shared(connection), *own]
 
 
-def _summary(name: str, written: Json, used_by: list[str], flow: str | None) -> ConnectionSummary:
-    model = ConnectionSettings.model_validate(written)
-    base_url = model.base_url and re.sub(r"(?<=://)[^/]*@|\?.*", "", model.base_url)
-    base_url = base_url or model.url_without_login
-    return ConnectionSummary(
-        name=name,
-        base_url=f"{model.type}://{model.server}" if model.server else base_url,
-        concurrency=model.concurrency,
-        used_by=used_by,
-        auto_recover=model.auto_recover,
-        flow=flow,
-        needs_consent=bool(model.auth and model.auth.needs_consent),
-    )
+def _deploy(connection: Connection, written: dict[str, Json], replace: bool) -> None:
+    connections.lock(connection)
+    taken = sorted(written.keys() & connections.get_all(connection).keys())
+    if taken and not replace:
+        raise NameTakenError("connection", taken)
+    connections.save(connection, written)
+    audit.note(connection, "connection.add", *(name for name in written if name not in taken))
+    audit.note(connection, "connection.change", *taken)
 
 
-def _unnamed(pressure: Pressure) -> ConnectionSummary:
-    """An export without a connection has a limiter for its origin, which is listed under that."""
-    return ConnectionSummary(
-        name=pressure.origin,
-        base_url=pressure.origin,
-        concurrency=pressure.target,
-        used_by=[],
-        auto_recover=True,
-        state=pressure.state,
-        wait_until=pressure.wait_until,
-    )
+def _edit(connection: Connection, name: str, text: str, over: str | None, keyring: Keyring) -> None:
+    connections.lock(connection)
+    before, version = connections.require(connection, name)
+    if over not in (None, version):
+        raise RefusedError(f"Someone has changed {name} since you opened it. Copy your change, and open it again")
+    document = parse_document(text, "connection")
+    if not isinstance(document.data, dict) or [*document.data] != [name]:
+        raise BadInputError(f"The text must hold the connection {name} and nothing else. To rename it, add another")
+    edited = {name: restored(document.data[name], before, keyring.mask)}
+    try:
+        load_connections(dataclasses.replace(document, data=edited))
+    except FlowError as error:  # it may quote a value that has just been put back
+        hidden = Mask.of([*in_clear(before), *keyring.distinctive])
+        raise FlowError(Problem(one.place, hidden.apply(one.message)) for one in error.problems) from None
+    connections.save(connection, edited)
+    audit.note(connection, "connection.change", name)
 
 
-def _reset(connection: Connection, name: str, is_known: bool) -> set[str]:
+def _reset(connection: Connection, name: str, origin: str | None, keyring: Keyring) -> set[str]:
     """Returns the flows whose records no longer wait."""
-    states = [one for one in limiters.list_all(connection) if name == (one.name or one.origin)]
-    if not (states or is_known):
+    shown = ((one, conceal_origin(one.origin, keyring.secrets)) for one in limiters.list_all(connection))
+    states = [
+        one for one, at in shown if name in ({one.name} if one.name else {one.origin, at}) and origin in (None, at)
+    ]
+    if not (states or any(one.name == name for one in _stored(connection))):
         raise NotFoundError(f"There is no connection {name}")
     for state in states:
         limiters.reset(connection, state.name, state.origin)
+    audit.note(connection, "connection.reset", conceal_origin(name, keyring.secrets))
     return backlog.make_due(connection, max((one.wait_until for one in states), default=0))
 
 
 def _set_auto_recover(connection: Connection, name: str, is_on: bool) -> None:
-    if (written := connections.get_all(connection).get(name)) is None:
-        raise NotFoundError(f"There is no shared connection {name}")
-    connections.save(connection, {name: written | {"auto_recover": is_on}})
-
-
-def _used_by(connection: Connection, name: str) -> list[str]:
-    return sorted(flow for flow, one in deployments.all_current(connection).items() if name in one.borrows)
+    connections.lock(connection)
+    connections.save(connection, {name: connections.require(connection, name)[0] | {"auto_recover": is_on}})
+    audit.note(connection, "connection.change", name, auto_recover=is_on)
 
 
 def _delete(connection: Connection, name: str) -> None:
-    if used_by := _used_by(connection, name):
+    connections.lock(connection)
+    if used_by := next((one.used_by for one in _shared(connection) if one.name == name), None):
         raise RefusedError(f"The connection {name} is used by {', '.join(used_by)}. Change or delete those flows first")
     if not connections.delete(connection, name):
         raise NotFoundError(f"There is no shared connection {name}")
+    audit.note(connection, "connection.delete", name)

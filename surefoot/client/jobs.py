@@ -14,7 +14,7 @@ from surefoot.client.context import Context, Service
 from surefoot.client.reports import to_datetime
 from surefoot.flow import values
 from surefoot.flow.values import Json
-from surefoot.store import jobs
+from surefoot.store import actors, audit, jobs
 from surefoot.store.jobs import Item, ItemResult, JobRow
 
 Handler: TypeAlias = Callable[[JobRow, list[Item]], Awaitable[Mapping[str, ItemResult]]]
@@ -65,7 +65,7 @@ class Jobs(Service):
         """Joins the job that is under way with the same kind, options and `selection`, which defaults to the ids."""
         items = [Item(one, (versions or {}).get(one)) for one in dict.fromkeys(ids)]
         asked = [kind, options, sorted(items) if selection is None else selection]
-        engine = self._context.engine
+        engine, actor = self._context.engine, actors.current()
         await engine.temporal()  # so that a job is recorded only if it can start
         job = await self._database.write(
             jobs.create,
@@ -74,7 +74,7 @@ class Jobs(Service):
             request=values.digest(values.dump(asked, sort_keys=True)),
             kind=kind,
             title=title,
-            options=options or {},
+            options=(options or {}) | {"actor": by or actor.name or actors.system_user(), "via": actor.via},
             requested_by=by,
             task_queue=self._settings.task_queue,
         )
@@ -96,7 +96,7 @@ class Jobs(Service):
 
     async def stop(self, job_id: str) -> Job:
         """The slice that is under way is finished, and the other items are left as they are."""
-        await self._database.write(jobs.stop, job_id)
+        await self._database.write(audit.noting(jobs.stop, "job.stop", job_id), job_id)
         return await self.get(job_id)
 
     async def wait(self, job_id: str) -> Job:
@@ -106,7 +106,9 @@ class Jobs(Service):
         return job
 
     async def carry_out(self, job: JobRow, items: builtins.list[Item]) -> Mapping[str, ItemResult]:
-        return await self.handlers[job.kind](job, items)
+        """Acts as whoever started the job, all of whose slices make one entry of the audit list."""
+        with actors.acting_as(actors.Actor(job.options["actor"], actors.Via(job.options["via"]), batch=job.id)):
+            return await self.handlers[job.kind](job, items)
 
 
 def _present(job: JobRow) -> Job:

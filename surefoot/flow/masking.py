@@ -177,7 +177,11 @@ def conceal_origin(origin: str, secrets: frozenset[str]) -> str:
     address = origin.partition("://")[2].lower()
     is_in_a_secret = any(one == address for one in secret_addresses(secrets))
     has_a_secret = any(len(part := one.strip().lower()) >= _WHOLE_WORD and part in address for one in secrets)
-    return f"{MASK}{digest(origin)[:8]}" if is_in_a_secret or has_a_secret else origin
+    return hidden_origin(origin) if is_in_a_secret or has_a_secret else origin
+
+
+def hidden_origin(origin: str) -> str:
+    return f"{MASK}{digest(origin)[:8]}"
 
 
 def _map_leaves(value: Json, change: Callable[[Json], Json]) -> Json:

@@ -82,4 +82,6 @@ async def error_response(_: Request, error: Exception) -> Response:
     body: dict[str, Json] = {"error": message}
     if isinstance(error, exceptions.FlowError):
         body["problems"] = error.problems
+    if isinstance(error, exceptions.NameTakenError):
+        body["taken"] = error.names
     return json_response(body, status, getattr(error, "headers", None) or _HEADERS.get(status))

@@ -35,6 +35,8 @@ ACTIONS = {  # each is `KIND.VERB`, where the kind is that of its target
     "error.retry": "Retried an error",
     "error.resend": "Resent an error",
     "error.resolve": "Resolved an error",
+    "error.release": "Released a held record",
+    "job.stop": "Stopped a bulk action",
     "collection.load": "Loaded records",
     "step.link": "Linked remote ids",
     "step.reset": "Reset a step's sync state",

@@ -5,13 +5,25 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, select
 
+from surefoot.exceptions import NotFoundError
 from surefoot.flow.loading import with_connections
 from surefoot.flow.outline import Definition
 from surefoot.flow.values import Json
-from surefoot.store.database import upsert
+from surefoot.store.database import lock_name, upsert
 from surefoot.store.tables.of_flows import connections
 
 _ALL = select(connections.c.name, connections.c.definition)
+
+
+def lock(connection: Connection) -> None:
+    lock_name(connection, "connections")
+
+
+def require(connection: Connection, name: str) -> tuple[Json, str]:
+    """Returns it with its version. That is its time, since a digest would let a short password be guessed."""
+    if (row := connection.execute(select(connections).where(connections.c.name == name)).first()) is None:
+        raise NotFoundError(f"There is no shared connection {name}")
+    return row.definition, f"{row.updated_at:.6f}"
 
 
 def save(connection: Connection, definitions: dict[str, Json]) -> None:

@@ -18,9 +18,13 @@ def save(connection: Connection, settings: Settings, name: str, value: str) -> N
     upsert(connection, secrets, {"name": name, "ciphertext": encrypt(settings, value), "updated_at": time.time()})
 
 
+def variable(name: str) -> str | None:
+    return os.environ.get(SECRET_PREFIX + name) or None
+
+
 def resolve(connection: Connection, settings: Settings, names: Collection[str]) -> dict[str, str]:
     """Reads from the environment, else the store. Raises BadInputError if one was stored with another key."""
-    revealed = {name: value for name in names if (value := os.environ.get(SECRET_PREFIX + name))}
+    revealed = {name: value for name in names if (value := variable(name))}
     stored = [name for name in names if name not in revealed]
     for row in connection.execute(select(secrets).where(secrets.c.name.in_(stored))) if stored else ():
         if (secret := decrypt(settings, row.ciphertext)) is None:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct, structs
 from sqlalchemy import Connection, bindparam, false, select, true
 
-from surefoot.store.database import insert_new
+from surefoot.store.database import insert_new, lock_name
 from surefoot.store.tables.of_credentials import sessions, users
 
 
@@ -55,9 +55,29 @@ def list_all(connection: Connection) -> list[User]:
     return [User(name, Role(role), can_edit) for name, role, can_edit in sorted(connection.execute(_USERS))]
 
 
-def delete(connection: Connection, name: str) -> bool:
+def lock(connection: Connection) -> None:
+    """Changes to users take turns, so that two cannot each leave the other as the last admin."""
+    lock_name(connection, "users")
+
+
+def find(connection: Connection, name: str) -> User | None:
+    """An earlier version stored a name as it was typed, so two may have one normal form."""
+    alike = [user for user in list_all(connection) if normal_name(user.name) == normal_name(name)]
+    return min(alike, key=lambda user: user.name != name, default=None)
+
+
+def update(connection: Connection, user: User) -> None:
+    connection.execute(users.update().where(users.c.name == user.name).values(structs.asdict(user)))
+
+
+def renew(connection: Connection, name: str, token: str) -> None:
     connection.execute(sessions.delete().where(sessions.c.user == name))
-    return connection.execute(users.delete().where(users.c.name == name)).rowcount == 1
+    connection.execute(users.update().where(users.c.name == name).values(token_hash=hash_token(token)))
+
+
+def delete(connection: Connection, name: str) -> None:
+    connection.execute(sessions.delete().where(sessions.c.user == name))
+    connection.execute(users.delete().where(users.c.name == name))
 
 
 def add_session(connection: Connection, name: str, token: str, seconds: float, *, is_link: bool = False) -> None:

@@ -140,3 +140,8 @@ async def test_flows_connections_and_users_are_managed(shell, api):
     await shell.run("flows", "delete", "test")
     assert await shell.json("flows", "list") == []
     assert (await shell.json("users", "add", "ops", "--role", "Manage"))["token"].startswith("sf_")
+    assert (await shell.json("users", "update", "ops", "--role", "admin"))["role"] == "admin"
+    assert (await shell.json("users", "renew", "ops"))["token"].startswith("sf_")
+    api.script("/", 401)
+    assert (await shell.json("connections", "test", "shop", status=1))["code"] == "CREDENTIAL_ERROR"
+    assert [entry["via"] for entry in await shell.json("audit", "list", "--action", "flow.pause")] == ["cli"]

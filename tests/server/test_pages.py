@@ -71,6 +71,7 @@ async def test_a_session_ends_with_its_sign_out_its_user_or_its_time(client, mon
     assert not await users.with_session(left)
     assert not await users.with_session(old)
     assert await users.with_session(kept)
+    await users.add("other", "admin")
     await users.delete("ops")
     await users.add("ops", "admin")
     assert await users.with_session(kept) is None

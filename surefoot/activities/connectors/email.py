@@ -3,7 +3,9 @@
 import html
 from collections.abc import Callable
 
-from surefoot.activities.connectors.files.remote import server_of
+from surefoot.activities.connectors.files.remote import origin_of_server, server_of
+from surefoot.activities.net.caller import ServerCaller
+from surefoot.activities.net.file_servers.session import FileServer
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.net.mail.message import Email
 from surefoot.activities.runtime.context import StepContext
@@ -27,15 +29,12 @@ class EmailOperation(Operation):
         super().__init__(context)
         step = context.step
         self.timeout, self._name = step.timeout, step.connection
-        self._connection = connection = context.loaded.flow.connections[step.connection]
-        tls = connection.tls if isinstance(connection.tls, str) else "starttls"
-        self._server = server_of(context, connection.model_copy(update={"tls": tls}), SMTP_KEYS, SMTP_PORTS[tls])
-        context.mask.learn(self._server.settings["password"])
+        self._connection = context.loaded.flow.connections[step.connection]
+        self._server = mail_server_of(context, self._connection)
         self._email = _email(context)
 
     def limiter(self, default: Connection | None = None) -> Limiter:
-        origin = f"smtp://{digest(str(self._server))}"  # it is stored, and the host may be a secret
-        return self._context.limiter(self._name, origin, self._connection)
+        return self._context.limiter(self._name, origin_of_server(self._server), self._connection)
 
     def describe(self) -> str:
         return f"EMAIL smtp://{self._server} to {format_count(len(self._email.recipients), 'recipient')}"
@@ -56,6 +55,13 @@ class EmailOperation(Operation):
             context.warn(WarningCode.RECIPIENTS_REFUSED, context.excerpt(message))
         accepted = [address for address in email.recipients if address not in refused]
         return {"messageId": email.id, "accepted": accepted, "refused": refused, "reply": receipt.reply}
+
+
+def mail_server_of(context: ServerCaller, connection: Connection) -> FileServer:
+    tls = connection.tls if isinstance(connection.tls, str) else "starttls"
+    server = server_of(context, connection.model_copy(update={"tls": tls}), SMTP_KEYS, SMTP_PORTS[tls])
+    context.mask.learn(server.settings["password"])
+    return server
 
 
 def _email(context: StepContext[EmailStep]) -> Email:

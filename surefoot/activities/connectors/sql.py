@@ -2,9 +2,9 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 from urllib.parse import quote
 
+from surefoot.activities.net.caller import ServerCaller
 from surefoot.activities.net.databases.query import Query, SqlDatabase
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.runtime.context import StepContext
@@ -27,7 +27,7 @@ class SqlOperation(Operation):
         step = context.step
         self.timeout, self._connection = step.timeout, context.loaded.flow.connections[step.connection]
         try:
-            database = _database(context, step.connection, self._connection.url or "")
+            database = database_of(context, step.connection, self._connection.url or "")
             statements = step.statements(database.url.dialect)
         except ValueError as error:
             raise StepError(Code.CONFIG_ERROR, f"The query cannot run on `{step.connection}`: {error}") from None
@@ -47,8 +47,7 @@ class SqlOperation(Operation):
 
     def limiter(self, default: Connection | None = None) -> Limiter:
         database = self.query.database
-        origin = f"{database.url.dialect}://{digest(str(database.url))}"  # it is stored, and the host may be a secret
-        return self._context.limiter(database.name, origin, self._connection)
+        return self._context.limiter(database.name, origin_of_database(database), self._connection)
 
     def describe(self) -> str:
         return f"SQL {self.query.database.name}: {' '.join(self.query.text.split())}"
@@ -88,7 +87,11 @@ def _as_list(value: Json) -> list[Json]:
     return value if isinstance(value, list) else [value]
 
 
-def _database(context: StepContext[Any], name: str, field: str) -> SqlDatabase:
+def origin_of_database(database: SqlDatabase) -> str:
+    return f"{database.url.dialect}://{digest(str(database.url))}"  # it is stored, and the host may be a secret
+
+
+def database_of(context: ServerCaller, name: str, field: str) -> SqlDatabase:
     """Raises ValueError."""
     pieces = context.pieces(field)
     if any(piece.null or isinstance(piece.value, dict | list) for piece in pieces):

@@ -127,6 +127,10 @@ class StepContext(Generic[S]):
         self.files.warn = self._warnings.setdefault
         self.fingerprint: str | None = None  # if set, it replaces the request's digest in the idempotency key
 
+    @property
+    def connections(self) -> Sequence[ConnectionSettings]:
+        return list(self.loaded.flow.connections.values())
+
     def begin(self, attempt_count: int = 1) -> StepRow | None:
         """Records that the step has begun. If it had before, returns its row, or raises the error it ended with."""
         row = None

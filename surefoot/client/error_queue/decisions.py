@@ -18,7 +18,7 @@ from surefoot.flow.queueing import Reason
 from surefoot.flow.record_edits import Edit, add_edits, apply_edits, digest_at, value_at
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
-from surefoot.store import errors, follow_ups, ledger, records, sealing
+from surefoot.store import audit, errors, follow_ups, ledger, records, sealing
 from surefoot.store.errors import ErrorRow, State
 from surefoot.store.exports import claims, holds, manifests, url_versions
 from surefoot.store.exports.open_errors import is_same_record, records_of
@@ -107,6 +107,7 @@ def edit(
     history, data = errors.history_with(error, "edited", by), values.dump(apply_edits(values.load(error.data), more))
     errors.update(connection, [error_id], edits=edits, edited=True, data=data, history=history)
     remote_ids.recheck(connection, error)
+    _audit(connection, "error.edit", [error], by)
 
 
 def _with_original_digests(connection: Connection, error: ErrorRow, edits: list[Edit]) -> list[Edit]:
@@ -138,6 +139,9 @@ def open_retries(
         run, also_refused = follow_ups.retry(connection, queued, request)
         opened += [run] if run else []
         refused |= also_refused
+    retried = [error for error in candidates if error.id not in refused]
+    action = "error.resend" if request.resend else "error.retry"
+    _audit(connection, action, retried, request.by, assume_done=request.assume_done or None)
     return opened, _refusals(refused)
 
 
@@ -153,6 +157,9 @@ def resolve(
         except RefusedError as refusal:
             (reason,) = refusal.args
             verdicts[error.id] = Verdict("refused", reason if isinstance(reason, Reason) else Reason(reason))
+    resolved = [error for error in usable if verdicts[error.id].outcome == "resolved"]
+    detail = {"delivered": resolution.delivered, "hold": resolution.hold or None}
+    _audit(connection, "error.resolve", resolved, resolution.by, **detail)
     return verdicts
 
 
@@ -162,7 +169,14 @@ def release(connection: Connection, ids: Sequence[str], by: str | None) -> int:
     for error in held:
         errors.update(connection, [error.id], hold=None, history=errors.history_with(error, "released", by))
         remote_ids.recheck(connection, error)
+    _audit(connection, "error.release", held, by)
     return len(held)
+
+
+def _audit(connection: Connection, action: str, rows: Sequence[ErrorRow], by: str | None, **detail: Json) -> None:
+    flows = {error.flow for error in rows}
+    flow = flows.pop() if len(flows) == 1 else None
+    audit.note(connection, action, *(error.id for error in rows), flow=flow, by=by, **detail)
 
 
 def _resolve_one(connection: Connection, error: ErrorRow, resolution: Resolution, settings: Settings) -> str:

@@ -32,7 +32,7 @@ from surefoot.flow import limits, values
 from surefoot.flow.record_edits import Edit, differences, path_in
 from surefoot.flow.sync_rule import is_remote_id
 from surefoot.flow.values import Json
-from surefoot.store import endings, errors, follow_ups, overview, runs
+from surefoot.store import audit, endings, errors, follow_ups, overview, runs
 from surefoot.store.errors import ErrorRow, Filter, State
 from surefoot.store.exports import backlog, holds
 from surefoot.store.exports.manifests import Purpose
@@ -209,9 +209,10 @@ class Errors(Service):
         if remote_id is not None and not is_remote_id(remote_id):
             raise BadInputError(f"A remote id is a number, or text of 1 to {limits.KEY_CHARACTERS} characters")
         resolution, seen = Resolution(delivered, by, remote_id, hold), Seen(versions or {})
-        for start in range(0, len(wanted), _RESOLVED_AT_ONCE):
-            some = wanted[start : start + _RESOLVED_AT_ONCE]
-            verdicts |= await self._database.write(decisions.resolve, some, resolution, seen, self._settings)
+        with audit.as_one():
+            for start in range(0, len(wanted), _RESOLVED_AT_ONCE):
+                some = wanted[start : start + _RESOLVED_AT_ONCE]
+                verdicts |= await self._database.write(decisions.resolve, some, resolution, seen, self._settings)
         for flow in {error.flow for error in await self._database.read(errors.get_many, wanted)}:
             if await self._database.read(backlog.next_due, flow):  # an item may have been waiting for this
                 await self._context.engine.wake_retry_scheduler(flow)

@@ -10,8 +10,7 @@ from surefoot.server.web import TheClient
 
 @page("/connections", Right.MANAGE)
 async def list_connections(client: TheClient, request: Request) -> Response:
-    written = [*await client.connections.shared(), *await client.connections.of_flows()]
-    return render(request, "connections.html", connections=written, pressures=await client.connections.pressures())
+    return render(request, "connections.html", connections=await client.connections.all())
 
 
 @page(CALLBACK_PATH, None)

@@ -6,7 +6,8 @@ from fastapi import Request
 from pydantic import Field
 
 from surefoot.client.authorizations import Authorization
-from surefoot.client.connections import ConnectionSummary
+from surefoot.client.connection_states import ConnectionSummary, ConnectionTest
+from surefoot.client.connections import ConnectionText
 from surefoot.client.users import NewUser
 from surefoot.flow import limits
 from surefoot.flow.document import decode_document
@@ -19,6 +20,7 @@ from surefoot.store.users import Role, User
 
 class SecretValue(Body):
     value: str
+    replace: bool = True
 
 
 class AutoRecover(Body):
@@ -26,7 +28,12 @@ class AutoRecover(Body):
     flow: str | None = None
 
 
-class ConnectionToAuthorize(Body):
+class EditedConnection(Body):
+    text: str
+    over: str | None = None
+
+
+class WhoseConnection(Body):
     flow: str | None = None
 
 
@@ -36,6 +43,11 @@ class UserToAdd(Body):
     can_edit_retry_data: bool = False
 
 
+class UserChange(Body):
+    role: Role | None = Field(None, strict=False)
+    can_edit_retry_data: bool | None = None
+
+
 @route("GET", "/connections", Right.MANAGE)
 async def list_connections(client: TheClient, limit: Limit = 100, cursor: Cursor = None) -> Page[ConnectionSummary]:
     """Lists the shared connections and any other that is waiting, without their headers and `auth`."""
@@ -43,9 +55,28 @@ async def list_connections(client: TheClient, limit: Limit = 100, cursor: Cursor
 
 
 @route("POST", "/connections", Right.MANAGE, status=201, document="Connections by name.")
-async def deploy_connections(client: TheClient, request: Request) -> Page[ConnectionSummary]:
+async def deploy_connections(client: TheClient, request: Request, replace: bool = True) -> Page[ConnectionSummary]:
+    """With `replace=false`, a name that exists gets 409, with the names in `taken`."""
     document = decode_document(await read_body(request, limits.FILE_BYTES), "connections")
-    return Page(await client.connections.deploy(document), None)
+    return Page(await client.connections.deploy(document, replace=replace), None)
+
+
+@route("GET", "/connections/{name}/source", Right.MANAGE)
+async def get_connection_source(client: TheClient, name: str) -> ConnectionText:
+    """Returns a shared connection as YAML, with `***` for each credential that is written in it."""
+    return await client.connections.source(name)
+
+
+@route("PUT", "/connections/{name}", Right.MANAGE)
+async def edit_connection(client: TheClient, name: str, body: EditedConnection) -> ConnectionSummary:
+    """Stores a changed source, in which a `***` keeps its credential. `over` is the `version` that was edited."""
+    return await client.connections.edit(name, body.text, over=body.over)
+
+
+@route("POST", "/connections/{name}/test", Right.MANAGE)
+async def try_connection(client: TheClient, name: str, body: WhoseConnection) -> ConnectionTest:
+    """Tries it from this server, with no write. A failure is a 200 too. If a flow defines it, give `flow`."""
+    return await client.connections.test(name, flow=await client.flows.stored(body.flow) if body.flow else None)
 
 
 @route("PUT", "/connections/{name}/auto-recover", Right.MANAGE)
@@ -56,7 +87,7 @@ async def set_auto_recover(client: TheClient, caller: Caller, name: str, body: A
 
 
 @route("POST", "/connections/{name}/authorize", Right.MANAGE, status=201)
-async def authorize_connection(client: TheClient, name: str, body: ConnectionToAuthorize) -> Authorization:
+async def authorize_connection(client: TheClient, name: str, body: WhoseConnection) -> Authorization:
     """Returns the `url` at which a person gives consent. If a flow defines the connection, give `flow`."""
     return await client.authorizations.begin(name, flow=await client.flows.stored(body.flow) if body.flow else None)
 
@@ -68,9 +99,9 @@ async def get_authorization(client: TheClient, id: str) -> Authorization:
 
 
 @route("POST", "/connections/{name:path}/reset", Right.MANAGE)
-async def reset_connection(client: TheClient, name: str) -> dict[str, str]:
-    """Ends the wait of a connection that is rate limited or down."""
-    await client.connections.reset(name)
+async def reset_connection(client: TheClient, name: str, origin: str | None = None) -> dict[str, str]:
+    """Ends the wait of a connection that is rate limited or down. `origin` picks one of those with this name."""
+    await client.connections.reset(name, origin=origin)
     return {"name": name}
 
 
@@ -88,7 +119,8 @@ async def list_secrets(client: TheClient, limit: Limit = 100, cursor: Cursor = N
 
 @route("PUT", "/secrets/{name}", Right.MANAGE)
 async def set_secret(client: TheClient, name: str, body: SecretValue) -> dict[str, str]:
-    await client.secrets.set(name, body.value)
+    """With `replace: false`, a name that exists gets 409."""
+    await client.secrets.set(name, body.value, replace=body.replace)
     return {"name": name}
 
 
@@ -107,6 +139,18 @@ async def list_users(client: TheClient, limit: Limit = 100, cursor: Cursor = Non
 async def add_user(client: TheClient, body: UserToAdd) -> NewUser:
     """Adds a user. This response is the only time that the token is shown."""
     return await client.users.add(body.name, body.role, can_edit_retry_data=body.can_edit_retry_data)
+
+
+@route("PATCH", "/users/{name}", Right.ADMINISTER)
+async def update_user(client: TheClient, name: str, body: UserChange) -> User:
+    """Changes the role, the grant or both. The last admin stays one."""
+    return await client.users.update(name, role=body.role, can_edit_retry_data=body.can_edit_retry_data)
+
+
+@route("POST", "/users/{name}/token", Right.ADMINISTER, status=201)
+async def renew_token(client: TheClient, name: str) -> NewUser:
+    """Returns a new token, this once. The old one and the user's sessions end."""
+    return await client.users.renew(name)
 
 
 @route("POST", "/users/{name}/link", Right.ADMINISTER, status=201)

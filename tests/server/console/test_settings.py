@@ -98,3 +98,55 @@ async def test_the_authorize_button_leads_to_the_providers_page(page, client, we
     await page.goto("/connections")
     await button(page, "Authorize").click()
     await page.wait_for_url("**/healthz?*code_challenge=*")
+
+
+async def test_a_taken_name_asks_first_and_offers_an_edit(page, client, api):
+    await client.connections.deploy({"shop": {"base_url": f"{api.url}/old", "auth": {"bearer": "hunter2"}}})
+    await page.goto("/connections")
+    await button(page, "Add a connection").click()
+    await in_dialog(page, "Save").click()
+    await expect(page.get_by_role("heading", name="There is already a connection shop")).to_be_visible()
+    await button(page, "Edit shop").click()
+    await expect(text := page.get_by_label("The connection as YAML")).to_have_value(re.compile(r"bearer: .\*\*\*"))
+    await text.fill((await text.input_value()).replace("/old", "/new"))
+    await button(page.locator("#edit"), "Save").click()
+    api.script("/new", 401)
+    await button(page, "Test").click()
+    await expect(page.get_by_role("dialog")).to_contain_text("shop does not work")
+    assert api.log[0].headers["authorization"] == "Bearer hunter2"
+
+
+async def test_a_secret_is_replaced_only_when_asked_and_shows_its_variable(page, client, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_SECRET_KEY", "from-the-variable")
+    await client.secrets.set("KEY", "the-first")
+    await page.goto("/secrets")
+    await expect(page.get_by_role("row").filter(has_text="Shadowed")).to_contain_text("This server has the variable")
+    await button(page, "Add a secret").click()
+    await page.get_by_label("Name").fill("KEY")
+    await page.get_by_label("Value").fill("the-second")
+    await in_dialog(page, "Save").click()
+    await in_dialog(page, "Go back").click()
+    await expect(page.get_by_role("alert")).to_contain_text("There is already a secret KEY")
+    assert await client.audit.list(action="secret.change") == []
+    await in_dialog(page, "Save").press("Enter")
+    await in_dialog(page, "Replace").click()
+    await expect(page.get_by_text("KEY is saved")).to_be_visible()
+
+
+async def test_the_only_admin_stays_one_and_renews_and_copies_a_token(sign_in, client):
+    page = await sign_in("admin", "Zoë O'Brien")
+    await page.add_init_script("delete Navigator.prototype.clipboard")  # as over plain HTTP
+    await page.goto("/users")
+    await button(page, "Change role").click()
+    await page.get_by_role("radio", name="Monitor").check()
+    await in_dialog(page, "Save").click()
+    await expect(page.get_by_role("alert")).to_contain_text("Zoë O'Brien is the only admin")
+    await in_dialog(page, "Cancel").click()
+    await button(page, "Renew token").click()
+    async with page.expect_response("**/session"):
+        await in_dialog(page, "Renew").click()
+    await button(page, "Copy the token").click()
+    await page.goto("/audit")
+    await expect(page.get_by_role("row").filter(has_text="Renewed a token")).to_contain_text("Zoë O'BrienConsole")
+    await page.get_by_label("Who").press("Control+V")
+    assert await client.users.with_token(await page.get_by_label("Who").input_value())

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 from surefoot.activities.net.address_guard import fill_secrets
+from surefoot.activities.net.caller import ServerCaller
 from surefoot.activities.net.file_servers.session import LOCAL, FileServer
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.runtime.context import StepContext
@@ -26,9 +27,7 @@ class _Remote:
     def __init__(self, context: StepContext[Any], connection_name: str | None, path: str) -> None:
         self._context, self._name, self.path = context, connection_name, path
         if connection_name:
-            connection = context.loaded.flow.connections[connection_name]
-            kind = FILE_SERVER_TYPES[connection.type]
-            self.server = server_of(context, connection, kind.keys, kind.port)
+            self.server = file_server_of(context, context.loaded.flow.connections[connection_name])
         else:
             folder = {"folder": str(context.services.settings.files_dir)}
             self.server = FileServer(LOCAL, "SUREFOOT_FILES_DIR", 0, folder, frozenset())
@@ -42,7 +41,7 @@ class _Remote:
     def limiter(self) -> Limiter | None:
         if self._name is None:
             return None
-        origin = f"{self.server.type}://{digest(str(self.server))}"  # it is stored, and the host may be a secret
+        origin = origin_of_server(self.server)
         return self._context.limiter(self._name, origin, self._context.loaded.flow.connections[self._name])
 
 
@@ -86,7 +85,16 @@ class RemoteFile(_Remote):
         return copy
 
 
-def server_of(context: StepContext[Any], connection: Connection, keys: Sequence[str], usual_port: int) -> FileServer:
+def origin_of_server(server: FileServer) -> str:
+    return f"{server.type}://{digest(str(server))}"  # it is stored, and the host may be a secret
+
+
+def file_server_of(context: ServerCaller, connection: Connection) -> FileServer:
+    kind = FILE_SERVER_TYPES[connection.type]
+    return server_of(context, connection, kind.keys, kind.port)
+
+
+def server_of(context: ServerCaller, connection: Connection, keys: Sequence[str], usual_port: int) -> FileServer:
     settings = {key: context.evaluate_text(getattr(connection, key)) for key in keys}
     try:
         host = require_host(settings["host"]) if "host" in settings else settings[keys[0]]
@@ -102,10 +110,10 @@ def server_of(context: StepContext[Any], connection: Connection, keys: Sequence[
     return FileServer(connection.type, host, port, settings, _trusted_hosts(context))
 
 
-def _trusted_hosts(context: StepContext[Any]) -> set[str]:
+def _trusted_hosts(context: ServerCaller) -> set[str]:
     """Besides the hosts in URLs, the author may have written one alone: as a `host`, or as a secret."""
     secrets = context.names["secrets"]
-    written = [fill_secrets(one.host, secrets) for one in context.loaded.flow.connections.values() if one.host]
+    written = [fill_secrets(one.host, secrets) for one in context.connections if one.host]
     return context.trusted_hosts | {text.strip().strip("[]").lower() for text in (*written, *secrets.values())}
 
 

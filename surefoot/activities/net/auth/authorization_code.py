@@ -8,10 +8,10 @@ from surefoot.activities.net.address_guard import written_hosts
 from surefoot.activities.net.auth.oauth2 import Scheme, form_pairs
 from surefoot.activities.net.http.escaping import url_text
 from surefoot.activities.net.http.request import parse_url, with_query
+from surefoot.activities.net.standalone import Standalone
 from surefoot.activities.net.token_cache import FETCH_SECONDS, FetchResult, TokenCache
 from surefoot.activities.net.transport import Network, RawReply, RawRequest
-from surefoot.flow import values
-from surefoot.flow.expressions import Piece, compile_template, has_expression, render
+from surefoot.flow.expressions import compile_template
 from surefoot.flow.fields import expressions_in
 from surefoot.flow.masking import Mask, named_credentials
 from surefoot.flow.steps.connection import Connection
@@ -19,7 +19,7 @@ from surefoot.flow.values import Json
 from surefoot.store.run_files import RunFiles
 
 
-class AuthorizationCode:
+class AuthorizationCode(Standalone):
     """Stands in for a step as the `Caller` of a connection's OAuth2 scheme. Raises StepError."""
 
     def __init__(
@@ -27,8 +27,8 @@ class AuthorizationCode:
     ) -> None:
         assert connection.auth
         assert connection.auth.oauth2
-        self._settings, self._names, self._network = connection.auth.oauth2, names, network
-        self.mask, self.tokens, self.files = Mask(names["secrets"]), tokens, files
+        super().__init__(connection, names, network, tokens, files)
+        self._settings = connection.auth.oauth2
         self.trusted_hosts = written_hosts([self.evaluate_text(connection.proxy)], {})
         self.scheme = Scheme(self, self._settings, connection)
 
@@ -53,15 +53,6 @@ class AuthorizationCode:
         fields = {"grant_type": "authorization_code", "code": code, "redirect_uri": redirect_uri}
         mask, deadline = Mask.of([code, verifier, *self.mask.secrets]), time.time() + FETCH_SECONDS
         return await self.scheme.request_token(fields | {"code_verifier": verifier}, mask, deadline)
-
-    def evaluate(self, field: Json, **more: Json) -> Json:
-        return render(field, lambda template: template.evaluate(self._names | more))
-
-    def evaluate_text(self, field: Json) -> str:
-        return "" if (value := self.evaluate(field)) is None else values.as_text(value)
-
-    def pieces(self, text: str) -> list[Piece]:
-        return compile_template(text).pieces(self._names) if has_expression(text) else [Piece(text, True, False)]
 
     async def send(self, request: RawRequest, deadline: float) -> RawReply:
         """There is no run, so the host cannot have come from data."""

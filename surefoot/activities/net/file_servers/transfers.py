@@ -105,6 +105,10 @@ class FileServers:
                     raise StepError(Code.TOO_LARGE, message, "Narrow the pattern, or move old files away.")
         return sorted(found.values())
 
+    async def log_in(self, server: FileServer, deadline: float) -> None:
+        async with self._open(Transfer(server, "login", deadline)):
+            pass
+
     async def stat(self, server: FileServer, path: str, deadline: float) -> Entry | None:
         async with self._open(Transfer(server, f"look at {path}", deadline)) as session:
             return await session.stat(path)

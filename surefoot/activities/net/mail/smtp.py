@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import NamedTuple, cast
 
 import aiosmtplib
@@ -34,7 +34,12 @@ class Mailer:
     async def send(self, server: FileServer, email: Email, contents: Sequence[bytes], deadline: float) -> Receipt:
         require_real_run()
         data = await asyncio.to_thread(email.to_bytes, contents)
-        return await _Session(server, deadline).send(email, data, self._allowed)
+        async with (session := _Session(server, deadline)).opened(self._allowed):
+            return await session.send(email, data)
+
+    async def log_in(self, server: FileServer, deadline: float) -> None:
+        async with _Session(server, deadline).opened(self._allowed):
+            pass
 
 
 class _Session:
@@ -43,15 +48,18 @@ class _Session:
         self._smtp = aiosmtplib.SMTP(hostname=server.host, timeout=None, start_tls=False)
         self._offered, self._has_left = "the connection", False
 
-    async def send(self, email: Email, data: bytes, allowed: AllowList) -> Receipt:
+    async def send(self, email: Email, data: bytes) -> Receipt:
+        not_taken = await self._address(email, len(data))
+        return Receipt(await self._transmit(data), not_taken)
+
+    @contextlib.asynccontextmanager
+    async def opened(self, allowed: AllowList) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(self._deadline - time.time()):
                 await self._open(allowed)
-                not_taken = await self._address(email, len(data))
-                reply = await self._transmit(data)
-            with contextlib.suppress(aiosmtplib.SMTPException, OSError):  # the message has been taken
+                yield
+            with contextlib.suppress(aiosmtplib.SMTPException, OSError):  # any message has been taken
                 await self._smtp.quit(timeout=_QUIT_SECONDS)
-            return Receipt(reply, not_taken)
         except (aiosmtplib.SMTPException, OSError) as error:
             if isinstance(error, aiosmtplib.SMTPResponseException) and 400 <= error.code < 600:
                 raise refused(self._server, self._offered, error.code, _readable(error.message)) from None
