@@ -213,3 +213,12 @@ async def test_saying_in_bulk_that_they_arrived_goes_on_with_iterations(fail, ru
     assert job.reasons == {"It is a create, so the id that it got is needed": 1}
     assert api.hits("/pay") == 2
     assert api.hits("/tell") == 2
+
+
+async def test_rest_refuses_a_stale_version(fail, web, as_role):
+    error, headers = (await fail(orders("a"), 400))["a"], await as_role("manage")
+    address = f"/api/errors/{error.id}/data?version={error.version}"
+    assert (await web.put(address, json={"id": "a"}, headers=headers)).status_code == 200
+    assert (await web.put(address, json={"id": "a"}, headers=headers)).status_code == 409
+    stale = {"ids": [error.id], "versions": {error.id: error.version}}
+    assert (await web.post("/api/errors/retry", json=stale, headers=headers)).json()["refused"] == 1
