@@ -63,7 +63,8 @@ def show(error_id: ErrorId) -> None:
 async def preview(error_id: ErrorId, plugins: Plugins = None) -> None:
     """Show what a retry would send now, and how that differs from what failed."""
     async with open_client(plugins) as client:
-        output.result(await client.errors.preview(error_id))
+        found = await client.errors.preview(error_id)
+    output.result(found)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Carries out one slice of a bulk action. What is done to its items is up to the client that runs the worker."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -32,6 +33,12 @@ def job_activity(services: Services, carry_out: CarryOut) -> Callable[..., Await
 
     @activity.defn(name=Bookkeeping.JOB_SLICE.value)
     async def run(job_id: str) -> bool:
-        return await with_heartbeats(do_slice(job_id), services)
+        # The runs that it waits for cannot end on a worker that is stopping, so it must not use up the grace period.
+        work, stopping = asyncio.create_task(do_slice(job_id)), asyncio.create_task(activity.wait_for_worker_shutdown())
+        stopping.add_done_callback(lambda _: work.cancel())
+        try:
+            return await with_heartbeats(work, services)
+        finally:
+            stopping.cancel()
 
     return run
