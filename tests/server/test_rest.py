@@ -21,7 +21,7 @@ async def test_every_route_checks_the_token_and_then_the_role(web, as_role):
     assert len(routes) > 20
     for method, path in routes:
         statuses = [(await web.request(method, path, headers=headers)).status_code for headers in callers]
-        is_open = method == "get" and path.split("/")[2] in ("flows", "runs", "errors", "records", "jobs")
+        is_open = method == "get" and path.split("/")[2] in ("flows", "runs", "errors", "records", "jobs", "inbox")
         is_open = is_open and not path.endswith("/source")
         refusals = [401, 401, not is_open and 403, "/users" in path and 403, False]
         assert [status in (401, 403) and status for status in statuses] == refusals, (method, path)
