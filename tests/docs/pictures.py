@@ -41,12 +41,12 @@ async def take_all(page, client, run):
         await page.screenshot(path=IMAGES / f"{name}.png")
 
     (error,) = (one for one in await client.errors.list() if one.trace_key == "A-19")
-    await take("inbox", "/", 560)
+    await take("inbox", "/", 520)
     await take("run", f"/runs/{run.run_id}?step=reviews", 900)
     await client.errors.set_fields(error.id, {"zip": "02134"}, by="ops")
     await take("errors", f"/errors?error={error.id}", 900)
     await client.errors.retry([error.id], by="ops")
-    await take("record", "/record?key=A-19", 560)
+    await take("record", "/record?key=A-19", 520)
 
 
 async def main(folder):

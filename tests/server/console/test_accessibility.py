@@ -26,7 +26,7 @@ CHECK = """async (rules) => {
   };
   await check(document);
   for (const part of document.querySelectorAll("dialog:not([open]), [popover]")) {
-    if (!part.popover && !part.querySelector("h2")?.textContent) continue; // its script has yet to fill it in
+    for (const blank of part.querySelectorAll("h2:empty, button:empty:not([role])")) blank.append("Set by a script");
     part.popover ? part.showPopover() : part.showModal();
     await check(part);
     part.popover ? part.hidePopover() : part.close();
