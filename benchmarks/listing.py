@@ -4,8 +4,9 @@ import time
 
 import surefoot
 from benchmarks.rig import medians, show
-from surefoot.store import errors, flows, tables
+from surefoot.store import errors, flows
 from surefoot.store.database import Database
+from surefoot.store.tables import of_records, of_runs
 from tests.support.servers import PostgresServer
 
 COUNT = 100_000
@@ -20,7 +21,7 @@ def fill(connection):
         | {"status": "completed" if n % 7 else "failed", "started_at": now - n * 20, "deadline": now, "ended_at": now}
         for n in range(COUNT)
     ]
-    connection.execute(tables.runs.insert(), runs)
+    connection.execute(of_runs.runs.insert(), runs)
     same = {"step": "push", "origin": "r0", "manifest": "m", "n": 0, "work": "", "subject": "", "source": "send"}
     same |= {"code": "HTTP_ERROR", "hint": "", "outcome": "not_applied", "edited": False, "expired": False}
     same |= {
@@ -35,7 +36,7 @@ def fill(connection):
         | {"message": f"Bad Request ({400 + n % 7})", "created_at": now - n}
         for n in range(COUNT)
     ]
-    connection.execute(tables.errors.insert(), queued)
+    connection.execute(of_records.errors.insert(), queued)
 
 
 async def measure(folder):

@@ -21,12 +21,17 @@ class Contacts:
             web.get("/contacts", self._list_contacts),
             web.patch("/contacts/{id}", self._change_contact),
             web.post("/customers", self._save_customer),
+            web.get("/customers/{id}", self._find_nobody),
             web.put("/customers/{id}", self._save_customer),
         ]
 
     def _change(self, key: str, fields: dict[str, Any]) -> None:
         self._contacts[key] = self._contacts.get(key, {"id": key}) | fields | {"updated_at": self._day.isoformat()}
         self._day += timedelta(days=1)
+
+    async def _find_nobody(self, _: web.Request) -> web.Response:
+        """The demo's missing customer."""
+        raise web.HTTPNotFound
 
     async def _list_contacts(self, request: web.Request) -> web.Response:
         since, after = request.query.get("since", ""), request.query.get("after", "")
