@@ -65,7 +65,7 @@ async def test_an_operators_day_on_postgresql_with_two_workers_behind_https(brow
         await expect(page.get_by_text("It went through")).to_be_visible()
         await link(page, "Inbox").click()
         await expect(page.get_by_text("Nothing needs you")).to_be_visible()
-        await page.get_by_role("searchbox").fill("A-17")
+        await page.get_by_label("A record's key").fill("A-17")
         await page.keyboard.press("Enter")
         await expect(page.locator(".events strong")).to_have_text(["Failed", "Sent, in a retry by ops"])
         await page.wait_for_load_state()
