@@ -57,7 +57,7 @@ nav:
           - reference/expressions.md
           - reference/errors.md
           - reference/triggers.md
-      - reference/concurrency.md
+          - reference/concurrency.md
           - reference/events.md
           - reference/drills.md
           - reference/dry-runs.md
