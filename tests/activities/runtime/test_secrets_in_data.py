@@ -282,7 +282,7 @@ async def test_a_secret_origin_is_not_in_the_stored_limiters_or_on_the_dashboard
     api.script("/v1/orders", reply(429, headers={"Retry-After": "3600"}))
     await run(export().replace("base_url: API", "base_url: '{{ secrets.BASE }}'"))
     admin, address = await as_role("admin"), f"127.0.0.1:{api.port}"
-    dashboard, connections = [(await web.get(page, headers=admin)).text for page in ("/", "/connections")]
+    dashboard, connections = [(await web.get(page, headers=admin)).text for page in ("/dashboard", "/connections")]
     assert tables_holding(settings, address) == []
     assert "vendor" in dashboard
     assert "Throttled to 1" in connections

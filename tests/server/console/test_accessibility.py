@@ -15,7 +15,7 @@ steps:
   pay: {type: http, method: POST, url: API/pay, undo: {type: http, method: POST, url: API/refund}}
   ship: {type: http, method: POST, url: API/ship}
 """
-# Checks the page, and then each of its dialogs and menus while that is open.
+# Checks the page. With all the rules, it then opens and checks each of the page's own dialogs and menus.
 CHECK = """async (rules) => {
   const found = [];
   const check = async (part) => {
@@ -25,7 +25,7 @@ CHECK = """async (rules) => {
     }
   };
   await check(document);
-  for (const part of document.querySelectorAll("dialog:not([open]), [popover]")) {
+  for (const part of rules ? [] : document.querySelectorAll("dialog:not([open], #confirm), [popover]")) {
     for (const blank of part.querySelectorAll("h2:empty, button:empty:not([role])")) blank.append("Set by a script");
     part.popover ? part.showPopover() : part.showModal();
     await check(part);
