@@ -87,9 +87,6 @@ class Overview(Service):
         """One page of the run's log, and the cursor of the next."""
         return await self._database.show(run_log.page, run_id, limit, cursor, only_failures)
 
-    async def definition_of(self, run_id: str) -> Json:
-        return (await self._database.read(flows.definition_of_run, run_id)).data
-
     async def given_to(self, run_id: str) -> dict[str, Json]:
         """A run's `input` and `trigger`."""
         show = self._database.show

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -73,7 +73,9 @@ def by_manifest(rows: Iterable[AnyRow]) -> list[list[AnyRow]]:
     return list(groups.values())
 
 
-def retry(connection: Connection, queued: Sequence[ErrorRow], request: Request) -> tuple[Run | None, dict[str, Reason]]:
+def retry(
+    connection: Connection, queued: Sequence[ErrorRow], request: Request, seen_versions: Mapping[str, int]
+) -> tuple[Run | None, dict[str, Reason]]:
     """Opens a run to retry errors of one manifest, and says why any were refused. Needs the flow's lock."""
     source = manifests.require(connection, queued[0].manifest)
     if (target := _target_for(connection, source, queued[0].step, request.purpose)) is None:
@@ -83,7 +85,10 @@ def retry(connection: Connection, queued: Sequence[ErrorRow], request: Request) 
     if not (accepted := [error for error in queued if error.id not in refused]):
         return None, refused
     run, manifest = _open(connection, source, target, request)
-    new = (ManifestEntry(n, error.n, error.work, error.subject, error.id) for n, error in enumerate(accepted))
+    new = (
+        ManifestEntry(n, error.n, error.work, error.subject, error.id, seen_version=seen_versions.get(error.id))
+        for n, error in enumerate(accepted)
+    )
     manifests.add(connection, manifest, new)
     errors.update(connection, (error.id for error in accepted), follow_up=run.id)
     if source.is_loop and (request.resend or request.assume_done):
@@ -115,7 +120,7 @@ def open_due(connection: Connection, flow: str, task_queue: str) -> list[Run]:
     manifests.lock_flow(connection, flow)
     opened = []
     for queued in by_manifest(errors.due(connection, flow, _DUE_AT_ONCE))[:_FOLLOW_UPS_AT_ONCE]:
-        run, refused = retry(connection, sorted(queued), Request(Purpose.AUTO_RETRY, lambda _: task_queue))
+        run, refused = retry(connection, sorted(queued), Request(Purpose.AUTO_RETRY, lambda _: task_queue), {})
         errors.update(connection, refused, next_retry_at=None)
         opened += [run] if run else []
     # Only one backlog run goes at a time, so that the versions of an item are sent in order.

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 import surefoot
+from surefoot.starter.engine import Engine
 from surefoot.store import records
 from tests.support.api import DROP, Gate, reply
 from tests.support.exports import by_id, counts, export, orders, queued, sent
@@ -148,6 +149,36 @@ async def test_a_stale_action_is_refused_with_what_changed(fail, load, client, a
     }
     assert (await client.errors.resolve(versions, delivered=True, versions=versions)).refused == 3
     assert len(api.log) == 4
+
+
+@pytest.mark.parametrize("answer", [400, DROP])
+async def test_a_record_that_changes_before_its_retry_has_its_turn_is_not_sent(
+    fail, load, client, api, monkeypatch, answer
+):
+    found, join = await fail(orders("a", "b"), answer), Engine.join
+
+    async def change_and_join(*arguments):
+        await load([{"id": "a", "status": "cancelled"}])
+        return await join(*arguments)
+
+    monkeypatch.setattr(Engine, "join", change_and_join)
+    api.script("/orders", DROP)
+    versions = {error.id: error.version for error in found.values()}
+    done = await client.errors.retry(versions, resend=True, versions=versions)
+    assert {key: done.remarks[error.id] for key, error in found.items()} == {
+        "a": "Since you looked, its record has changed",
+        "b": "It is not known whether it arrived",
+    }
+    assert sent(api) == {"a": 1, "b": 2}
+
+
+async def test_a_preview_knows_a_loop_that_has_been_renamed(run, client, api):
+    api.script("/pay", DROP)
+    await run(LOOP)
+    await run(LOOP.replace("each:", "every:\n        renamed_from: each"))
+    error, _ = await client.errors.list()
+    assert error.step == "every"
+    assert (await client.errors.preview(error.id)).in_loop
 
 
 @pytest.mark.both_engines

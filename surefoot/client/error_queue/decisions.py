@@ -136,7 +136,7 @@ def open_retries(
     older = (one for one in candidates if newest.get((one.flow, one.step, one.subject), one.id) != one.id)
     refused |= {one.id: Reason("A newer error of the same record is retried in its place") for one in older}
     for queued in follow_ups.by_manifest(sorted(one for one in candidates if one.id not in refused)):
-        run, also_refused = follow_ups.retry(connection, queued, request)
+        run, also_refused = follow_ups.retry(connection, queued, request, seen.record_versions(queued))
         opened += [run] if run else []
         refused |= also_refused
     retried = [error for error in candidates if error.id not in refused]

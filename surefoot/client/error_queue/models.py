@@ -82,6 +82,9 @@ class RetryPreview(Struct, kw_only=True, rename="camel"):
     matches_search: bool | None = None
     next_run_sends: bool | None = None
     """Whether a run would send the record once the error is closed unsent. None if that cannot be told."""
+    in_loop: bool = False
+    """If so, confirming that its write arrived is not enough: the rest of the iteration must still run."""
+    keeps_ids: bool = False
     warnings: list[str] = []
     notes: list[str] = []
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from surefoot.activities import EFFECT_STEPS
 from surefoot.activities.steps.export.rehearsal import Rehearsal, rehearse
-from surefoot.client.error_queue import decisions, retried
+from surefoot.client.error_queue import decisions, remote_ids, retried
 from surefoot.client.error_queue.models import Change, RetryPreview, retry_data
 from surefoot.client.error_queue.versions import Seen, version_of
 from surefoot.exceptions import NotFoundError
@@ -48,7 +48,9 @@ def preview(connection: Connection, services: "Services", error_id: str) -> Retr
     if (error := errors.get(connection, error_id)) is None:
         raise NotFoundError(f"There is no error {error_id}")
     record = records_of(connection, [error]).get(error.id)
-    found = RetryPreview(version=version_of(error, record))
+    source = manifests.get(connection, error.manifest)
+    found = RetryPreview(version=version_of(error, record), in_loop=bool(source and source.is_loop))
+    found.keeps_ids = remote_ids.are_kept(connection, error)
     if not errors.is_expired(error, services.settings):
         found.failed_request = error.request
         then, now = values.load(error.data), retry_data(error, record)

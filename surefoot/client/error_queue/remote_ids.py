@@ -15,10 +15,14 @@ from surefoot.store.errors import ErrorRow
 from surefoot.store.exports import manifests, synced
 
 
+def are_kept(connection: Connection, error: ErrorRow) -> bool:
+    source = manifests.get(connection, error.manifest)
+    return bool(source and not source.is_loop and newest_step(connection, error, source).written.get("remote_id"))
+
+
 def after_delivery(connection: Connection, error: ErrorRow, remote_id: Json, *, has_claim: bool) -> Synced | None:
     """What the step will know of the record once it counts as delivered. Changes nothing, and raises RefusedError."""
-    manifest = manifests.get(connection, error.manifest)
-    keeps_ids = manifest and not manifest.is_loop and newest_step(connection, error, manifest).written.get("remote_id")
+    keeps_ids = are_kept(connection, error)
     known = synced.get_many(connection, error.flow, error.step, [error.identity]).get(error.identity)
     if remote_id is not None and not keeps_ids:
         raise RefusedError(f"The step {error.step} has no `remote_id`, so it has no use for one")

@@ -1,6 +1,6 @@
 """An error's **version** stands for what a person saw of it: its history, its state, and its record's data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from surefoot.flow.values import digest
@@ -22,6 +22,10 @@ class Seen(NamedTuple):
 
     versions: Mapping[str, str] = {}
     at: float | None = None
+
+    def record_versions(self, rows: Iterable[ErrorRow]) -> dict[str, int]:
+        """By error id, for errors that `what_changed` has let pass."""
+        return {row.id: int(self.versions[row.id].split(".")[2]) for row in rows if row.id in self.versions}
 
     def what_changed(self, error: ErrorRow, record: Record | None) -> str | None:
         """None if the action is not stale."""

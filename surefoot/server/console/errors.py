@@ -1,18 +1,13 @@
 """The page that shows the error queue."""
 
 import asyncio
-import contextlib
 from collections import Counter
 from datetime import UTC, datetime
 from typing import Literal
 
 from fastapi import Request, Response
 
-from surefoot.client.client import Client
 from surefoot.client.error_queue.bulk import JOB_KIND
-from surefoot.client.error_queue.models import QueuedError
-from surefoot.exceptions import NotFoundError
-from surefoot.flow.outline import Entry, outline
 from surefoot.flow.queueing import Classification, Source
 from surefoot.server.console.formatting import with_zone
 from surefoot.server.console.pages import PAGE_SIZE, page, render, zone_of
@@ -49,7 +44,6 @@ async def error_queue(
         if (filters["step"] or step) == step:
             counts["open" if state == "open" else "resolved"] += number
     selected = await client.errors.get(error) if error else None
-    its_step = selected and await _step_of(client, selected)
     is_waiting = selected and selected.status == "open" and not selected.retrying
     return render(
         request,
@@ -69,14 +63,4 @@ async def error_queue(
         seen_at=seen_at,
         selected=selected,
         preview=await client.errors.preview(error) if error and is_waiting else None,
-        # In a loop, confirming that a write arrived is not enough: the rest of the iteration must still run.
-        is_from_loop=its_step and its_step.type == "loop",
-        keeps_ids=its_step and its_step.type == "export" and "remote_id" in its_step.written,
     )
-
-
-async def _step_of(client: Client, error: QueuedError) -> Entry | None:
-    with contextlib.suppress(NotFoundError):
-        definition = await client.overview.definition_of(error.run_id)
-        return next((entry for entry in outline(definition) if entry.id == error.step), None)
-    return None

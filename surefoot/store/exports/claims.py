@@ -208,11 +208,11 @@ class _ClaimDecider:
         if claim and (claim.manifest, claim.n) == (manifest.id, entry.n):
             return ClaimResult.TAKEN
         if claim and manifest.retries_errors and (claim.manifest, claim.error_id) == (None, entry.error_id):
-            may_send = self._is_wanted(entry) or manifest.resend
+            may_send = (self._is_wanted(entry) or manifest.resend) and not entry.is_unseen
             return ClaimResult.TAKEN if may_send else self._drop(entry, is_in_doubt=True)
         if request.is_in_doubt:
             return ClaimResult.OVERTAKEN
-        if not self._is_wanted(entry):
+        if entry.is_unseen or not self._is_wanted(entry):
             return self._drop(entry, is_in_doubt=False)
         if self._versions is not None and not entry.is_removal and self._versions[entry.key] != entry.version:
             return ClaimResult.CHANGED

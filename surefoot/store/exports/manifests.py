@@ -77,6 +77,7 @@ class ManifestEntry:
     error_id: str | None = None  # it is sent only while this error is open
     from_backlog: bool = False  # it is sent only while it is in the backlog
     attempts: int = 0
+    seen_version: int | None = None  # of its record, when a person asked for the retry. No later one is sent
     data: Json = None
     version: int | None = None  # the record's version when `data` was read
     identity: str = ""  # the key of its claim: a digest of the trace key, else the subject
@@ -87,6 +88,10 @@ class ManifestEntry:
     @property
     def is_removal(self) -> bool:
         return bool(removed_identity(self.subject))
+
+    @property
+    def is_unseen(self) -> bool:
+        return self.seen_version is not None and (self.version or 0) > self.seen_version
 
     @property
     def key(self) -> str:
@@ -112,7 +117,7 @@ _ONE = _MANIFESTS.where(manifests.c.id == bindparam("id"))
 _OF_RUN = _MANIFESTS.where(manifests.c.run_id == bindparam("run"))
 _entry = manifest_entries.c
 _IS_OF = _entry.manifest == bindparam("of")
-_STORED = ("n", "first_n", "work", "subject", "error_id", "from_backlog", "attempts")
+_STORED = ("n", "first_n", "work", "subject", "error_id", "from_backlog", "attempts", "seen_version")
 _ENTRIES = select(*(_entry[name] for name in _STORED), _entry.item).where(_IS_OF)
 _UNSENT = _ENTRIES.where(_entry.status == RecordStatus.UNSENT)
 _UNSENT_AFTER = _UNSENT.where(_entry.n > bindparam("after")).order_by(_entry.n).limit(bindparam("limit"))

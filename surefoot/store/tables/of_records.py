@@ -78,6 +78,7 @@ manifest_entries = Table(
     Column("removed", Text),  # for a delete, the subject that the record had
     Column("action", Text),
     Column("item", KeptData),
+    Column("seen_version", BigInteger),
     Index("parcels_by_subject", "subject", "ended_at", sqlite_where=IS_OF_RECORD, postgresql_where=IS_OF_RECORD),
     Index("parcels_by_identity", "identity", "ended_at", sqlite_where=_HAS_IDENTITY, postgresql_where=_HAS_IDENTITY),
     Index("parcels_by_removal", "removed", sqlite_where=_IS_REMOVAL, postgresql_where=_IS_REMOVAL),

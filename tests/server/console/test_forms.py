@@ -16,6 +16,7 @@ inputs:
   elements: {type: list, choices: [x, y]}
   __proto__: {type: object}
   method: {default: kept}
+  json: {}
 steps: {a: {type: set, value: 1}}
 output: "{{ input }}"
 """
@@ -31,6 +32,7 @@ async def test_any_input_name_works_and_a_lost_answer_starts_no_second_run(page,
     await page.get_by_label("action").select_option(label="1.10")
     await page.get_by_label("y", exact=True).check()
     await page.get_by_label("__proto__").fill('{"constructor": 0.10}')
+    await page.get_by_label("json", exact=True).fill("text")
     await page.reload()
     await button(page, "Run").click()
 
@@ -52,6 +54,7 @@ async def test_any_input_name_works_and_a_lost_answer_starts_no_second_run(page,
         "elements": '["y"]',
         "__proto__": '{"constructor":0.10}',
         "method": '"kept"',
+        "json": '"text"',
     }
 
 

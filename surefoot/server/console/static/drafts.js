@@ -10,7 +10,7 @@ const fieldsIn = (within) => [...within.querySelectorAll(FIELDS)].filter((field)
 const valueOf = (field) => (isTicked(field) ? String(field.checked) : field.value);
 
 function keyOf(field) {
-  const name = field.dataset.input ?? (field.name || field.id);
+  const name = "input" in field.dataset ? [field.dataset.input] : field.name || field.id; // an input may be named like a control
   return PREFIX + JSON.stringify([field.closest("[data-draft]").getAttribute("data-draft"), name, isTicked(field) && field.value]);
 }
 

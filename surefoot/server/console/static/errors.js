@@ -5,7 +5,7 @@ import { $, $$, actions, call, open, refreshIfPossible, toast } from "./page.js"
 import { saveEdits, unsaved } from "./retry-data.js";
 
 const VERBS = {
-  retry: { title: "Retry", meaning: "Each is sent again as its record is now, with its saved edits and the flow as it is now." },
+  retry: { title: "Retry", meaning: "Each is sent again as its record is now, with its saved edits and the flow as it is now. That includes a record which no longer matches its step's search." },
   resolve: { title: "Resolve", meaning: "They are closed, and nothing is sent now. The next run sends each record again if it comes to it, unless you hold them." },
 };
 let batch;
