@@ -17,7 +17,7 @@ from surefoot.client.flows import Flows
 from surefoot.client.reports import to_datetime
 from surefoot.exceptions import BadInputError, FlowError, NameTakenError, NotFoundError, Problem, RefusedError
 from surefoot.flow.authoring import yaml_patch
-from surefoot.flow.connection_edits import concealed, in_clear, restored
+from surefoot.flow.connection_edits import concealed, in_clear, require_same_server, restored
 from surefoot.flow.connections import ConnectionsSource, load_connections
 from surefoot.flow.document import parse_document
 from surefoot.flow.loading import FlowSource
@@ -174,6 +174,7 @@ def _edit(connection: Connection, name: str, text: str, over: str | None, keyrin
     except FlowError as error:  # it may quote a value that has just been put back
         hidden = Mask.of([*in_clear(before), *keyring.distinctive])
         raise FlowError(Problem(one.place, hidden.apply(one.message)) for one in error.problems) from None
+    require_same_server(document.data[name], edited[name], before)
     connections.save(connection, edited)
     audit.note(connection, "connection.change", name)
 

@@ -13,6 +13,9 @@ _PLAIN_HEADERS = ("accept", "accept-language", "content-type", "user-agent")
 # An expression with a quoted text may have the credential in that.
 _ONLY_REFERENCES = re.compile(r"(?i)((bearer|basic|token) )?(\{\{[^'\"{}]*\}\}|[\s:])*")
 _URL_PART = re.compile(r"(://)(.*)(?=@)|([?&][\w.-]+=)((?:\{\{.*?\}\}|[^&#])*)", re.DOTALL)
+_ADDRESS_KEYS = ("base_url", "proxy", "endpoint_url", "auth.oauth2.token_url", "auth.login.url")
+_SERVER_KEYS = ("type", "url", "host", "port", "bucket")
+_ORIGIN = re.compile(r"(?i)(https?://)(?:[^/?#{\\]*@)?([\w.:\[\]-]+)(?:[/?#]|$)|/(?!/)")
 
 
 def concealed(written: Json, secrets: Mask, at: KeyPath = ()) -> Json:
@@ -54,6 +57,29 @@ def restored(edited: Json, written: Json, secrets: Mask, at: KeyPath = ()) -> Js
     if MASK in whole:
         raise BadInputError(f"`{format_path(at)}` has {MASK} in place of a credential. Write it out, or use a secret")
     return whole
+
+
+def require_same_server(edited: Json, whole: Json, written: Json) -> None:
+    """A credential that its editor cannot see must not go to another server. `whole` is `edited`, restored."""
+    hidden = [format_path(at) for at, leaf in leaves(edited) if isinstance(leaf, str) and MASK in leaf]
+    now, before = _server_of(whole), _server_of(written)
+    if hidden and (moved := [key for key in now | before if now.get(key) != before.get(key)]):
+        raise BadInputError(
+            f"`{moved[0]}` has changed, and a hidden credential is not sent to another server. "
+            f"Replace the {MASK} in {', '.join(f'`{key}`' for key in hidden)} with the credential, or with a secret"
+        )
+
+
+def _server_of(written: Json) -> dict[str, str]:
+    """What decides where credentials go. An address that has an expression in its origin counts whole."""
+    found = {}
+    for at, leaf in leaves(written):
+        key, text = ".".join(map(str, at)), as_text(leaf)
+        if key in _ADDRESS_KEYS:
+            found[key] = f"{origin[1]}{origin[2]}" if (origin := _ORIGIN.match(text)) else text
+        elif key in _SERVER_KEYS:
+            found[key] = re.sub(r"(?<=://)[^?]*@", "", text)
+    return {"type": "http"} | found
 
 
 def _is_in_clear(leaf: Json, at: KeyPath) -> bool:

@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from surefoot.exceptions import FlowError, NameTakenError, RefusedError
+from surefoot.exceptions import BadInputError, FlowError, NameTakenError, RefusedError
 from surefoot.flow.connection_health import Setback
 from surefoot.store import limiters
 from surefoot.store.limiters import Limits, Report
@@ -36,6 +36,8 @@ async def test_an_edit_keeps_a_credential_that_it_never_saw(offline, api):
     await offline.connections.deploy({"shop": {"base_url": f"{api.url}/old", "auth": {"bearer": "hunter2"}}})
     source = await offline.connections.source("shop")
     assert "hunter2" not in source.text
+    with pytest.raises(BadInputError, match="another server"):
+        await offline.connections.edit("shop", source.text.replace("127.0.0.1", "127.0.0.2"))
     await offline.connections.edit("shop", source.text.replace("/old", "/new"), over=source.version)
     with pytest.raises(RefusedError, match="since you opened it"):
         await offline.connections.edit("shop", source.text, over=source.version)

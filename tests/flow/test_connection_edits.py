@@ -1,7 +1,7 @@
 import pytest
 
 from surefoot.exceptions import BadInputError
-from surefoot.flow.connection_edits import concealed, restored
+from surefoot.flow.connection_edits import concealed, require_same_server, restored
 from surefoot.flow.masking import Mask
 
 STORED = Mask.of(["a-stored-hunter2"])
@@ -45,9 +45,30 @@ def test_a_reference_to_a_secret_is_shown(written):
     assert concealed(written, STORED) == written
 
 
-def test_a_host_is_changed_around_its_hidden_login():
-    edited = restored({"url": "mysql://***@new/shop"}, {"url": "mysql://me:hunter2@old/shop"}, STORED)
-    assert edited == {"url": "mysql://me:hunter2@new/shop"}
+def test_a_path_is_changed_around_its_hidden_login():
+    edited, written = {"base_url": "https://***@shop.example/v2"}, {"base_url": "https://me:hunter2@shop.example/v1"}
+    require_same_server(edited, whole := restored(edited, written, STORED), written)
+    assert whole == {"base_url": "https://me:hunter2@shop.example/v2"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"base_url": "https://a.example"}, {"base_url": "https://b.example"}),
+        ({"base_url": "https://a.example"}, {"base_url": "http://a.example"}),
+        ({"base_url": "https://a.example"}, {"base_url": "https://a.example{{ vars.rest }}"}),
+        ({"base_url": "https://a.example"}, {}),
+        ({}, {"proxy": "http://b.example"}),
+        ({"host": "a.example"}, {"host": "b.example"}),
+        ({"url": "mysql://me@a.example/shop"}, {"url": "mysql://me@b.example/shop"}),
+        ({"auth": {"login": {"url": "/in"}}}, {"auth": {"login": {"url": "https://b.example/in"}}}),
+    ],
+)
+def test_a_hidden_credential_does_not_go_to_another_server(before, after):
+    written, typed = before | {"password": "hunter2"}, after | {"password": "another"}
+    require_same_server(typed, typed, written)
+    with pytest.raises(BadInputError, match="not sent to another server"):
+        require_same_server(after | {"password": "***"}, after | {"password": "hunter2"}, written)
 
 
 @pytest.mark.parametrize("edited", [{"headers": {"Renamed": "***"}}, {"headers": {"Key": "Token ***"}}])
