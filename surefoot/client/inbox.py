@@ -14,6 +14,7 @@ from surefoot.client.arguments import read_choice
 from surefoot.client.connections import Connections
 from surefoot.client.context import Service
 from surefoot.client.reports import describe_wait, to_datetime
+from surefoot.exceptions import RefusedError
 from surefoot.flow.errors import Outcome, format_count
 from surefoot.flow.undoing import UndoStatus
 from surefoot.starter import settling
@@ -45,6 +46,8 @@ class InboxItem(Struct, frozen=True, kw_only=True, rename="camel"):
     run_id: str | None = None
     wait_id: str | None = None
     connection: str | None = None
+    origin: str | None = None
+    """Tells apart the connections of one name."""
     at: datetime | None = None
     notices: list[Notice] = []
 
@@ -60,7 +63,7 @@ class Inbox(Service):
     async def get(self) -> InboxContents:
         await self._context.end_overdue_runs()
         pressures = await Connections(self._context).pressures()
-        down = {one.name or one.origin: one.origin for one in pressures if one.is_down}
+        down = [_down(one.name or one.origin, one.origin) for one in pressures if one.is_down]
         return await self._database.show(_contents, down)
 
     async def dismiss(self, flow: str, kind: str = "warnings", *, through: str | None = None) -> int:
@@ -70,6 +73,18 @@ class Inbox(Service):
         """
         return await self._database.write(_dismiss, flow, read_choice("kind", kind, ("warnings", "failures")), through)
 
+    async def dismiss_run(self, run_id: str) -> None:
+        """Takes a run that is to be neither resumed nor undone out of the inbox. Its writes stay unsettled."""
+        await self._database.write(_dismiss_run, run_id)
+
+
+def _dismiss_run(connection: Connection, run_id: str) -> None:
+    runs.lock(connection, run_id)
+    if (run := runs.require(connection, run_id)).is_running:
+        raise RefusedError(f"The run {run_id} is still running")
+    if notices.dismiss_run(connection, run):
+        audit.note(connection, "run.dismiss", run_id, flow=run.flow)
+
 
 def _dismiss(connection: Connection, flow: str, kind: str, through: str | None) -> int:
     if count := notices.dismiss(connection, flow, through, failures=kind == "failures"):
@@ -77,7 +92,7 @@ def _dismiss(connection: Connection, flow: str, kind: str, through: str | None) 
     return count
 
 
-def _contents(connection: Connection, down: dict[str, str]) -> InboxContents:
+def _contents(connection: Connection, down: list[InboxItem]) -> InboxContents:
     by_run = [
         builtins.list(islice(find(connection), MOST_OF_A_KIND + 1)) for find in (_approvals, _unknown_writes, _undos)
     ]
@@ -89,7 +104,7 @@ def _contents(connection: Connection, down: dict[str, str]) -> InboxContents:
         *(item for item in queued if item.kind == "unknown_records"),
         *undone,
         *_paused(connection),
-        *(_down(name, origin) for name, origin in down.items()),
+        *down,
         *(item for item in queued if item.kind == "errors"),
         *_notices(connection, [item.run_id for item in (*unknown, *undone) if item.run_id]),
     ]
@@ -163,7 +178,7 @@ def _paused(connection: Connection) -> Iterator[InboxItem]:
 
 def _down(name: str, origin: str) -> InboxItem:
     detail = f"Requests to {origin} keep failing. It counts as down until one succeeds, or it is reset."
-    return InboxItem(kind="down", title=f"{name} is down", detail=detail, connection=name)
+    return InboxItem(kind="down", title=f"{name} is down", detail=detail, connection=name, origin=origin)
 
 
 def _notices(connection: Connection, listed_runs: list[str]) -> Iterator[InboxItem]:

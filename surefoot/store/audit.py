@@ -29,6 +29,7 @@ ACTIONS = {  # each is `KIND.VERB`, where the kind is that of its target
     "run.cancel": "Cancelled a run",
     "run.resume": "Resumed a run",
     "run.undo": "Undid a run",
+    "run.dismiss": "Dismissed a run",
     "run.approve": "Approved a step",
     "run.reject": "Rejected a step",
     "error.edit": "Edited retry data",

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from surefoot.flow.errors import Code, Failure
 from surefoot.flow.plan import RunStatus
+from surefoot.flow.undoing import UNDO
 from surefoot.flow.warnings import WarningCode
 from surefoot.store import runs, warnings
 from surefoot.store.database import insert_new
@@ -17,6 +18,7 @@ from surefoot.store.tables import of_runs
 from surefoot.store.tables.of_runs import notices
 
 FAILED = "FAILED"  # the code of a failed run's notice. The others have those of warnings
+DISMISSED = "DISMISSED"  # keeps a run out of the inbox, though it has left writes or undos unsettled
 # The inbox lists what these are about for as long as it is not settled, so nobody has to dismiss them as well.
 _LISTED_ANYWAY = {
     WarningCode.RECORDS_FAILED,
@@ -26,7 +28,8 @@ _LISTED_ANYWAY = {
     WarningCode.UNDO_PENDING,
 }
 _CODES = select(of_runs.warnings.c.code).where(of_runs.warnings.c.run_id == bindparam("run")).distinct()
-_RESUMING = select(of_runs.runs.c.resumed_from).where(of_runs.runs.c.status == RunStatus.RUNNING)
+_RESUMING = select(of_runs.runs.c.resumed_from).filter_by(status=RunStatus.RUNNING)
+_RESUMING = _RESUMING.where(of_runs.runs.c.resumed_from.is_not(None))
 
 
 class Group(NamedTuple):
@@ -39,6 +42,8 @@ class Group(NamedTuple):
 
 def note_end(connection: Connection, run: Run, status: RunStatus, error: Failure | None) -> None:
     """A child's failure and warnings are its caller's, and a rejection is a person's own decision."""
+    if run.follow_up == UNDO:  # what it has left is news
+        connection.execute(notices.delete().filter_by(run_id=run.undone_run, code=DISMISSED))
     if run.is_dry or run.follow_up or run.caller:
         return
     if run.resumed_from:
@@ -62,7 +67,7 @@ def _add(connection: Connection, run: Run, codes: Iterable[str]) -> None:
 
 def groups(connection: Connection, left_out: Collection[str] = ()) -> list[Group]:
     """By flow and code, newest first. Leaves out the runs that are being resumed, and those in `left_out`."""
-    is_shown = notices.c.run_id.not_in([*left_out, *filter(None, connection.scalars(_RESUMING))])
+    is_shown = notices.c.run_id.not_in(left_out) & notices.c.run_id.not_in(_RESUMING) & (notices.c.code != DISMISSED)
     counts = select(notices.c.flow, notices.c.code, func.count()).where(is_shown)
     last = select(notices.c.run_id, notices.c.at).where(is_shown).order_by(notices.c.at.desc()).limit(1)
     found = [
@@ -75,8 +80,17 @@ def groups(connection: Connection, left_out: Collection[str] = ()) -> list[Group
 
 def dismiss(connection: Connection, flow: str, through: str | None, *, failures: bool) -> int:
     """Dismisses a flow's failures or its warnings, up to those of the run `through`. Returns the number of runs."""
-    which = [notices.c.flow == flow, notices.c.code == FAILED if failures else notices.c.code != FAILED]
+    which = [
+        notices.c.flow == flow,
+        notices.c.code == FAILED if failures else notices.c.code.not_in([FAILED, DISMISSED]),
+    ]
     if through is not None:
         last = connection.scalar(select(func.max(notices.c.at)).where(notices.c.run_id == through))
         which.append(notices.c.at <= (last or 0))
     return len(set(connection.scalars(notices.delete().where(*which).returning(notices.c.run_id))))
+
+
+def dismiss_run(connection: Connection, run: Run) -> bool:
+    """Returns False if it has been dismissed already."""
+    connection.execute(notices.delete().where(notices.c.run_id == run.id, notices.c.code != DISMISSED))
+    return insert_new(connection, notices, {"run_id": run.id, "code": DISMISSED, "flow": run.flow, "at": time.time()})

@@ -6,11 +6,13 @@ from sqlalchemy import Connection, Row, exists, func, or_, select
 
 from surefoot.flow.plan import RunStatus
 from surefoot.store import runs
+from surefoot.store.notices import DISMISSED
 from surefoot.store.runs import Run
 from surefoot.store.tables import of_runs
-from surefoot.store.tables.of_runs import IS_OF_UNDO, IS_UNKNOWN, ledger, warnings
+from surefoot.store.tables.of_runs import IS_OF_UNDO, IS_UNKNOWN, ledger, notices, warnings
 
 _runs, _other = of_runs.runs, of_runs.runs.alias("other")
+_IS_DISMISSED = exists().where(notices.c.run_id == _runs.c.id, notices.c.code == DISMISSED)
 
 
 def with_unknown_writes(connection: Connection) -> Iterator[Run]:
@@ -19,7 +21,7 @@ def with_unknown_writes(connection: Connection) -> Iterator[Run]:
     outermost = select(func.coalesce(_other.c.family, _other.c.lineage)).where(_other.c.id.in_(writers))
     is_resumed = exists().where(_other.c.resumed_from == _runs.c.id)
     query = select(_runs.c.id).where(_runs.c.lineage.in_(outermost), _runs.c.ended_at.is_not(None), ~is_resumed)
-    query = query.where(_runs.c.follow_up.is_(None)).order_by(_runs.c.ended_at.desc())
+    query = query.where(_runs.c.follow_up.is_(None), ~_IS_DISMISSED).order_by(_runs.c.ended_at.desc())
     return (run for run_id in connection.scalars(query).all() if (run := runs.get(connection, run_id)))
 
 
@@ -29,5 +31,5 @@ def with_undos_left(connection: Connection, limit: int) -> Sequence[Row[str, str
         _runs.c.caller.is_(None), exists().where(_other.c.id == _runs.c.caller, _other.c.status == RunStatus.COMPLETED)
     )
     query = select(_runs.c.id, _runs.c.flow, _runs.c.ended_at)
-    query = query.where(_runs.c.id.in_(select(warnings.c.run_id).where(IS_OF_UNDO)), is_own)
+    query = query.where(_runs.c.id.in_(select(warnings.c.run_id).where(IS_OF_UNDO)), is_own, ~_IS_DISMISSED)
     return connection.execute(query.order_by(_runs.c.ended_at.desc()).limit(limit)).all()

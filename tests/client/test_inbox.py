@@ -1,6 +1,9 @@
 import pytest
 
 from surefoot.exceptions import BadInputError
+from surefoot.flow.connection_health import Setback
+from surefoot.store import limiters
+from surefoot.store.limiters import Limits, Report
 from tests.support.api import DROP
 from tests.support.exports import by_id, export, orders
 from tests.support.flows import flow_data
@@ -62,6 +65,16 @@ async def test_an_unknown_write_in_a_child_leads_to_the_run_that_can_be_resumed(
     assert await listed() == []
 
 
+@pytest.mark.both_engines
+async def test_a_run_that_is_not_to_go_on_is_dismissed_and_its_write_stays_in_doubt(client, run, api, listed):
+    api.script("/pay", DROP)
+    report = await run(PAYS)
+    await client.inbox.dismiss_run(report.run_id)
+    await client.inbox.dismiss("test")
+    assert await listed() == []
+    assert [doubt.name for doubt in (await client.doubts(report.run_id)).resume.items] == ["pay"]
+
+
 async def test_queued_records_leave_when_they_are_settled(client, run, load, api, listed):
     await load(orders("a", "b"))
     api.script("/orders", by_id(a=DROP, b=400))
@@ -72,15 +85,18 @@ async def test_queued_records_leave_when_they_are_settled(client, run, load, api
 
 
 async def test_a_failed_undo_leaves_when_it_is_done(client, run, api, listed):
-    api.script("/refund", 400, 200)
+    api.script("/refund", 400, 400, 200)
     undo = "undo: {type: http, method: POST, url: API/refund}"
     report = await run(
         f"steps: {{pay: {{type: http, method: POST, url: API/pay, {undo}}}, b: {{type: stop, fail: no}}}}"
     )
     assert await listed("detail") == ["The undo failed for pay."]
-    await client.undo(report.run_id)
-    await client.wait(report.run_id)
-    assert await listed() == ["failures"]
+    await client.inbox.dismiss_run(report.run_id)
+    assert await listed() == []
+    for left in (["undo"], []):
+        await client.undo(report.run_id)
+        await client.wait(report.run_id)
+        assert await listed() == left
 
 
 async def test_only_approvals_wait_for_a_person_and_a_rejection_is_no_failure(client, start, listed):
@@ -119,5 +135,12 @@ async def test_a_connection_is_listed_until_it_is_reset(client, run, api, web, a
     ]
     assert (await web.post("/api/inbox/dismiss", json=body, headers=monitor)).status_code == 403
     await web.post("/api/inbox/dismiss", json=body, headers=await as_role("manage"))
-    await client.connections.reset("vendor")
+    await client.connections.reset("vendor", origin=(await listed("origin"))[0])
     assert await listed() == []
+
+
+async def test_each_origin_of_one_name_has_its_own_line(client, database, listed):
+    origins, report = ["http://127.0.0.1:1", "http://127.0.0.1:2"], Report("worker", [Limits(8, None)], 0, 0, 0, {}, 0)
+    for origin in origins:
+        await database.write(limiters.record, "api", origin, report, Setback(False, 60, 1), 0)
+    assert await listed("origin") == origins

@@ -67,6 +67,7 @@ async def act_on_runs(call, client, api):
     run_id = await waiting(started["runId"])
     await call("POST /runs/{run_id}/cancel", "run.cancel", run_id)
     await client.wait(run_id)
+    await call("POST /inbox/runs/{run_id}/dismiss", "run.dismiss", run_id)
     await call("POST /runs/{run_id}/undo", "run.undo", run_id)
     await client.wait(run_id)
     run_id = await waiting((await call("POST /runs/{run_id}/resume", "run.resume", run_id))["runId"])
