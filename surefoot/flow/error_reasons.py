@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
+from types import UnionType
 
 from surefoot.flow import values
 from surefoot.flow.values import Json
@@ -13,10 +15,12 @@ _MOST_VALUES = 1_000
 _SHORTEST_BARE_VALUE = 4  # a shorter one, such as `a` or `not`, may just be a word of the sentence
 _GAP = "…"
 # These are in lower case, without `_` and `-`, and the more exact come first.
-_LISTS = ("errors", "usererrors", "validationerrors", "error", "fault")
 _TEXTS = ("message", "errormessage", "errordescription", "detail", "description", "msg", "reason", "title")
+_VAGUER_TEXTS = ("errors", "error", "fault", "value")
 _CODES = ("code", "errorcode")
 _FIELDS = ("field", "param", "property", "loc")
+_MOST_FIELDS = 50
+_IN_MARKUP = re.compile(r'(?i)(?:<(?:\w+:)?(?:message|faultstring)>|"(?:message|detail)": ?")([^<"\\]+)')
 _WORD = re.compile(r"\([1-5]\d\d\)|[\w@%+]+(?:[-./:,][\w@%+]+)*")
 
 
@@ -29,23 +33,50 @@ def reason_of(message: str, reply: Json, record: Json) -> str:
     return str(values.excerpt(text.replace("\0", ""), _LONGEST))
 
 
+def said_in(reply: Json) -> str:
+    """The reason that a reply gives, as it is worded there."""
+    return next(_reasons_in(reply, _DEEPEST), ("", False))[0]
+
+
 def _reasons_in(reply: Json, depth: int) -> Iterator[tuple[str, bool]]:
     """The best comes first. Each says whether it is a code, whose digits are no record's value."""
-    if isinstance(reply, str) and reply.strip() and reply.lstrip()[0] not in "<{[":  # not a page, nor JSON cut short
-        yield reply.strip(), False
+    if isinstance(reply, str) and (text := reply.strip()):
+        if text[0] not in "<{[":
+            yield text, False
+        elif found := _IN_MARKUP.search(text):  # XML, or JSON that was cut short
+            yield found[1], False
     elif isinstance(reply, list) and reply and depth:
         yield from _reasons_in(reply[0], depth - 1)
     elif isinstance(reply, dict) and depth:
         fields = {re.sub("[-_]", "", name).lower(): value for name, value in reply.items()}
-        for inner in (fields[name] for name in _LISTS if isinstance(fields.get(name), dict | list)):
+        for inner in _error_parts(reply, depth):
             yield from _reasons_in(inner, depth - 1)
-            for name, problems in list(inner.items())[:1] if isinstance(inner, dict) else ():  # listed by field
-                yield from ((f"{name}: {text}", is_code) for text, is_code in _reasons_in(problems, depth - 1))
+            yield from _by_field(inner, str | dict, depth)
         about = _field_named(fields)
-        for name in (*_TEXTS, *_LISTS):
+        for name in (*_TEXTS, *_VAGUER_TEXTS):
             for text, is_code in _reasons_in(fields.get(name), depth - 1):
                 yield text if about in text else f"{about}: {text}", is_code
-        yield from ((str(fields[name]), True) for name in _CODES if isinstance(fields.get(name), str | int))
+        yield from ((str(fields[name]), True) for name in _CODES if type(fields.get(name)) in (str, int))
+        yield from _by_field(reply, list, depth)
+
+
+def _error_parts(reply: Json, depth: int) -> Iterator[Json]:
+    """The lists and mappings that are named for errors, which say more than the summary beside them."""
+    reply = reply[0] if isinstance(reply, list) and reply else reply
+    for name, value in islice(reply.items(), _MOST_FIELDS) if isinstance(reply, dict) and depth else ():
+        if isinstance(value, dict | list) and re.search("(?i)error|^fault$", name):
+            yield value
+        elif name == "details":  # as a mapping, only its lists are of errors
+            lists = {key: one for key, one in value.items() if isinstance(one, list)} if isinstance(value, dict) else []
+            yield value if isinstance(value, list) else lists
+        else:
+            yield from _error_parts(value, depth - 1)
+
+
+def _by_field(reply: Json, kind: type | UnionType, depth: int) -> Iterator[tuple[str, bool]]:
+    for name, problems in islice(reply.items(), 1) if isinstance(reply, dict) else ():
+        if isinstance(problems, kind):
+            yield from ((f"{name}: {text}", is_code) for text, is_code in _reasons_in(problems, depth - 1))
 
 
 def _field_named(fields: dict[str, Json]) -> str:

@@ -246,6 +246,17 @@ async def test_saying_in_bulk_that_they_arrived_goes_on_with_iterations(fail, ru
     assert api.hits("/tell") == 2
 
 
+async def test_a_monitor_gets_no_body_of_a_preview_or_a_dry_run(fail, client, api, web, as_role):
+    flow = export().replace('"{{ record }}"', "{password: written-in-the-flow}")
+    error, dry = (await fail(orders("a"), 400, flow=flow))["a"], await client.run("test", dry_run=True)
+    for role in ("monitor", "manage"):
+        headers = await as_role(role)
+        for address in (f"/api/errors/{error.id}/preview", f"/errors?error={error.id}", f"/runs/{dry.run_id}"):
+            assert ("written-in-the-flow" in (await web.get(address, headers=headers)).text) == (role == "manage")
+        report = await web.get(f"/api/runs/{dry.run_id}", headers=headers)
+        assert ("written-in-the-flow" in report.text) == (role == "manage")
+
+
 async def test_rest_refuses_a_stale_version(fail, web, as_role):
     error, headers = (await fail(orders("a"), 400))["a"], await as_role("manage")
     address = f"/api/errors/{error.id}/data?version={error.version}"

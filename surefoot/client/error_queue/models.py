@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple, Self, TypedDict
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from surefoot.client.arguments import read_choice, read_time
 from surefoot.client.error_queue.versions import version_of
@@ -87,6 +87,12 @@ class RetryPreview(Struct, kw_only=True, rename="camel"):
     keeps_ids: bool = False
     warnings: list[str] = []
     notes: list[str] = []
+
+    def without_bodies(self) -> Self:
+        """For those who may not read the flow, since a body may hold a credential that is written there."""
+        now, then = (one and one | {"body": None} for one in (self.request, self.failed_request))
+        changes = [one for one in self.request_changes if one.field.partition(".")[0] != "body"]
+        return structs.replace(self, request=now, failed_request=then, request_changes=changes)
 
 
 class ErrorStats(Struct, kw_only=True, rename="camel"):

@@ -9,9 +9,10 @@ from fastapi import Request, Response
 
 from surefoot.client.error_queue.bulk import JOB_KIND
 from surefoot.flow.queueing import Classification, Source
+from surefoot.server.access import Caller
 from surefoot.server.console.formatting import with_zone
 from surefoot.server.console.pages import PAGE_SIZE, page, render, zone_of
-from surefoot.server.rest.errors import QueryFilters
+from surefoot.server.rest.errors import QueryFilters, preview_for
 from surefoot.server.rest.routing import page_of
 from surefoot.server.web import TheClient
 
@@ -21,6 +22,7 @@ _MOST_GROUPS = 6
 @page("/errors")
 async def error_queue(
     client: TheClient,
+    caller: Caller,
     request: Request,
     filters: QueryFilters,
     status: Literal["open", "resolved", "retried", "held"] = "open",
@@ -62,5 +64,5 @@ async def error_queue(
         jobs=jobs,
         seen_at=seen_at,
         selected=selected,
-        preview=await client.errors.preview(error) if error and is_waiting else None,
+        preview=await preview_for(client, caller, error) if error and is_waiting else None,
     )

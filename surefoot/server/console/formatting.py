@@ -12,6 +12,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from surefoot.flow import values
+from surefoot.flow.error_reasons import said_in
 from surefoot.flow.errors import format_count
 from surefoot.flow.times import format_duration, format_elapsed, format_time
 from surefoot.flow.triggers import format_trigger
@@ -102,9 +103,8 @@ def _brief(value: Json, characters: int = 120) -> str:
 
 def _error_summary(reply: Json) -> str:
     """Picks the message out of an error reply, since it usually says more than the status."""
-    messages = (leaf for path, leaf in values.leaves(reply) if isinstance(leaf, str) and "message" in path[-1:])
     texts = (leaf for _, leaf in values.leaves(reply) if isinstance(leaf, str))
-    return _brief(next(messages, None) or next(texts, None))
+    return _brief(said_in(reply) or next(texts, None))
 
 
 def _words(name: str) -> str:

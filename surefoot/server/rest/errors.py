@@ -134,9 +134,14 @@ async def get_error(client: TheClient, error_id: str) -> QueuedError:
 
 
 @route("GET", "/errors/{error_id}/preview", Right.VIEW)
-async def preview_retry(client: TheClient, error_id: str) -> RetryPreview:
-    """Shows what a retry would send now, and how that differs from what failed."""
-    return await client.errors.preview(error_id)
+async def preview_retry(client: TheClient, caller: Caller, error_id: str) -> RetryPreview:
+    """Shows what a retry would send now, and how that differs from what failed. A monitor gets no request's body."""
+    return await preview_for(client, caller, error_id)
+
+
+async def preview_for(client: Client, caller: Caller, error_id: str) -> RetryPreview:
+    preview = await client.errors.preview(error_id)
+    return preview if Right.MANAGE.is_held_by(caller) else preview.without_bodies()
 
 
 @route("PUT", "/errors/{error_id}/data", Right.EDIT_RETRY_DATA, document="The whole retry data, as JSON.")

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
+from msgspec import structs
 from pydantic import Field
 
 from surefoot.client.doubts import Doubts
@@ -88,8 +89,12 @@ async def resume_runs(client: TheClient, caller: Caller, body: ManyRuns) -> Job:
 
 
 @route("GET", "/runs/{run_id}", Right.VIEW)
-async def get_run(client: TheClient, run_id: str) -> RunReport:
-    return await client.get(run_id)
+async def get_run(client: TheClient, caller: Caller, run_id: str) -> RunReport:
+    report = await client.get(run_id)
+    if Right.MANAGE.is_held_by(caller):
+        return report
+    # A body may hold a credential that is written in the flow, which a monitor may not read.
+    return structs.replace(report, would_send=[structs.replace(one, body=None) for one in report.would_send])
 
 
 @route("GET", "/runs/{run_id}/logs", Right.VIEW)

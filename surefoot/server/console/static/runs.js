@@ -34,7 +34,7 @@ Object.assign(actions, {
 
   async resumeAll(button) {
     const request = picked().length ? { ids: picked() } : JSON.parse(button.dataset.matching);
-    const explanation = "Each goes on from where it failed, with the flow as it is now. A run with a write of unknown outcome is left for you to open.";
+    const explanation = "Each goes on from where it failed, with the flow as it is now, and repeats the steps that were undone. A run with a write of unknown outcome is left for you to open.";
     if (!(await ask(`${button.textContent.trim()}?`, explanation, "Resume"))) return;
     await call("POST", "/api/runs/resume", request);
     for (const box of $$("[name=picked]")) box.checked = false;
