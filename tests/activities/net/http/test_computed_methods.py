@@ -83,4 +83,4 @@ async def test_verify_takes_one_that_can_be_a_read(run, api, method, sent):
 def test_the_editor_shows_an_expression_as_text(method, kind):
     text = f"name: test\nsteps: {{a: {{type: http, method: {method}, url: 'http://api.test'}}}}"
     [entry] = outline(flow_data(text))
-    assert {field.name: field.kind for field in forms.fields_of(flow_schema(), text, entry)}["method"] == kind
+    assert forms.Form(flow_schema(), text, entry).find(["method"]).kind == kind
