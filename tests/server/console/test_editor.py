@@ -166,6 +166,7 @@ async def test_nested_keys_and_those_of_the_flow_are_set_through_forms(page, dep
     await page.locator('[data-field="undo.url"]').fill("http://127.0.0.1/x #1")
     await link(page, "Flow settings").click()
     await expect(link(page, "reviews")).to_contain_text(re.compile("When vars.on.*Undo: http", re.DOTALL))
+    await expect(page.get_by_role("heading", name="Flow settings")).to_be_visible()
     await add_setting(page, "vars")
     await page.get_by_label("New name in vars").fill("on")
     await page.keyboard.press("Enter")
