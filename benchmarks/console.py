@@ -72,7 +72,10 @@ async def prepare(client, web):
     for number in range(20):
         await client.flows.deploy(forty_steps(f"flow{number}"))
     await client.records.load("orders", [{"id": number, "total": number % 1000} for number in range(10_000)])
-    run, (error,) = await client.run("flow0"), await client.errors.list(limit=1)
+    request = {"url": f"{web.base_url}/nowhere", "json": "{{ record }}"}  # the panel needs an error that can be retried
+    push = {"type": "export", "collection": "orders", "search": "id:=1", "request": request}
+    await client.run({"name": "refused", "steps": {"push": push}})
+    run, (error,) = await client.run("flow0"), await client.errors.list(flow="refused")
     token = (await client.users.add("admin", "admin")).token
     await web.post("/session", json={"token": token}, headers={"X-CSRF-Token": "-"})
     return {
