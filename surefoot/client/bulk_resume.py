@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from surefoot.client.context import Context, Service
 from surefoot.exceptions import SurefootError, UnavailableError
-from surefoot.starter import admission
+from surefoot.starter import admission, settling
 from surefoot.store import runs, undos
 from surefoot.store.jobs import Item, ItemResult, JobRow
 
@@ -39,6 +39,6 @@ def _explain(connection: Connection, job: JobRow, run_id: str, refusal: str) -> 
     run = runs.get(connection, run_id)
     if run and undos.under_way(connection, run):
         return ItemResult(_REFUSED, f"{run_id}: It is being undone")
-    if run and not run.is_running and admission.awaiting_decision(connection, run):
+    if run and not run.is_running and any(map(admission.needs_decision, settling.doubts_of(connection, run))):
         return ItemResult(_REFUSED, f"{run_id}: Open the run, and say what became of its writes")
     return ItemResult(_REFUSED, f"{run_id}: {refusal}")

@@ -246,9 +246,9 @@ class Client:
             bulk_resume.KIND, title, ids, by=by, selection=filters if run_ids is None else None
         )
 
-    async def doubts(self, run_id: str) -> doubts.Doubts:
+    async def doubts(self, run_id: str, *, limit: int = doubts.AT_ONCE) -> doubts.Doubts:
         """What `settle` must answer before the run can be resumed or undone."""
-        return await self._database.show(doubts.of_run, run_id)
+        return await self._database.show(doubts.of_run, run_id, limit)
 
     async def undo(
         self,

@@ -12,7 +12,7 @@ from surefoot.starter import admission, settling
 from surefoot.store import attempts, iterations, ledger, lineages, runs
 from surefoot.store.places import place_of
 
-_MAX_DESCRIBED = 100
+AT_ONCE = 100
 _ITEM_CHARACTERS = 200
 
 
@@ -28,8 +28,8 @@ class Doubt(Struct, frozen=True):
 
 class Questions(Struct, frozen=True):
     items: list[Doubt]
-    """The first hundred."""
     more: int
+    """How many are beyond the limit."""
 
 
 class Doubts(Struct, frozen=True):
@@ -40,22 +40,26 @@ class Doubts(Struct, frozen=True):
     """Writes of unknown outcome that are settled in the error queue. They hold back an undo."""
 
 
-def of_run(connection: Connection, run_id: str) -> Doubts:
+def of_run(connection: Connection, run_id: str, limit: int) -> Doubts:
     run = runs.require(connection, run_id)
     if run.is_running or run.follow_up or runs.successor(connection, run_id):
         return Doubts(Questions([], 0), Questions([], 0), [])
-    queued = [place_of(one).name for one in ledger.in_doubt(connection, run.lineage) if one.error_id]
+    entries = ledger.in_doubt(connection, run.lineage)
+    queued, found = (
+        [place_of(one).name for one in entries if one.error_id],
+        settling.doubts_of(connection, run, entries),
+    )
     return Doubts(
-        _describe_all(connection, admission.awaiting_decision(connection, run)),
-        _describe_all(connection, settling.doubts_of(connection, run)),
-        queued[:_MAX_DESCRIBED] or lineages.steps_with_unknown_records(connection, run.lineage),
+        _describe_all(connection, list(filter(admission.needs_decision, found)), limit),
+        _describe_all(connection, found, limit),
+        queued[:limit] or lineages.steps_with_unknown_records(connection, run.lineage),
     )
 
 
-def _describe_all(connection: Connection, found: Sequence[settling.Doubt]) -> Questions:
+def _describe_all(connection: Connection, found: Sequence[settling.Doubt], limit: int) -> Questions:
     """Failed undos come first, since no answer for all the others covers them."""
     ordered = sorted({one.name: one for one in found}.values(), key=lambda one: one.entry is not None)
-    return Questions([_describe(connection, one) for one in ordered[:_MAX_DESCRIBED]], len(ordered[_MAX_DESCRIBED:]))
+    return Questions([_describe(connection, one) for one in ordered[:limit]], len(ordered[limit:]))
 
 
 def _describe(connection: Connection, doubt: settling.Doubt) -> Doubt:

@@ -146,19 +146,20 @@ def remembering_steps(definition: Definition) -> list[Entry]:
 
 
 def _summarise(connection: Connection, flow: str) -> list[SyncSummary]:
-    state = deployments.current(connection, flow) or flows.require(connection, flow)
     found = []
-    for entry in remembering_steps(flows.get_definition(connection, state.definition)):
+    for entry in remembering_steps(_definition(connection, flow)):
         own = _state(connection, flow, entry.id, None, 1, None)
         found.append(SyncSummary(entry.id, entry.type, own.cursors, own.known, own.linked))
     return found
 
 
 def _definition(connection: Connection, flow: str) -> Definition:
+    """The deployed one, and not a draft that someone has run since. Without a deployment, the last that ran."""
     try:
-        return flows.get_definition(connection, flows.require(connection, flow).definition)
+        state = deployments.current(connection, flow) or flows.require(connection, flow)
     except NotFoundError as error:
         raise NotFoundError(f"{str(error).rstrip()} For a flow that has not run yet, name its file") from None
+    return flows.get_definition(connection, state.definition)
 
 
 def _state(connection: Connection, flow: str, step: str, key: str | None, limit: int, after: str | None) -> SyncState:

@@ -135,10 +135,9 @@ def require_resumable(connection: Connection, run_id: str, settlement: Settlemen
     return run
 
 
-def awaiting_decision(connection: Connection, run: Run) -> list[Doubt]:
-    """What a person must decide on before the run can be resumed."""
-    doubts = settling.doubts_of(connection, run)
-    return [doubt for doubt in doubts if _is_stuck(doubt, Abilities(is_same_request=True, can_look_up=True))]
+def needs_decision(doubt: Doubt) -> bool:
+    """Whether a person must decide on it before the run can be resumed."""
+    return _is_stuck(doubt, Abilities(is_same_request=True, can_look_up=True))
 
 
 def _decide(connection: Connection, run: Run, settlement: Settlement) -> list[tuple[Doubt, bool]]:
@@ -146,7 +145,7 @@ def _decide(connection: Connection, run: Run, settlement: Settlement) -> list[tu
     doubts = settling.doubts_of(connection, run)
     decided = settlement.named_among(doubts)
     named = {doubt.name for doubt, _ in decided}
-    left = [doubt for doubt in awaiting_decision(connection, run) if doubt.name not in named]
+    left = [doubt for doubt in doubts if needs_decision(doubt) and doubt.name not in named]
     if failed := [doubt.name for doubt in left if doubt.entry is None]:
         raise RefusedError(
             f"These undos have failed: {settling.listed(failed)}. Try them again with `surefoot runs undo {run.id}`. "

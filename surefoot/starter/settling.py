@@ -43,7 +43,7 @@ class Settlement:
     def named_among(self, doubts: Sequence[Doubt]) -> list[tuple[Doubt, bool]]:
         """A name may leave out the loops and subflows around its step, if only one write is then meant."""
         found: dict[str, bool] = {}
-        names = [doubt.name for doubt in doubts]
+        names = dict.fromkeys(doubt.name for doubt in doubts)
         for name, was_applied in self.by_name.items():
             meant = [name] if name in names else [one for one in names if one.endswith(f"/{name}")]
             if not meant:
@@ -55,10 +55,10 @@ class Settlement:
         return [(doubt, found[doubt.name]) for doubt in doubts if doubt.name in found]
 
 
-def doubts_of(connection: Connection, run: Run) -> list[Doubt]:
+def doubts_of(connection: Connection, run: Run, in_doubt: Sequence[LedgerEntry] | None = None) -> list[Doubt]:
     """Leaves out the writes that belong to a queued error, which are settled in the error queue."""
-    entries = (entry for entry in ledger.in_doubt(connection, run.lineage) if entry.error_id is None)
-    found = [Doubt(place_of(entry).name, entry) for entry in entries]
+    entries = ledger.in_doubt(connection, run.lineage) if in_doubt is None else in_doubt
+    found = [Doubt(place_of(entry).name, entry) for entry in entries if entry.error_id is None]
     unknown = {doubt.name for doubt in found}
     return found + [Doubt(name, None, place) for name, place in undos.failed(connection, run) if name not in unknown]
 

@@ -10,7 +10,7 @@ from surefoot.flow.errors import Code, Failure
 from surefoot.flow.plan import RunStatus
 from surefoot.flow.undoing import UNDO
 from surefoot.flow.warnings import WarningCode
-from surefoot.store import runs, warnings
+from surefoot.store import ledger, runs, warnings
 from surefoot.store.database import insert_new
 from surefoot.store.places import Scope
 from surefoot.store.runs import Run
@@ -44,12 +44,23 @@ def note_end(connection: Connection, run: Run, status: RunStatus, error: Failure
     """A child's failure and warnings are its caller's, and a rejection is a person's own decision."""
     if run.follow_up == UNDO:  # what it has left is news
         connection.execute(notices.delete().filter_by(run_id=run.undone_run, code=DISMISSED))
+    if run.follow_up in ("on_failure", "on_pause") and not run.is_dry:
+        _warn_of_handler(connection, run, error)
     if run.is_dry or run.follow_up or run.caller:
         return
     if run.resumed_from:
         connection.execute(notices.delete().where(notices.c.run_id == run.resumed_from))
     is_fault = status is RunStatus.FAILED and not (error and error.code is Code.REJECTED)
     _add(connection, run, [FAILED] if is_fault else connection.scalars(_CODES, {"run": run.id}).all())
+
+
+def _warn_of_handler(connection: Connection, run: Run, error: Failure | None) -> None:
+    """A follow-up run is hidden, so the run that it belongs to tells of it."""
+    causes = [(one.first.step, one.message) for one in warnings.of_run(connection, run.id)]
+    for step, message in [(error.step, error.message)] if error else causes[:1]:
+        doubt = ". It may or may not have arrived" if ledger.unknown_in_run(connection, run.id, 1) else ""
+        text = f"In `{run.follow_up}`{f', at {step}' if step else ''}: {message}{doubt}"
+        warn(connection, run.parent or "", [(WarningCode.HANDLER_FAILED, text)])
 
 
 def warn(connection: Connection, run_id: str, found: Collection[tuple[WarningCode, str]]) -> None:

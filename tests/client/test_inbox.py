@@ -144,3 +144,19 @@ async def test_each_origin_of_one_name_has_its_own_line(client, database, listed
     for origin in origins:
         await database.write(limiters.record, "api", origin, report, Setback(False, 60, 1), 0)
     assert await listed("origin") == origins
+
+
+async def test_an_alert_that_fails_after_its_run_has_ended_is_listed(client, deploy, web, api, listed):
+    api.script("/tell", DROP)
+    alert = "on_pause: {tell: {type: http, method: POST, url: API/tell}}"
+    await deploy(f"trigger: {{webhook: {{public: true}}}}\npause_after: 1\n{PAYS}\n{alert}")
+    api.script("/pay", 400)
+    await web.post("/hooks/test", json={})
+
+    async def is_listed():
+        return "warnings" in await listed()
+
+    await until(is_listed)
+    detail = (await listed("detail"))[-1]
+    assert detail.startswith("In `on_pause`, at tell: ")
+    assert detail.endswith("It may or may not have arrived")

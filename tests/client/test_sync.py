@@ -119,3 +119,10 @@ def test_pairs_that_are_unclear_are_refused(tmp_path, text, said):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(FormatError, match=said):
         read_pairs(tmp_path / "a.csv", None)
+
+
+async def test_a_name_means_the_deployed_version_and_not_a_draft_that_has_run(deploy, run, client):
+    await deploy("steps: {push: {type: export, collection: orders, only_changed: true, request: {url: API/orders}}}")
+    await run("steps: {other: {type: stop}}")
+    assert [one.step for one in await client.sync.summarise("test")] == ["push"]
+    assert (await client.sync.show("test", "push")).known == 0

@@ -6,9 +6,11 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from fastapi import Request, Response
+from pydantic import PositiveInt
 from pydantic.alias_generators import to_camel
 
 from surefoot.client import bulk_resume
+from surefoot.client.doubts import AT_ONCE
 from surefoot.client.reports import RunReport
 from surefoot.flow.errors import Code, Failure
 from surefoot.flow.files import file_shapes
@@ -69,6 +71,7 @@ async def run_detail(
     step: str | None = None,
     at: str | None = None,
     only: Literal["failures"] | None = None,
+    ask: PositiveInt = AT_ONCE,
     cursor: str | None = None,
 ) -> Response:
     run, details = await client.get(run_id, outputs=False), await client.overview.run(run_id)
@@ -89,7 +92,7 @@ async def run_detail(
     if inside := step and await client.overview.step(run_id, step, at):
         names["place"] = place = at if at in dict(inside.failures) and inside.report.error else step
         names["files"] = await client.files.list(run_id, place or "") if any(file_shapes(inside.output)) else []
-    doubts, undos = await client.doubts(run_id), _steps_by_undo(run)
+    doubts, undos = await client.doubts(run_id, limit=ask), _steps_by_undo(run)
     workflows = await client.temporal_ui()
     return render(
         request,
@@ -97,6 +100,7 @@ async def run_detail(
         run=run,
         details=details,
         doubts=doubts,
+        ask_next=ask + AT_ONCE,
         undos=undos,
         can_be_undone=details.can_be_undone and bool(doubts.undo.items or undos.keys() - {UndoStatus.SUCCEEDED}),
         view=view,

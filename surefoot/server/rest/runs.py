@@ -104,9 +104,9 @@ async def get_logs(client: TheClient, run_id: str, limit: Limit = 1_000, cursor:
 
 
 @route("GET", "/runs/{run_id}/doubts", Right.VIEW)
-async def get_doubts(client: TheClient, run_id: str) -> Doubts:
+async def get_doubts(client: TheClient, run_id: str, limit: Limit = 100) -> Doubts:
     """Returns what `settle` must answer before the run can be resumed or undone."""
-    return await client.doubts(run_id)
+    return await client.doubts(run_id, limit=limit)
 
 
 @route("GET", "/runs/{run_id}/file", Right.VIEW)

@@ -101,12 +101,16 @@ async def test_each_unknown_write_gets_its_own_answer(page, deploy, run, client,
     for order in "ab":
         api.script(f"/pay/{order}", drop_when_both_have_come, 200)
     await deploy(PAY)
-    await page.goto(f"/runs/{(await run(PAY_EACH)).run_id}")
+    await page.goto(f"/runs/{(await run(PAY_EACH)).run_id}?ask=1")
     await button(page, verb).click()
     first, second = (page.get_by_role("group", name=f"each[{n}]/call/charge") for n in (0, 1))
+    await expect(in_dialog(page, verb)).to_be_hidden()
+    answers = {first: "Yes.", second: "No."}
+    shown, later = (first, second) if await first.count() else (second, first)
+    await shown.get_by_label(answers[shown]).check()
+    await link(page, "Show more").click()
     await expect(second).to_contain_text("For the item b")
-    await first.get_by_label("Yes.").check()
-    await second.get_by_label("No.").check()
+    await later.get_by_label(answers[later]).check()
     await in_dialog(page, verb).click()
     await expect(page.get_by_text("Undone:") if verb == "Undo" else link(page, "each, succeeded")).to_be_visible()
     assert [api.hits(path) for path in ("/pay/a", "/pay/b", "/refund/a", "/refund/b")] == hits

@@ -1,5 +1,5 @@
 // Follows a bulk action, which the server carries out.
-import { call, element, path } from "./page.js";
+import { call, element, paragraph, path } from "./page.js";
 
 const POLL_MS = 400;
 
@@ -14,5 +14,5 @@ export async function followJob(job, show) {
 
 export function describeJob({ summary, reasons }) {
   const commonest = Object.entries(reasons).sort((one, other) => other[1] - one[1]).slice(0, 5);
-  return [element("strong", summary), ...commonest.map(([reason, number]) => element("p", `${number} × ${reason}`, "muted"))];
+  return [element("strong", summary), ...commonest.map(([reason, number]) => paragraph(`${number} × ${reason}`, "muted"))];
 }

@@ -119,8 +119,17 @@ export function element(tag, text, className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
 }
 
+/** The nodes of a message, in which text between backticks is code. */
+export const prose = (text = "") => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? element("code", part) : part));
+
+export function paragraph(message, className) {
+  const made = element("p", "", className);
+  made.append(...prose(message));
+  return made;
+}
+
 export function toast(text, tone = "good") {
-  const note = element("p", text, tone);
+  const note = paragraph(text, tone);
   $("#toasts").replaceChildren(note);
   setTimeout(() => note.remove(), tone === "good" ? 5000 : 12000);
 }
@@ -129,12 +138,12 @@ export function toast(text, tone = "good") {
 export function refuse(control, message) {
   const place = refusalOf(control);
   if (place) {
-    place.textContent = message;
+    place.replaceChildren(...prose(message));
     return place.scrollIntoView({ block: "nearest" });
   }
   const beside = (control.matches("form") && $("button:not([type=button])", control)) || control;
   if (!beside.checkVisibility()) return toast(message, "bad");
-  const note = Object.assign(element("p", message, "bad"), { role: "alert", popover: "auto" });
+  const note = Object.assign(paragraph(message, "bad"), { role: "alert", popover: "auto" });
   $("#toasts").replaceChildren(note);
   note.addEventListener("toggle", ({ newState }) => newState === "closed" && note.remove());
   note.showPopover();

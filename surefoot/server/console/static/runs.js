@@ -4,14 +4,9 @@ import { $, $$, actions, ask, call, path, refreshIfPossible, toast } from "./pag
 
 const picked = () => $$("[name=picked]:checked").map((box) => box.value);
 
-/** `whenNotApplied` is the request's flag for saying that the writes which are not listed did not arrive. */
-function settlement(form, whenNotApplied) {
+function settlement(form) {
   const answered = $$("[data-doubt]:checked", form).filter((radio) => radio.value);
-  const rest = $("[name=rest]:checked", form)?.value;
-  return {
-    settle: Object.fromEntries(answered.map((radio) => [radio.dataset.doubt, radio.value])),
-    ...(rest && { [rest === "done" ? "assumeDone" : whenNotApplied]: true }),
-  };
+  return { settle: Object.fromEntries(answered.map((radio) => [radio.dataset.doubt, radio.value])) };
 }
 
 function showSelection() {
@@ -21,13 +16,13 @@ function showSelection() {
 
 Object.assign(actions, {
   async resume(form) {
-    const { runId } = await call("POST", path("api", "runs", form.dataset.run, "resume"), settlement(form, "resend"));
+    const { runId } = await call("POST", path("api", "runs", form.dataset.run, "resume"), settlement(form));
     form.closest("dialog").close();
     location.assign(path("runs", runId));
   },
 
   async undoRun(form) {
-    await call("POST", path("api", "runs", form.dataset.run, "undo"), settlement(form, "notApplied"));
+    await call("POST", path("api", "runs", form.dataset.run, "undo"), settlement(form));
     form.closest("dialog").close();
     await refreshIfPossible();
   },

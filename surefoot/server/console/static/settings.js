@@ -1,6 +1,6 @@
 // The actions of the pages for connections, secrets and users.
 import "./actions.js";
-import { $, actions, ask, call, element, open, path, refreshIfPossible, toast } from "./page.js";
+import { $, actions, ask, call, open, path, prose, refreshIfPossible, toast } from "./page.js";
 
 const HEADINGS = { ok: "works", warning: "may work", failed: "does not work" };
 const TONES = { ok: "good", warning: "warn", failed: "bad" };
@@ -17,9 +17,6 @@ function answerTo(dialog) {
   dialog.showModal();
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
 }
-
-/** Text in backticks is shown as code. */
-const prose = (text) => text.split("`").map((part, index) => (index % 2 ? element("code", part) : part));
 
 async function editConnection(name) {
   const { text, version } = await call("GET", path("api", "connections", name, "source"));
@@ -54,7 +51,7 @@ Object.assign(actions, {
     } catch (error) {
       const taken = error.body?.taken;
       if (!taken) throw error;
-      $("#taken h2").textContent = error.message;
+      $("#taken h2").replaceChildren(...prose(error.message));
       $("#taken [value=edit]").textContent = `Edit ${taken[0]}`;
       const answer = await answerTo($("#taken"));
       if (answer === "edit") await editConnection(taken[0]);
