@@ -5,20 +5,21 @@ UV := $(or $(call installed,uv),$(CURDIR)/.tools/uv/bin/uv)
 CONDA := $(call installed,micromamba mamba conda)
 TEMPORAL := $(or $(SUREFOOT_TEMPORAL_BIN),$(call installed,temporal))
 POSTGRES := $(or $(call installed,pg_ctl),$(wildcard /usr/lib/postgresql/*/bin/pg_ctl))
+PGBOUNCER := $(or $(call installed,pgbouncer),$(wildcard /usr/sbin/pgbouncer))
 MARIADB := $(or $(call installed,mariadbd),$(wildcard /usr/sbin/mariadbd))
 RELEASE := 1b42f64
 export PATH := $(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: postgres mariadb install demo test test-fast lint docs bench chaos histories golden pictures
+.PHONY: postgres pgbouncer mariadb install demo test test-fast lint docs bench chaos histories golden pictures
 
 install: .venv/.synced .venv/bin/temporal
 
 demo: install
 	$(BIN)/surefoot demo
 
-test: install postgres mariadb
+test: install postgres pgbouncer mariadb
 	$(BIN)/pytest -n 3 --maxschedchunk 1 $(ARGS)
 
 # What needs no Temporal, PostgreSQL, browser or other process, apart from a few tests of large files.
@@ -79,6 +80,15 @@ ifeq ($(CONDA),)
 endif
 	test -x $(BIN)/pg_ctl || { $(CONDA) create --quiet --yes --prefix "$(CURDIR)/.tools/postgres" --override-channels --channel conda-forge postgresql \
 	  && ln -sf ../../.tools/postgres/bin/pg_ctl $(BIN)/pg_ctl; }
+endif
+
+# conda-forge has no PgBouncer.
+pgbouncer:
+ifneq ($(PGBOUNCER),)
+else ifneq ($(and $(call installed,apt-get),$(filter 0,$(shell id -u))),)
+	apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends pgbouncer
+else
+	$(error Install PgBouncer, as with `apt install pgbouncer` or `brew install pgbouncer`, and put it on PATH)
 endif
 
 # conda-forge has no MariaDB server, so without root the tests run on its MySQL.

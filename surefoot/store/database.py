@@ -173,8 +173,7 @@ class Database:
     def _transact(self, begin: str | None, work: Callable[[Connection], T], is_showing: bool) -> T:
         keyring = self.keyring
         with self.in_use(), self._engine.begin() as connection, sealing_with(keyring, is_showing=is_showing) as sealer:
-            if begin:
-                begin_transaction(connection, begin)
+            begin_transaction(connection, begin)
             scratch.enter(connection)
             if self._is_migrated and (is_showing or keyring.is_stale):
                 keyring.refresh(connection.scalars(_STORED_SECRETS).all())

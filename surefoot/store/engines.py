@@ -3,18 +3,25 @@
 import sqlite3
 import time
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from surefoot.exceptions import BadInputError
 from surefoot.settings import Settings
+
+if TYPE_CHECKING:
+    import psycopg
 
 READERS = 4
 _BUSY_SECONDS = 5
 _POLL_SECONDS = 0.002
 _EXAMPLES = "postgresql://user:password@host/surefoot or sqlite:////data/surefoot.db"
+# Without a lock timeout, each waiting transaction of a frozen worker would get the lock in turn and hold it.
+_TIMEOUTS = ("idle_in_transaction_session_timeout = '30s'", "lock_timeout = '2s'")
+_IS_POOLED = "surefoot_is_pooled"
 
 
 @dataclass(frozen=True)
@@ -64,17 +71,31 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA synchronous=FULL")
 
 
-def _prepare_postgresql(connection: DBAPIConnection, _record: object) -> None:
-    # Without a lock timeout, each waiting transaction of a frozen worker would get the lock in turn and hold it.
-    connection.cursor().execute("SET idle_in_transaction_session_timeout = '30s'; SET lock_timeout = '2s'")
+def _prepare_postgresql(connection: "psycopg.Connection[Any]", record: ConnectionPoolEntry) -> None:
+    """Behind a pooler each transaction may get another session, so nothing is left in one.
+
+    A pooler greets with a process id of its own making, since it has to route the requests to cancel.
+    """
+    if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
+        connection.execute("; ".join(f"SET {timeout}" for timeout in _TIMEOUTS))
+    else:
+        connection.prepare_threshold, record.info[_IS_POOLED] = None, True
     connection.commit()
 
 
-def begin_transaction(connection: Connection, statement: str) -> None:
-    """SQLite's own wait for the write lock looks only every 100 ms, and would miss the gaps between transactions."""
-    if statement != TRAITS["sqlite"].begin_write:
-        connection.exec_driver_sql(statement)
+def begin_transaction(connection: Connection, statement: str | None) -> None:
+    if statement and statement == TRAITS["sqlite"].begin_write:
+        _take_write_lock(connection, statement)
         return
+    statements = [statement] if statement else []
+    if _IS_POOLED in connection.info:
+        statements += [f"SET LOCAL {timeout}" for timeout in _TIMEOUTS]
+    if statements:
+        connection.exec_driver_sql("; ".join(statements))
+
+
+def _take_write_lock(connection: Connection, statement: str) -> None:
+    """SQLite's own wait for the write lock looks only every 100 ms, and would miss the gaps between transactions."""
     driver, until = connection.connection.cursor(), time.monotonic() + _BUSY_SECONDS
     driver.execute("PRAGMA busy_timeout=0")
     try:

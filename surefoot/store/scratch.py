@@ -27,6 +27,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import ProgrammingError
 
 from surefoot.flow.errors import Code, StepError
+from surefoot.store.engines import begin_transaction
 from surefoot.store.tables import metadata
 
 SHARED = frozenset(
@@ -75,7 +76,8 @@ def create(real: Engine, key: str, flows: Collection[str], collections: Collecti
     if _is_sqlite(real):
         _create_file(real, key, flows, collections)
         return
-    with real.execution_options(isolation_level="REPEATABLE READ").begin() as connection:
+    with real.begin() as connection:
+        begin_transaction(connection, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         if key in keys(connection):
             return
         source = connection.exec_driver_sql("SELECT current_schema()").scalar_one()

@@ -20,23 +20,25 @@ _WAYS_TO_START_A_PROCESS = (
 
 def pytest_addoption(parser):
     parser.addoption("--postgresql", action="store_true", help="Run every test on PostgreSQL.")
+    parser.addoption("--pgbouncer", action="store_true", help="Run every test on PostgreSQL, through PgBouncer.")
 
 
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("both_engines") and "database_url" in metafunc.fixturenames:
-        metafunc.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
+        other = "pgbouncer" if metafunc.config.getoption("pgbouncer") else "postgresql"
+        metafunc.parametrize("database_url", ["sqlite", other], indirect=True)
 
 
 def engine_of(item):
     """The database engine that a test runs on, if it uses a database."""
     if "database_url" not in item.fixturenames:
         return None
-    default = "postgresql" if item.config.getoption("postgresql") else "sqlite"
+    default = next(filter(item.config.getoption, ("pgbouncer", "postgresql")), "sqlite")
     return item.callspec.params.get("database_url", default) if hasattr(item, "callspec") else default
 
 
 def pytest_itemcollected(item):
-    if _SERVER_FIXTURES.intersection(item.fixturenames) or engine_of(item) == "postgresql":
+    if _SERVER_FIXTURES.intersection(item.fixturenames) or engine_of(item) in ("postgresql", "pgbouncer"):
         item.add_marker("needs_server")
 
 

@@ -70,7 +70,7 @@ class PostgresServer:
     """A cluster of its own, so that a test can stop it."""
 
     def __init__(self, folder, port, disposable):
-        self._folder, self._address = folder, f"postgresql://surefoot@127.0.0.1:{port}"
+        self.port, self._folder, self._address = port, folder, f"postgresql://surefoot@127.0.0.1:{port}"
         self._options = f"-p {port} -h 127.0.0.1 -k {folder} -N 200"
         if disposable:
             self._options += " -c fsync=off -c full_page_writes=off -c autovacuum=off"
@@ -119,6 +119,38 @@ class PostgresServer:
 
     def _connect(self):
         return psycopg.connect(f"{self._address}/postgres", autocommit=True)
+
+
+class PgBouncer:
+    """In transaction mode, before a server of the tests. It hands out its sessions in turn, so none is met twice running."""
+
+    def __init__(self, port):
+        self._port = port
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def serve(cls, server_port):
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        assert program, "The tests need PgBouncer. `make test` installs it"
+        with tempfile.TemporaryDirectory() as folder, reserved_port() as port:
+            Path(folder).chmod(0o755)
+            Path(folder, "users").write_text('"surefoot" ""')
+            Path(folder, "config").write_text(
+                f"[databases]\n* = host=127.0.0.1 port={server_port}\n"
+                f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+                f"auth_type = trust\nauth_file = {folder}/users\npool_mode = transaction\nserver_round_robin = 1\n"
+            )
+            user = "nobody" if os.getuid() == 0 else None  # it refuses to run as root
+            process = subprocess.Popen([program, f"{folder}/config"], user=user, stderr=subprocess.DEVNULL)
+            try:
+                await until(lambda: supervisor.is_listening(port))
+                yield cls(port)
+            finally:
+                process.kill()
+                await asyncio.to_thread(process.wait)
+
+    def url_for(self, url):
+        return f"postgresql://surefoot@127.0.0.1:{self._port}/{_name_in(url)}"
 
 
 class MariaDbServer:

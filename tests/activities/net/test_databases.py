@@ -16,7 +16,7 @@ from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.sql.statements import parse_statement
 from surefoot.flow.sql.url import parse_url
 from surefoot.settings import Settings
-from tests.support.servers import MariaDbServer
+from tests.support.servers import MariaDbServer, PgBouncer
 from tests.support.sql_proxy import losing_answer_to
 from tests.support.waiting import until
 
@@ -69,12 +69,14 @@ class Db:
 
 
 @pytest.fixture
-async def db(request, tmp_path, mariadb, shop):
-    if request.param == "postgresql":
+async def db(request, tmp_path, mariadb, shop, pgbouncer):
+    if request.param in ("postgresql", "pgbouncer"):
         with psycopg.connect(shop) as connection:
             connection.execute("drop schema public cascade; create schema public")
     urls = {"postgresql": lambda: shop, "mariadb": mariadb.new_database, "sqlite": lambda: "sqlite:///shop.db?mode=rwc"}
-    db = Db(request.param, urls[request.param](), Settings(home=tmp_path / "home", files_dir=tmp_path))
+    urls["pgbouncer"] = lambda: pgbouncer.url_for(shop)
+    kind = "postgresql" if request.param == "pgbouncer" else request.param
+    db = Db(kind, urls[request.param](), Settings(home=tmp_path / "home", files_dir=tmp_path))
     await db.run("create table people (id integer primary key, name varchar(200))")
     await db.run("insert into people values (:id, :name)", [{"id": 1, "name": "Ann"}, {"id": 2, "name": None}])
     yield db
@@ -206,14 +208,14 @@ SLOW = {
 }
 
 
-@everywhere
+@on("postgresql", "pgbouncer", "mariadb", "sqlite")
 async def test_a_timeout_stops_the_statement_and_frees_its_locks(db):
     error = await db.error(f"delete from people THEN {SLOW[db.kind]}", timeout=0.3)
     assert (error.code, error.recourse, error.maybe_applied) == (Code.TIMEOUT, Recourse.NOT_APPLIED, False)
     assert (await db.run("delete from people"))["rowCount"] == 2
 
 
-@on_servers
+@on("postgresql", "pgbouncer", "mariadb")
 async def test_a_cancelled_read_stops_on_the_server(db):
     running = {
         "postgresql": "select count(*) from pg_stat_activity where wait_event = 'PgSleep' and datname = current_database()",
@@ -263,6 +265,40 @@ async def test_only_a_lost_commit_is_unknown(db, lost, is_unknown, left):
 
 
 @on("postgresql")
+async def test_a_commit_whose_answer_a_pooler_has_lost_is_unknown(db):
+    async with losing_answer_to("COMMIT", db.url) as url, PgBouncer.serve(parse_url(url).port) as pooler:
+        error = await db.error("delete from people", url=pooler.url_for(url))
+    assert await db.count() == 0
+    assert error.maybe_applied
+
+
+@on("pgbouncer")
+@pytest.mark.parametrize(
+    ("change", "read", "trace"),
+    [
+        ("set search_path = left_over", False, "select 1 where current_setting('search_path') = 'left_over'"),
+        ("select set_config('a.b', 'c', false)", False, "select 1 where current_setting('a.b', true) = 'c'"),
+        ("select 1 into temp left_over", False, "select 1 from pg_class where relname = 'left_over'"),
+        ("select pg_advisory_lock(7)", True, "select 1 from pg_locks where locktype = 'advisory' and objid = 7"),
+    ],
+    ids=["set", "set_config", "temp", "lock"],
+)
+async def test_what_a_query_leaves_in_its_session_reaches_no_other(db, change, read, trace):
+    async def is_gone():
+        return not any([(await db.run(trace, read=True))["rows"] for _ in range(8)])  # more than there are sessions
+
+    await db.run(change, read=read)
+    await until(is_gone)
+
+
+@on("pgbouncer")
+async def test_a_statement_is_repeated_and_streamed_on_any_session(db):
+    await asyncio.gather(*(db.run("insert into people values (:id, '')", {"id": id}) for id in range(3, 51)))
+    query = db.query("select a.id from people a, people b", read=True)
+    assert sum([len(rows) async for rows in db.databases.stream(query, time.time() + 30)]) == 2500
+
+
+@on("postgresql", "pgbouncer")
 async def test_a_commit_that_is_refused_is_not_applied(db):
     await db.run("create table t (n int unique deferrable initially deferred)")
     error = await db.error("insert into t values (1), (1)")
@@ -304,7 +340,7 @@ async def test_no_connection_is_tried_again_and_shows_no_password(db, closed_por
     assert "127.0.0.1" not in error.message
 
 
-@on("postgresql")
+@on("postgresql", "pgbouncer")
 async def test_a_refused_login_and_an_unknown_database_are_final(db):
     assert (await db.error("select 1", url=db.url.replace("surefoot@", "stranger@"))).code is Code.CREDENTIAL_ERROR
     assert (await db.error("select 1", url=f"{db.url}x")).code is Code.CONFIG_ERROR

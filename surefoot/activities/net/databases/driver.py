@@ -75,6 +75,13 @@ class Driver:
         """Whether losing the connection is sure to undo the statement."""
         return True
 
+    def leaves_session_alone(self, statement: Statement) -> bool:
+        """If not, the connection is closed after its transaction."""
+        return statement.is_plain
+
+    def commit(self, connection: Connection, *, is_last: bool) -> None:
+        connection.commit()
+
     def roll_back(self, connection: Connection) -> bool:
         """Returns whether every change to rows was undone."""
         connection.rollback()

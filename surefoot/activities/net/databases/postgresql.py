@@ -24,7 +24,7 @@ from surefoot.activities.net.databases.driver import (
 )
 from surefoot.activities.net.databases.query import Query
 from surefoot.flow import values
-from surefoot.flow.sql.statements import Use
+from surefoot.flow.sql.statements import Statement, Use
 
 _RANGES = [f"{kind}{many}range" for kind in ("int4", "int8", "num", "date", "ts", "tstz") for many in ("", "multi")]
 # Python's types would lose an interval's months, and cannot hold `infinity` or 24:00.
@@ -35,7 +35,11 @@ _CAUSES |= dict.fromkeys(("40001", "40P01", "55P03", "55006"), Cause.BUSY)
 _CAUSES |= dict.fromkeys(("", "08", "53", "57", "58", "XX", "40003", "25P03"), Cause.LOST)
 _CAUSES |= dict.fromkeys(("08P01", "0A", "25", "3F", "42"), Cause.INVALID)
 # While it connects, the driver gives no SQLSTATE.
-_LOGIN_FAILURES = ("authentication failed", "no password supplied", "pg_hba.conf", "FATAL:  role ")
+_LOGIN_FAILURES = ("authentication failed", "no password supplied", "pg_hba.conf", "FATAL:  role ", "no such user")
+_NO_DATABASE = ("does not exist", "no such database")
+# What a query does with these outlasts its transaction.
+_SESSION_WORDS = {"set_config", "temp", "temporary", "pg_temp"}
+_SESSION_WORDS |= {f"pg_{attempt}advisory_lock{kind}" for attempt in ("", "try_") for kind in ("", "_shared")}
 
 
 class _TimeLoader(Loader):
@@ -84,6 +88,15 @@ class Postgresql(Driver):
         commands = [f"SET LOCAL {name} = {value}" for name, value in (settings | styles).items()]
         connection.exec_driver_sql("; ".join(["SET TRANSACTION READ ONLY"] * query.is_read + commands))
 
+    def leaves_session_alone(self, statement: Statement) -> bool:
+        return statement.is_plain and statement.words.isdisjoint(_SESSION_WORDS)
+
+    def commit(self, connection: Connection, *, is_last: bool) -> None:
+        if is_last:  # a pooler passes a session on to others, unless its client leaves within a transaction
+            connection.exec_driver_sql("COMMIT; BEGIN")
+        else:
+            connection.commit()
+
     def interrupt(self, raw: psycopg.Connection[Any]) -> None:
         with contextlib.suppress(psycopg.Error):
             raw.cancel_safe(timeout=2)
@@ -96,8 +109,11 @@ class Postgresql(Driver):
         message = ". ".join(filter(None, said)) or str(error).partition("\n")[0]
         if not state and any(words in message for words in _LOGIN_FAILURES):
             return Cause.LOGIN, message
-        if not state and ("does not exist" in message or not isinstance(error, psycopg.OperationalError)):
+        is_missing = any(words in message for words in _NO_DATABASE)
+        if not state and (is_missing or not isinstance(error, psycopg.OperationalError)):
             return Cause.REFUSED, message
+        if state == "08P01" and error.diag.severity != "ERROR":  # a pooler's word for any loss, even of a commit
+            return Cause.LOST, message
         return _CAUSES.get(state) or _CAUSES.get(state[:2], Cause.REFUSED), message
 
 

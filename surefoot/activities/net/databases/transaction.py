@@ -151,12 +151,13 @@ class Transaction:
             self._advance(Progress.RUNNING)
             driver.begin(connection, query, max(self._deadline - time.time(), 0.001), lambda: self._is_stopped)
             yield connection
-            if query.is_read:
-                connection.rollback()
-            else:
+            is_last = not all(map(driver.leaves_session_alone, query.statements))
+            if not query.is_read:
                 self._advance(Progress.COMMITTING)
-                connection.commit()
-            is_reusable = all(statement.is_plain for statement in query.statements)
+                driver.commit(connection, is_last=is_last)
+            elif not is_last:  # else closing it ends the transaction, and with that a pooler's session
+                connection.rollback()
+            is_reusable = not is_last
         except (StepError, SQLAlchemyError, driver.errors, OSError, ValueError, OverflowError) as error:
             raise self._explain(error, connection) from None
         finally:
