@@ -1,6 +1,5 @@
 """API-integration flows on Temporal that never send a write twice and never lose a record."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from surefoot.exceptions import (
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from surefoot.client.error_queue.models import ErrorStats, QueuedError, ResolveCounts, RetryCounts
     from surefoot.client.flows import FlowSummary
     from surefoot.client.reports import RunReport, RunSummary, RunWarning, StepReport
+    from surefoot.client.worker_plugin import WorkerPlugin
     from surefoot.drill.session import Drill
     from surefoot.flow.model import Flow
     from surefoot.plugins import step
@@ -46,6 +46,7 @@ __all__ = [
     "SurefootError",
     "TransientError",
     "UnavailableError",
+    "WorkerPlugin",
     "step",
 ]
 
@@ -64,6 +65,7 @@ _HOMES = {
     "RunWarning": "client.reports",
     "Settings": "settings",
     "StepReport": "client.reports",
+    "WorkerPlugin": "client.worker_plugin",
     "step": "plugins",
 }
 
@@ -72,4 +74,5 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'surefoot' has no attribute {name!r}")
-        return getattr(import_module(f"surefoot.{_HOMES[name]}"), name)
+        # Temporal's sandbox passes a module through only if it is imported this way, and not by importlib.
+        return getattr(__import__(f"surefoot.{_HOMES[name]}", fromlist=[name]), name)

@@ -1,22 +1,33 @@
-"""Builds a Temporal worker with Surefoot's workflows, activities and plugins, and stops it gracefully."""
+"""Adds Surefoot's workflows and activities to a Temporal worker, its own or a team's, and stops them gracefully."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import replace
 from datetime import timedelta
+from typing import Any, TypeAlias
 
+from temporalio import activity
 from temporalio.client import Client
-from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
-from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+from temporalio.plugin import SimplePlugin
+from temporalio.worker import (
+    ActivityInboundInterceptor,
+    ExecuteActivityInput,
+    Interceptor,
+    PollerBehaviorSimpleMaximum,
+    Worker,
+    WorkerConfig,
+    WorkflowRunner,
+)
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from surefoot.activities import build_activities
-from surefoot.activities.bookkeeping.jobs import CarryOut, job_activity
 from surefoot.activities.runtime.dry_run import DryRunInterceptor
-from surefoot.activities.runtime.ended_runs import EndedRuns
 from surefoot.activities.runtime.failures import FailureInterceptor
+from surefoot.activities.runtime.host import Host, host_in_use
 from surefoot.activities.runtime.services import MakeServices, Services
 from surefoot.dispatch.events import waking_listeners
-from surefoot.exceptions import UnavailableError
+from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.flow.steps import Catalog
 from surefoot.protocol import HEARTBEAT_SECONDS
 from surefoot.settings import Settings
@@ -24,13 +35,104 @@ from surefoot.store.database import Database
 from surefoot.workflows import WORKFLOWS
 from surefoot.workflows.decoding import with_fast_decoding
 
-WORKFLOW_RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("surefoot"))
+Activity: TypeAlias = Callable[..., Any]
+MoreActivities: TypeAlias = Callable[[Services, Client], Sequence[Activity]]  # those that need Surefoot's client
+
+
+def passing_surefoot_through(runner: WorkflowRunner | None) -> WorkflowRunner:
+    runner = runner or SandboxedWorkflowRunner()
+    if not isinstance(runner, SandboxedWorkflowRunner):
+        return runner
+    return replace(runner, restrictions=runner.restrictions.with_passthrough_modules("surefoot"))
+
+
+WORKFLOW_RUNNER = passing_surefoot_through(None)
+
+
+class WorkerParts(SimplePlugin):
+    """All that Surefoot adds to one worker. Its activities start and signal workflows through `temporal`."""
+
+    def __init__(self, temporal: Client, services: Services, more: MoreActivities | None = None) -> None:
+        self.temporal, self.services = temporal, services
+        self.grace = services.settings.shutdown_grace  # how long attempts in flight get when the worker stops
+        activities = [*build_activities(services, temporal), *(more(services, temporal) if more else ())]
+        self._names = set(map(_name_of, activities))
+        self._watching: asyncio.Task[None] | None = None
+        self.interceptor = _OwnActivities(self._names, self)
+        super().__init__(
+            "surefoot",
+            workflows=WORKFLOWS,
+            activities=activities,
+            interceptors=[self.interceptor, *services.interceptors],
+            workflow_runner=passing_surefoot_through,
+            run_context=self._running,
+        )
+
+    def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
+        if taken := sorted(map(str, self._names.intersection(map(_name_of, config["activities"])))):
+            raise BadInputError(
+                f"Surefoot has activities of its own named {', '.join(taken[:5])}, one for each step type. Give yours "
+                "another with @activity.defn(name=…), or run the plugin on a worker with a task queue of its own"
+            )
+        return super().configure_worker(config)
+
+    def watch_for_shutdown(self) -> None:
+        """Is called in an activity, since the SDK tells nothing else that the worker has begun to stop."""
+        self._watching = self._watching or asyncio.create_task(self._abort_attempts_after_grace())
+
+    async def _abort_attempts_after_grace(self) -> None:
+        await activity.wait_for_worker_shutdown()
+        await asyncio.sleep(self.grace)
+        while True:
+            self.services.abort_attempts()
+            await asyncio.sleep(0.1)
+
+    @contextlib.asynccontextmanager
+    async def _running(self) -> AsyncIterator[None]:
+        services = self.services
+        try:
+            async with waking_listeners(self.temporal, services.real_database, services.settings.task_queue):
+                yield
+        finally:
+            if self._watching:
+                self._watching.cancel()
+            await services.close()
+
+
+def _name_of(function: Activity) -> str | None:
+    """The SDK has no public way to ask."""
+    return activity._Definition.must_from_callable(function).name
+
+
+class _OwnActivities(Interceptor):
+    """Keeps Surefoot's interceptors to its own activities."""
+
+    def __init__(self, names: set[str | None], parts: WorkerParts) -> None:
+        self._names, self._parts = names, parts
+        self._interceptors = [FailureInterceptor(), DryRunInterceptor(parts.services)]
+
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
+        if activity.info().activity_type not in self._names:
+            return _WithHost(next, self._parts.services)
+        self._parts.watch_for_shutdown()
+        for interceptor in reversed(self._interceptors):
+            next = interceptor.intercept_activity(next)
+        return next
+
+
+class _WithHost(ActivityInboundInterceptor):
+    def __init__(self, next: ActivityInboundInterceptor, services: Services) -> None:
+        super().__init__(next)
+        self._services = services
+
+    async def execute_activity(self, input: ExecuteActivityInput) -> Any:
+        host_in_use.set(Host(self._services, asyncio.get_running_loop()))  # each activity has a task of its own
+        return await super().execute_activity(input)
 
 
 class RunningWorker:
-    def __init__(self, polling: "asyncio.Task[None]", grace: float, ended_runs: EndedRuns) -> None:
-        self.ended_runs = ended_runs
-        self.grace = grace  # how long attempts in flight get when the worker stops
+    def __init__(self, polling: "asyncio.Task[None]", parts: WorkerParts) -> None:
+        self.parts, self.ended_runs = parts, parts.services.ended_runs
         self._polling = polling
 
     def require_alive(self) -> None:
@@ -53,16 +155,13 @@ async def run_worker(
     database: Database,
     catalog: Catalog,
     make_services: MakeServices | None = None,
-    carry_out: CarryOut | None = None,
+    more: MoreActivities | None = None,
 ) -> AsyncIterator[RunningWorker]:
-    services = (make_services or Services)(settings, database, catalog)
+    parts = WorkerParts(temporal, (make_services or Services)(settings, database, catalog), more)
     worker = Worker(
         Client(**temporal.config() | {"data_converter": with_fast_decoding(temporal.data_converter)}),
         task_queue=task_queue,
-        workflows=WORKFLOWS,
-        activities=[*build_activities(services), *([job_activity(services, carry_out)] if carry_out else [])],
-        interceptors=[FailureInterceptor(), DryRunInterceptor(services), *services.interceptors],
-        workflow_runner=WORKFLOW_RUNNER,
+        plugins=[parts],
         max_concurrent_activities=1_000,
         # Few pollers, since each open poll of a frozen worker takes an attempt, which then has to time out.
         activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
@@ -73,17 +172,9 @@ async def run_worker(
         graceful_shutdown_timeout=timedelta(seconds=settings.shutdown_grace),
     )
     polling = asyncio.create_task(worker.run())
-    running = RunningWorker(polling, settings.shutdown_grace, services.ended_runs)
-    waking = contextlib.AsyncExitStack()
     try:
-        await waking.enter_async_context(waking_listeners(temporal, database, settings.task_queue))
-        yield running
+        yield RunningWorker(polling, parts)
     finally:
         stopping = asyncio.create_task(worker.shutdown())
-        await asyncio.wait([polling], timeout=running.grace)
-        while not polling.done():
-            services.abort_attempts()
-            await asyncio.wait([polling], timeout=0.1)
+        await asyncio.wait([polling])
         stopping.cancel()
-        await waking.aclose()
-        await services.close()

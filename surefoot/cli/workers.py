@@ -21,7 +21,7 @@ async def worker(plugins: Plugins = None) -> None:
             async with client.worker() as running:
                 log.info("worker started", task_queue=client.settings.task_queue)
                 await running.run_until(received.get())
-                log.info("worker stopping", grace_seconds=running.grace)
+                log.info("worker stopping", grace_seconds=running.parts.grace)
     output.result({"stopped": True}, "The worker has stopped.")
 
 

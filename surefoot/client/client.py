@@ -50,8 +50,8 @@ from surefoot.store.runs import Run
 if TYPE_CHECKING:
     from temporalio.client import Client as TemporalClient
 
-    from surefoot.activities.runtime.services import MakeServices
-    from surefoot.worker import RunningWorker
+    from surefoot.activities.runtime.services import MakeServices, Services
+    from surefoot.worker import Activity, RunningWorker
 
 
 class Client:
@@ -285,7 +285,7 @@ class Client:
         from surefoot.dispatch.schedules import sweeper_scheduled
 
         engine, settings = self._context.engine, self.settings
-        worker = engine.local_workers.worker(settings.task_queue, self.jobs.carry_out)
+        worker = engine.local_workers.worker(settings.task_queue, self._activities)
         async with worker as running, contextlib.AsyncExitStack() as stack:
             if sweep:
                 temporal = await engine.temporal()
@@ -329,6 +329,12 @@ class Client:
     @property
     def _database(self) -> Database:
         return self._context.database
+
+    def _activities(self, services: Services, temporal: TemporalClient) -> builtins.list[Activity]:
+        """Those of a shared worker that do their work through this client."""
+        from surefoot.activities.bookkeeping.jobs import job_activity
+
+        return [job_activity(services, self.jobs.carry_out)]
 
     async def _prepare(
         self,

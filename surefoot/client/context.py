@@ -37,8 +37,11 @@ class Context:
         self._closing = contextlib.AsyncExitStack()
 
     async def open(self) -> None:
-        self._database = await Database.open(self.settings)
-        self._closing.push_async_callback(self._database.close)
+        self.use(await Database.open(self.settings))
+
+    def use(self, database: Database) -> None:
+        self._database = database
+        self._closing.push_async_callback(database.close)
 
     async def close(self) -> None:
         await self._closing.aclose()

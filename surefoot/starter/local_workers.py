@@ -12,9 +12,8 @@ from surefoot.store.database import Database
 from surefoot.store.runs import own_queue
 
 if TYPE_CHECKING:
-    from surefoot.activities.bookkeeping.jobs import CarryOut
     from surefoot.activities.runtime.services import MakeServices
-    from surefoot.worker import RunningWorker
+    from surefoot.worker import MoreActivities, RunningWorker
 
 
 class _Hosted(NamedTuple):
@@ -32,13 +31,13 @@ class LocalWorkers:
         self._hosted: dict[str, _Hosted] = {}  # by run id
 
     @contextlib.asynccontextmanager
-    async def worker(self, task_queue: str, carry_out: "CarryOut | None" = None) -> "AsyncIterator[RunningWorker]":
+    async def worker(self, task_queue: str, more: "MoreActivities | None" = None) -> "AsyncIterator[RunningWorker]":
         await self._connection.warm_up()
         from surefoot.worker import run_worker  # slow to import, so a local server starts meanwhile
 
         temporal = await self._connection.client()
         running = run_worker(
-            temporal, task_queue, self._settings, self._database, self._catalog, self.make_services, carry_out
+            temporal, task_queue, self._settings, self._database, self._catalog, self.make_services, more
         )
         async with running as worker:
             self.by_queue[task_queue] = worker
@@ -70,7 +69,7 @@ class LocalWorkers:
     async def release(self, run_id: str) -> None:
         """Stops the worker of a run that has ended, without waiting for a write that the run gave up."""
         if hosted := self._hosted.pop(run_id, None):
-            hosted.worker.grace = 0
+            hosted.worker.parts.grace = 0
             self._settings.run_lock_file(run_id).unlink(missing_ok=True)
             await hosted.closing.aclose()
 

@@ -7,13 +7,14 @@ import functools
 import importlib
 import json
 import math
+import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Engine, Executable, FunctionElement, Table, bindparam, select, text
+from sqlalchemy import ColumnElement, Connection, Executable, FunctionElement, Table, bindparam, select, text
 from sqlalchemy.exc import DataError, DBAPIError, OperationalError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -46,8 +47,10 @@ class UnfinishedWorkError(Exception):
 class Database:
     """Runs each transaction on a thread. A transaction is a plain function that takes a connection."""
 
-    def __init__(self, engine: Engine, keyring: Keyring) -> None:
-        self.keyring, self._is_migrated = keyring, False
+    def __init__(self, settings: Settings) -> None:
+        """Connects to nothing yet. It can be used once `migrate` has returned."""
+        engine = create_engine_for(settings)
+        self.keyring, self._migrated = Keyring(settings), threading.Event()  # shared with its copies
         self._engine, self._traits = engine, TRAITS[engine.dialect.name]
         self._writers = ThreadPoolExecutor(self._traits.writers, "surefoot-write")
         self._readers = ThreadPoolExecutor(READERS, "surefoot-read")
@@ -57,15 +60,18 @@ class Database:
 
     @classmethod
     async def open(cls, settings: Settings) -> Self:
-        database = cls(create_engine_for(settings), Keyring(settings))
+        database = cls(settings)
         try:
-            if not await database.read(migrations.is_current):
-                await database.write(migrations.upgrade)
+            await database.migrate()
         except BaseException:
             await database.close()
             raise
-        database._is_migrated = True
         return database
+
+    async def migrate(self) -> None:
+        if not await self.read(migrations.is_current):
+            await self.write(migrations.upgrade)
+        self._migrated.set()
 
     def waiting_out_outages(self) -> Self:
         """A copy that retries during an outage. Workers need it, as they may hold the only copy of an outcome."""
@@ -175,7 +181,7 @@ class Database:
         with self.in_use(), self._engine.begin() as connection, sealing_with(keyring, is_showing=is_showing) as sealer:
             begin_transaction(connection, begin)
             scratch.enter(connection)
-            if self._is_migrated and (is_showing or keyring.is_stale):
+            if self._migrated.is_set() and (is_showing or keyring.is_stale):
                 keyring.refresh(connection.scalars(_STORED_SECRETS).all())
             result = work(connection)
             if sealer.has_sealed and begin == self._traits.begin_write:
