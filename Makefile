@@ -7,12 +7,13 @@ TEMPORAL := $(or $(SUREFOOT_TEMPORAL_BIN),$(call installed,temporal))
 POSTGRES := $(or $(call installed,pg_ctl),$(wildcard /usr/lib/postgresql/*/bin/pg_ctl))
 PGBOUNCER := $(or $(call installed,pgbouncer),$(wildcard /usr/sbin/pgbouncer))
 MARIADB := $(or $(call installed,mariadbd),$(wildcard /usr/sbin/mariadbd))
+IMAGE_PYTHON := 3.13
 RELEASE := 1b42f64
 export PATH := $(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: postgres pgbouncer mariadb install demo test test-fast lint docs bench chaos histories golden pictures
+.PHONY: postgres pgbouncer mariadb install demo test test-fast test-tls lint docs bench chaos histories golden pictures
 
 install: .venv/.synced .venv/bin/temporal
 
@@ -25,6 +26,11 @@ test: install postgres pgbouncer mariadb
 # What needs no Temporal, PostgreSQL, browser or other process, apart from a few tests of large files.
 test-fast: .venv/.synced
 	$(BIN)/pytest -n 3 --dist worksteal -m "not needs_server and not slow" $(ARGS)
+
+# Python's rules for certificates differ between versions. These tests also run on that of the Dockerfile.
+TLS_TESTS := $(shell grep -rl --include='test_*.py' pytest.mark.tls tests)
+test-tls: install .tools/venv$(IMAGE_PYTHON)/.synced
+	.tools/venv$(IMAGE_PYTHON)/bin/pytest $(or $(ARGS),-m tls $(TLS_TESTS))
 
 lint: .venv/.synced
 	$(BIN)/ruff check .
@@ -59,6 +65,15 @@ $(CURDIR)/.tools/uv/bin/uv:
 
 .venv/.synced: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --all-extras
+	touch $@
+
+# A Python that is installed, else conda-forge's, else uv downloads one.
+.tools/venv$(IMAGE_PYTHON)/.synced: pyproject.toml uv.lock | $(UV)
+ifneq ($(CONDA),)
+	$(UV) python find --system --no-python-downloads $(IMAGE_PYTHON) 2>/dev/null || test -d .tools/python \
+	  || $(CONDA) create --quiet --yes --prefix "$(CURDIR)/.tools/python" --override-channels --channel conda-forge python=$(IMAGE_PYTHON)
+endif
+	PATH="$$PATH:$(CURDIR)/.tools/python/bin" UV_PROJECT_ENVIRONMENT=$(@D) $(UV) sync --quiet --frozen --all-extras --no-compile-bytecode --python $(IMAGE_PYTHON)
 	touch $@
 
 # The Temporal server: one that is installed, else conda-forge's, else the official download.

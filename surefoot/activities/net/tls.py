@@ -25,18 +25,22 @@ _PEM_HINT = "Give the whole content of the file, with its line breaks and its BE
 @functools.lru_cache(maxsize=limits.CONNECTION_POOLS)
 def tls_context(ca: str | None, client: ClientCertificate | None) -> ssl.SSLContext:
     """Raises StepError for settings that cannot be used."""
-    context = _default_context()
+    context = with_own_rules(_default_context())
     if ca is not None:
         try:
             # A bundle has comments between its certificates, and those need not be ASCII.
             context.load_verify_locations(cadata="\n".join(_CERTIFICATE.findall(ca)))
         except (ssl.SSLError, TypeError, ValueError):
             raise _unusable("`tls.ca` is not a certificate in PEM form") from None
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # so that the server's own certificate will do
-        # Python 3.13 asks for extensions that many private authorities leave out, such as key usage.
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if client:
         _load_client_certificate(context, client)
+    return context
+
+
+def with_own_rules(context: ssl.SSLContext) -> ssl.SSLContext:
+    """Python 3.13 has changed both defaults. A flow must not work on one version and fail on another."""
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # an intermediate, or the server's own certificate, will do
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # many private authorities leave out key usage and key identifiers
     return context
 
 

@@ -109,6 +109,7 @@ async def test_a_server_that_falls_silent_after_the_message_leaves_it_unknown(cl
         ("implicit", {"tls": "implicit", "certificate": None}, "is not trusted"),
     ],
 )
+@pytest.mark.tls
 async def test_a_login_goes_only_to_a_server_that_is_trusted(client, offered, connection, problem):
     login = {"username": "shop", "password": PASSWORD, "certificate": ca_pem()}
     async with MailServer().serve(offered) as mail:

@@ -74,6 +74,7 @@ async def test_only_the_right_private_key_and_passphrase_log_in(download, server
 
 
 @pytest.mark.parametrize("server", ["ftps"], indirect=True)
+@pytest.mark.tls
 async def test_a_certificate_is_checked_before_the_password_is_sent(download, server):
     for keys in ({"certificate": None}, {"certificate": certificate("127.0.0.2")[0]}, {"host": "localhost"}):
         assert await download(server.connection(**keys)) == "CREDENTIAL_ERROR"

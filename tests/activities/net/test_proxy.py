@@ -114,6 +114,7 @@ async def test_the_proxy_is_given_the_address_that_was_judged(proxy, target):
 
 
 @pytest.mark.parametrize("target", ["https"], indirect=True)
+@pytest.mark.tls
 async def test_a_proxy_may_have_tls_itself(target, tmp_path):
     authority().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem := tmp_path / "proxy.pem")
     async with serve_proxy(tmp_path, "--cert-file", pem, "--key-file", pem) as port:
@@ -122,6 +123,7 @@ async def test_a_proxy_may_have_tls_itself(target, tmp_path):
     assert target.log[0].certificate
 
 
+@pytest.mark.tls
 async def test_a_proxy_is_not_shown_the_client_certificate(target):
     async with Api.serve(tls=server_context(clients=ssl.CERT_OPTIONAL)) as proxy:
         proxy.script("", 403)

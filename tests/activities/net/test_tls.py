@@ -24,6 +24,7 @@ from tests.support.flows import flow_data
 from tests.support.tls import ca_pem, client_pem, server_context
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.tls
 CERTIFICATE, KEY = client_pem()
 CLIENT = ClientCertificate(CERTIFICATE, KEY, "")
 TLS = 'tls: {ca: "{{ secrets.CA }}", certificate: "{{ secrets.CERTIFICATE }}", private_key: "{{ secrets.KEY }}"}'

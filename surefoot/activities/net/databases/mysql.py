@@ -16,6 +16,7 @@ from sqlalchemy.exc import DBAPIError
 
 from surefoot.activities.net.databases.driver import CONNECT_SECONDS, Cause, Driver, shut_down
 from surefoot.activities.net.databases.query import Query, read_time
+from surefoot.activities.net.tls import with_own_rules
 from surefoot.flow import values
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.sql.statements import Statement, Use
@@ -175,7 +176,7 @@ def _tls(options: Mapping[str, str]) -> ssl.SSLContext | None:
     if not any(name.startswith("ssl_") for name in options) or options.get("ssl_disabled") == "true":
         return None
     try:
-        context = ssl.create_default_context(cafile=options.get("ssl_ca"))
+        context = with_own_rules(ssl.create_default_context(cafile=options.get("ssl_ca")))
         if "ssl_cert" in options:
             context.load_cert_chain(options["ssl_cert"], options.get("ssl_key"), password="")
     except OSError as error:

@@ -15,6 +15,7 @@ from aioftp.common import SSLSessionBoundContext
 from surefoot.activities.net.address_guard import AllowList
 from surefoot.activities.net.file_servers.session import FileServer, RefusalError, RenamingSession
 from surefoot.activities.net.file_servers.tcp import connect
+from surefoot.activities.net.tls import with_own_rules
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.folders import Entry, Pattern
 
@@ -61,11 +62,9 @@ async def _log_in(client: aioftp.Client, server: FileServer, tls: ssl.SSLContext
 
 def _tls_context(certificate: str) -> ssl.SSLContext:
     try:
-        context = ssl.create_default_context(cadata=certificate or None)
+        return with_own_rules(ssl.create_default_context(cadata=certificate or None))
     except (ssl.SSLError, TypeError):
         raise StepError(Code.CONFIG_ERROR, "`certificate` is not a certificate in PEM form") from None
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # so that the server's own certificate will do
-    return context
 
 
 @contextlib.contextmanager

@@ -156,7 +156,8 @@ def _translating() -> Iterator[None]:
     except (exceptions.BotoCoreError, exceptions.ClientError, aiohttp.ClientError, ResponseParserError) as error:
         cause = getattr(error, "kwargs", {}).get("error", error)
         if isinstance(cause, aiohttp.ClientConnectorCertificateError):
-            message = f"The certificate of {cause.host} is not trusted: {cause.certificate_error}"
+            reason = getattr(cause.certificate_error, "verify_message", None) or cause.certificate_error
+            message = f"The certificate of {cause.host} is not trusted: {reason}"
             raise StepError(Code.CREDENTIAL_ERROR, message, "If it is the right one, set `certificate`.") from None
         if isinstance(cause, RefusalError):
             raise cause from None
