@@ -94,6 +94,7 @@ nav:
       - Operating:
           - reference/settings.md
           - reference/deployment.md
+          - reference/replay.md
           - reference/upgrade-notes.md
   - Explanation:
       - explanation/guarantee.md

@@ -12,6 +12,7 @@ from surefoot.flow.errors import ErrorJson, Failure
 from surefoot.flow.plan import Iteration, Node, RunStatus, StepStatus, TriggerKind
 from surefoot.flow.streak import StreakChange
 
+WORKFLOW_PREFIX = "surefoot."  # of every workflow type
 RUN_WORKFLOW = "surefoot.run"
 FIRING_WORKFLOW = "surefoot.firing"
 JOB_WORKFLOW = "surefoot.job"

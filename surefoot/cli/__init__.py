@@ -15,6 +15,7 @@ from surefoot.cli import (
     drill,
     errors,
     flows,
+    histories,
     inbox,
     output,
     records,
@@ -42,6 +43,7 @@ app.command()(workers.serve)
 app.command()(workers.worker)
 app.command()(flows.schema)
 app.command()(inbox.inbox)
+app.command()(histories.replay)
 app.add_typer(runs.app, name="runs")
 app.add_typer(errors.app, name="errors")
 app.add_typer(records.app, name="records")

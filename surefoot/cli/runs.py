@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
-from surefoot.cli import output, waits
+from surefoot.cli import histories, output, waits
 from surefoot.cli.common import Commands, InputJson, InputPairs, Plugins, Resend, open_client, parse_input, with_client
 from surefoot.exceptions import BadInputError, FlowError, NoWorkerError
 
@@ -173,7 +173,7 @@ def _read_settle(pairs: list[str] | None) -> dict[str, str]:
     return words
 
 
-for _command in (waits.waiting, waits.approve, waits.reject):
+for _command in (histories.history, waits.waiting, waits.approve, waits.reject):
     app.command()(_command)
 
 

@@ -20,6 +20,7 @@ from surefoot.client.error_queue import bulk
 from surefoot.client.error_queue.service import Errors
 from surefoot.client.files import Files
 from surefoot.client.flows import Flows, StoredFlow
+from surefoot.client.histories import Histories
 from surefoot.client.inbox import Inbox
 from surefoot.client.jobs import Job, Jobs
 from surefoot.client.overview import Overview
@@ -78,6 +79,7 @@ class Client:
         self.errors = Errors(context)
         self.files = Files(context)
         self.flows = Flows(context)
+        self.histories = Histories(context)
         self.inbox = Inbox(context)
         self.jobs = Jobs(context)
         self.jobs.handlers[bulk.JOB_KIND] = self.errors.bulk.carry_out

@@ -32,7 +32,7 @@ class Context:
         self, temporal: TemporalClient | None, settings: Settings, plugins: Iterable[PluginSource], *, hosts_runs: bool
     ) -> None:
         self.settings = settings
-        self._temporal, self._plugins, self._hosts_runs = temporal, [*settings.plugins, *plugins], hosts_runs
+        self.given_temporal, self._plugins, self._hosts_runs = temporal, [*settings.plugins, *plugins], hosts_runs
         self._database: Database | None = None
         self._closing = contextlib.AsyncExitStack()
 
@@ -63,7 +63,7 @@ class Context:
     def engine(self) -> Engine:
         from surefoot.starter.engine import Engine
 
-        engine = Engine(self.settings, self.database, self.catalog, self._temporal, hosts_runs=self._hosts_runs)
+        engine = Engine(self.settings, self.database, self.catalog, self.given_temporal, hosts_runs=self._hosts_runs)
         self._closing.push_async_callback(engine.close)
         return engine
 

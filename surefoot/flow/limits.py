@@ -62,3 +62,4 @@ EXPRESSION_FILE_BYTES = 32 * MB  # of a file whose bytes a filter reads
 NUMBER_BITS = 4_096
 DRY_RUN_SHOWN = 20  # the requests of each step that a dry run lists, and its failed records
 DRY_RUN_BODY_CHARACTERS = 50_000
+CHILD_HISTORY_EVENTS = 50_000  # in one answer of `runs history`

@@ -10,6 +10,7 @@ from msgspec import structs
 from pydantic import Field
 
 from surefoot.client.doubts import Doubts
+from surefoot.client.histories import RunHistory
 from surefoot.client.jobs import Job
 from surefoot.client.reports import RunReport, RunSummary
 from surefoot.exceptions import RefusedError
@@ -101,6 +102,12 @@ async def get_run(client: TheClient, caller: Caller, run_id: str) -> RunReport:
 async def get_logs(client: TheClient, run_id: str, limit: Limit = 1_000, cursor: Cursor = None) -> Page[dict[str, Any]]:
     """Returns the run's log, oldest entry first."""
     return Page(*await client.overview.log(run_id, limit, cursor))
+
+
+@route("GET", "/runs/{run_id}/history", Right.VIEW)
+async def get_history(client: TheClient, run_id: str) -> RunHistory:
+    """Returns Temporal's history of the run and its children, for `surefoot replay`."""
+    return await client.histories.get(run_id)
 
 
 @route("GET", "/runs/{run_id}/doubts", Right.VIEW)
