@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=lambda: user_data_path("surefoot"))
     database_url: SecretStr | None = None
     encryption_key: SecretStr | None = None
+    new_encryption_key: SecretStr | None = None
     plugins: Annotated[list[Path], NoDecode, _split_on("[,:]")] = []
     files_dir: Path = Field(default_factory=Path.cwd)
     allow_hosts: Annotated[list[str], NoDecode, _split_on(r"[,\s]")] = []

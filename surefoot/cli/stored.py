@@ -55,6 +55,22 @@ def delete_secret(name: Name) -> None:
     output.result({"name": name}, f"Deleted {name}.")
 
 
+@secrets_app.command("rotate-key")
+def rotate_key() -> None:
+    """Encrypt everything again under a new key, while workers go on. If it is cut short, run it again."""
+    from surefoot.flow.errors import format_count
+
+    done = with_client(lambda client: client.secrets.rotate_key())
+    if done.old_key_file:
+        advice = f"The new key is in encryption.key: back it up. The old one is in {done.old_key_file}."
+    else:
+        advice = "Now move the new key to SUREFOOT_ENCRYPTION_KEY, and unset SUREFOOT_NEW_ENCRYPTION_KEY, everywhere."
+    dropping = "The old key opens nothing in the database. Drop it once you keep no backup from before now."
+    output.result(done, f"Encrypted {format_count(done.reencrypted, 'value')} again.\n{advice}\n{dropping}")
+    if done.unreadable:
+        output.warn(f"neither key opens {format_count(done.unreadable, 'value')}, stored with a third")
+
+
 @values_app.command("get")
 def get_value(flow: Flow, key: Key, reveal: Reveal = False) -> None:
     """Print a value as JSON, or null if there is none."""

@@ -87,13 +87,13 @@ class Authorizations(Service):
             url = grant.address(redirect_uri, state, verifier)
         account, expires_at = settings.auth.oauth2.authorized_as, time.time() + timeout
         add = audit.noting(authorizations.add, "connection.authorize", name, flow=loaded.flow.name if loaded else None)
-        await self._database.write(add, self._settings, digest(state), account, request, expires_at)
+        await self._database.write(add, digest(state), account, request, expires_at)
         return structs.replace(await self.get(digest(state)), url=url)
 
     async def finish(self, query: Mapping[str, str]) -> Authorization:
         """Takes the query of the provider's redirect. Raises BadInputError if nothing is waiting for its `state`."""
         id, limit = digest(query.get("state", "")), time.time() + _EXCHANGE_SECONDS
-        if (request := await self._database.write(authorizations.claim, self._settings, id, limit)) is None:
+        if (request := await self._database.write(authorizations.claim, id, limit)) is None:
             raise BadInputError(
                 "No authorization is waiting for this `state`. It is wrong, has been used, or has timed out"
             )
@@ -159,7 +159,7 @@ class Authorizations(Service):
             await self._database.write(self._store, id, grant.scheme.grant.key, access, refresh)
 
     def _store(self, connection: Connection, id: str, key: str, access: Access, refresh: str | None) -> None:
-        tokens.reauthorize(connection, self._settings, key, access, refresh)
+        tokens.reauthorize(connection, key, access, refresh)
         when = f", at about {format_time(int(access.renew_at))}" if access.renew_at else ", if it ever does"
         authorizations.end(connection, id, Status.AUTHORIZED, None if refresh else _NO_REFRESH_TOKEN.format(when))
 
@@ -172,7 +172,7 @@ class Authorizations(Service):
 
         names = await names_for(self._context, request.connection, request.input, request.vars)
         settings, network = ConnectionSettings.model_validate(request.connection), Network(self._settings.allow_hosts)
-        tokens, no_files = TokenCache(self._database, self._settings), RunFiles(self._database, lineage="")
+        tokens, no_files = TokenCache(self._database), RunFiles(self._database, lineage="")
         try:
             yield AuthorizationCode(settings, names, network, tokens, no_files)
         except StepError as error:

@@ -46,7 +46,7 @@ def written_values(loaded: LoadedFlow | None) -> tuple[dict[str, Json], dict[str
 
 async def names_for(context: Context, written: Json, input: Json, constants: Json) -> dict[str, Json]:
     reads = (read for _, text in expressions_in(written) for read in compile_template(text).reads)
-    known = await context.database.read(secrets.resolve, context.settings, {one.secret for one in reads if one.secret})
+    known = await context.database.read(secrets.resolve, {one.secret for one in reads if one.secret})
     return {"secrets": known, "input": input, "vars": constants, "now": format_time(time.time())}
 
 

@@ -68,7 +68,7 @@ class DrillServices(Services):
         self.clock, self.quick_reads = responder.clock, NoQuickReads()
         self.databases = FakeDatabases(settings, responder, _content)
         self.mailer = FakeMailer(responder)
-        self.tokens = _Tokens(self.database, settings)
+        self.tokens = _Tokens(self.database)
         self.interceptors = [CallerInterceptor(responder.clock.around_activity)]
 
     def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:

@@ -85,7 +85,8 @@ class Drill:
         async with contextlib.AsyncExitStack() as stack:
             folder = tempfile.TemporaryDirectory(prefix="surefoot-drill-", ignore_cleanup_errors=True)
             home = Path(stack.enter_context(folder))
-            own = {"home": home, "database_url": None, "encryption_key": None, "shutdown_grace": 0}
+            own = {"home": home, "shutdown_grace": 0}
+            own |= dict.fromkeys(("database_url", "encryption_key", "new_encryption_key"))
             scratch = self._settings.model_copy(update=own)
             connection = TemporalConnection(scratch, self._temporal, always_local=True)
             stack.callback(connection.close)

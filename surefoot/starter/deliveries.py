@@ -122,7 +122,7 @@ class Deliveries:
         template = compile_template(webhook.credential)
         names = [read.secret for read in template.reads if read.secret]
         try:
-            known = secrets.resolve(connection, self._settings, names)
+            known = secrets.resolve(connection, names)
             credential = template.evaluate({"secrets": known, "vars": constants})
         except (StepError, BadInputError):
             credential = None

@@ -50,6 +50,7 @@ ACTIONS = {  # each is `KIND.VERB`, where the kind is that of its target
     "secret.add": "Added a secret",
     "secret.change": "Replaced a secret",
     "secret.delete": "Deleted a secret",
+    "key.rotate": "Replaced the encryption key",
     "user.add": "Added a user",
     "user.change": "Changed a user's role",
     "user.renew": "Renewed a token",

@@ -10,7 +10,6 @@ from sqlalchemy import Connection, Row, select
 from surefoot.exceptions import BadInputError
 from surefoot.flow import values
 from surefoot.flow.values import Json
-from surefoot.settings import Settings
 from surefoot.store import secrets
 from surefoot.store.tables.of_credentials import authorizations
 
@@ -34,10 +33,10 @@ class Request(msgspec.Struct, frozen=True):
     vars: dict[str, Json] = {}
 
 
-def add(connection: Connection, settings: Settings, id: str, account: str, request: Request, expires_at: float) -> None:
+def add(connection: Connection, id: str, account: str, request: Request, expires_at: float) -> None:
     connection.execute(authorizations.delete().where(authorizations.c.expires_at < time.time() - _KEPT_SECONDS))
     row = {"id": id, "account": account, "status": Status.WAITING, "expires_at": expires_at}
-    ciphertext = secrets.encrypt(settings, values.dump_text(request))
+    ciphertext = secrets.encrypt(values.dump_text(request))
     connection.execute(authorizations.insert(), row | {"ciphertext": ciphertext})
 
 
@@ -45,14 +44,14 @@ def get(connection: Connection, id: str) -> Row[Any, Any] | None:
     return connection.execute(select(authorizations).where(authorizations.c.id == id)).first()
 
 
-def claim(connection: Connection, settings: Settings, id: str, expires_at: float) -> Request | None:
+def claim(connection: Connection, id: str, expires_at: float) -> Request | None:
     """Succeeds once, and only in time. `expires_at` is the new limit, for the exchange."""
     is_open = authorizations.c.status == Status.WAITING, authorizations.c.expires_at > time.time()
     claiming = authorizations.update().where(authorizations.c.id == id, *is_open)
     changes = {"status": Status.EXCHANGING, "expires_at": expires_at}
     if (ciphertext := connection.scalar(claiming.values(changes).returning(authorizations.c.ciphertext))) is None:
         return None
-    if (text := secrets.decrypt(settings, ciphertext)) is None:
+    if (text := secrets.decrypt(ciphertext)) is None:
         raise BadInputError("The authorization was begun with another encryption key")
     return Request(**values.parse(text))
 

@@ -21,11 +21,11 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
-from surefoot.store import actors, migrations, scratch
+from surefoot.store import actors, encryption_keys, migrations, scratch
 from surefoot.store.engines import READERS, TRAITS, begin_transaction, create_engine_for, is_contention, is_lock_timeout
 from surefoot.store.keyring import Keyring
 from surefoot.store.sealing import sealing_with
-from surefoot.store.tables.of_credentials import encryption_keys, secrets
+from surefoot.store.tables.of_credentials import secrets
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -154,6 +154,8 @@ class Database:
             except UnfinishedWorkError as unfinished:
                 await self.write_all(unfinished.work)
                 began = time.monotonic()
+            except encryption_keys.KeyReplacedError as replaced:
+                self.keyring.switch_to(replaced.replaced_by)
             except DataError as error:  # such as a NUL in a name
                 raise BadInputError(f"The database cannot hold this: {error.orig}") from None
             except DBAPIError as error:
@@ -184,8 +186,8 @@ class Database:
             if self._migrated.is_set() and (is_showing or keyring.is_stale):
                 keyring.refresh(connection.scalars(_STORED_SECRETS).all())
             result = work(connection)
-            if sealer.has_sealed and begin == self._traits.begin_write:
-                insert_new(connection, encryption_keys, {"fingerprint": keyring.cipher.fingerprint})
+            if sealer.cipher and begin == self._traits.begin_write:
+                encryption_keys.note_use(connection, sealer.cipher.fingerprint)
             has_event = connection.info.pop(_HAS_EVENT, False)
         for watcher in list(self.event_watchers) if has_event else ():
             watcher()

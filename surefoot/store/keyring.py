@@ -1,6 +1,5 @@
 """The encryption key and all the secrets that this process knows, whichever flow uses them."""
 
-import functools
 import os
 import threading
 import time
@@ -10,7 +9,7 @@ from cachetools import LRUCache
 
 from surefoot.flow.masking import Mask, is_distinctive
 from surefoot.settings import SECRET_PREFIX, Settings
-from surefoot.store.encryption import Cipher, EncryptionKeyError
+from surefoot.store.encryption import Cipher, EncryptionKeyError, current_key, new_key, replaced_key
 
 _FRESH_SECONDS = 1
 _MAX_LEARNED = 256
@@ -24,10 +23,35 @@ class Keyring:
         self._learned: LRUCache[str, None] = LRUCache(_MAX_LEARNED)
         self._decrypted: dict[str, str] = {}
         self._fresh_until = 0.0
+        self._cipher: Cipher | None = None
+        self.keys: dict[str, Cipher] = {}  # all that this process has had, by fingerprint
 
-    @functools.cached_property
+    @property
     def cipher(self) -> Cipher:
-        return Cipher(self._settings)
+        """The key to encrypt with."""
+        self._cipher = self._cipher or self.load_keys()[0]
+        return self._cipher
+
+    def load_keys(self) -> list[Cipher]:
+        """The key, and any new one. A rotation renames the new one's file, so that is read first."""
+        new = new_key(self._settings)
+        keys = [current_key(self._settings), *filter(None, [new])]
+        self.keys = self.keys | {key.fingerprint: key for key in keys}
+        return keys
+
+    def decrypt(self, ciphertext: bytes | str) -> bytes | None:
+        """Returns None if it was encrypted with another key."""
+        for keys in (self.keys.values, self.load_keys):  # a rotation may have begun since they were loaded
+            for key in keys():
+                if (data := key.decrypt(ciphertext)) is not None:
+                    return data
+        return None
+
+    def switch_to(self, fingerprint: str) -> None:
+        own = self.load_keys()[0]
+        if fingerprint not in self.keys:
+            raise replaced_key(own)
+        self._cipher = self.keys[fingerprint]
 
     @property
     def is_stale(self) -> bool:
@@ -63,7 +87,7 @@ class Keyring:
     def _decrypt(self, ciphertext: str) -> str:
         """A wrong key is reported by whatever needs the secret."""
         try:
-            return (self.cipher.decrypt(ciphertext) or b"").decode()
+            return (self.decrypt(ciphertext) or b"").decode()
         except EncryptionKeyError:
             return ""
 

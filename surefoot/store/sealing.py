@@ -21,11 +21,11 @@ from surefoot.flow.masking import (
     secret_addresses,
 )
 from surefoot.flow.values import Json
-from surefoot.store.encryption import EncryptionKeyError
+from surefoot.store.encryption import Cipher, EncryptionKeyError
 from surefoot.store.keyring import Keyring
 
 HIDDEN = "hidden"  # the only key of what is shown in place of JSON that cannot be decrypted
-_MARK = b"\x01"  # no JSON starts with it
+MARK = b"\x01"  # no JSON starts with it
 _WRONG_KEY = "This holds a secret, and was stored with another encryption key"
 
 
@@ -43,7 +43,11 @@ class Sealer:
     def __init__(self, keyring: Keyring, *, is_showing: bool) -> None:
         self.keyring, self._is_showing = keyring, is_showing
         self.secrets: set[str] = set()  # those given to `watch_for`, and those found in opened values
-        self.has_sealed = False
+        self.cipher: Cipher | None = None  # the key that it has encrypted with
+
+    def encrypt(self, data: bytes) -> bytes:
+        self.cipher = self.cipher or self.keyring.cipher
+        return self.cipher.encrypt(data)
 
     def find(self, data: bytes, content: Content) -> list[str]:
         known = self.keyring.distinctive
@@ -51,15 +55,14 @@ class Sealer:
         return [*find_secrets(data, known), *find_secrets(data, own)]
 
     def seal(self, data: bytes, content: Content) -> bytes:
-        if not ((secrets := self.find(data, content)) or data.startswith(_MARK)):
+        if not ((secrets := self.find(data, content)) or data.startswith(MARK)):
             return data
-        self.has_sealed = True
-        return _MARK + self.keyring.cipher.encrypt(b"%b\n%b" % (values.dump(secrets), data))
+        return MARK + self.encrypt(b"%b\n%b" % (values.dump(secrets), data))
 
     def open(self, stored: bytes, content: Content, *, is_json: bool = True) -> bytes:
         data, secrets = stored, []
-        if stored.startswith(_MARK):
-            if (plain := self.keyring.cipher.decrypt(stored[1:])) is None:
+        if stored.startswith(MARK):
+            if (plain := self.keyring.decrypt(stored[1:])) is None:
                 if not self._is_showing:
                     raise EncryptionKeyError("Data that holds a secret was stored with another encryption key")
                 return values.dump({HIDDEN: _WRONG_KEY}) if is_json else _WRONG_KEY.encode()
@@ -117,13 +120,12 @@ def holds_secret(kept_data: bytes) -> bool:
 
 
 def encrypt(data: bytes) -> bytes:
-    """For data that is not text, and so is never shown."""
-    (sealer := current.get()).has_sealed = True
-    return sealer.keyring.cipher.encrypt(data)
+    """For data that is never shown. Its column must be marked as `encrypted`."""
+    return current.get().encrypt(data)
 
 
 def decrypt(stored: bytes) -> bytes:
-    if (data := current.get().keyring.cipher.decrypt(stored)) is None:
+    if (data := current.get().keyring.decrypt(stored)) is None:
         raise EncryptionKeyError("Data that holds a secret was stored with another encryption key")
     return data
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection, select
 
-from surefoot.settings import Settings
 from surefoot.store import secrets
 from surefoot.store.database import lock_name, upsert
 from surefoot.store.tables.of_credentials import oauth_tokens
@@ -45,12 +44,12 @@ class Tokens(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(new, former=replaced or self.former)
 
 
-def get(connection: Connection, settings: Settings, key: str) -> Tokens | None:
+def get(connection: Connection, key: str) -> Tokens | None:
     """Returns None if they were stored with another encryption key."""
     ciphertext = connection.scalar(select(oauth_tokens.c.ciphertext).where(oauth_tokens.c.key == key))
     if ciphertext is None:
         return Tokens()
-    text = secrets.decrypt(settings, ciphertext)
+    text = secrets.decrypt(ciphertext)
     return None if text is None else msgspec.json.decode(text, type=Tokens)
 
 
@@ -62,16 +61,16 @@ def lock(connection: Connection, key: str) -> str | None:
     return holder
 
 
-def save(connection: Connection, settings: Settings, key: str, tokens: Tokens) -> None:
-    ciphertext = secrets.encrypt(settings, msgspec.json.encode(tokens).decode())
+def save(connection: Connection, key: str, tokens: Tokens) -> None:
+    ciphertext = secrets.encrypt(msgspec.json.encode(tokens).decode())
     update = oauth_tokens.update().where(oauth_tokens.c.key == key)
     if not connection.execute(update, {"ciphertext": ciphertext}).rowcount:
         connection.execute(oauth_tokens.insert(), {"key": key, "ciphertext": ciphertext, "held_until": 0})
 
 
-def reauthorize(connection: Connection, settings: Settings, key: str, access: Access, refresh: str | None) -> None:
+def reauthorize(connection: Connection, key: str, access: Access, refresh: str | None) -> None:
     lock(connection, key)
-    save(connection, settings, key, (get(connection, settings, key) or Tokens()).reauthorized(access, refresh))
+    save(connection, key, (get(connection, key) or Tokens()).reauthorized(access, refresh))
 
 
 def lease(connection: Connection, key: str, holder: str | None, until: float) -> None:

@@ -13,7 +13,6 @@ from sqlalchemy import Connection
 
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.flow.errors import Code, Recourse, StepError
-from surefoot.settings import Settings
 from surefoot.store import tokens
 from surefoot.store.database import Database
 from surefoot.store.tokens import Access, Tokens
@@ -51,8 +50,8 @@ Fetch: TypeAlias = Callable[[str, float], Awaitable[FetchResult]]
 
 
 class TokenCache:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._settings = database, settings
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._cached: LRUCache[Grant, Tokens] = LRUCache(1_024)
         self._renewals: dict[Grant, asyncio.Task[Tokens | StepError]] = {}
         self._generations: dict[str, int] = {}  # the newest that was seen for each key, from any thread
@@ -75,7 +74,7 @@ class TokenCache:
 
     def observe(self, connection: Connection, grant: Grant) -> list[str]:
         """Returns the stored tokens. If a person has authorized the grant anew, the cached ones are used no more."""
-        stored = tokens.get(connection, self._settings, grant.key) or Tokens()
+        stored = tokens.get(connection, grant.key) or Tokens()
         if stored.generation > self._generations.get(grant.key, 0):
             self._generations[grant.key] = stored.generation
         return stored.texts
@@ -122,12 +121,12 @@ class TokenCache:
         if not is_free:
             return None, False
         # Saving now makes a bad encryption key fail before the refresh token is spent.
-        tokens.save(connection, self._settings, grant.key, stored)
+        tokens.save(connection, grant.key, stored)
         tokens.lease(connection, grant.key, holder, time.time() + _LEASE_SECONDS)
         return stored, True
 
     def _read(self, connection: Connection, grant: Grant) -> Tokens:
-        stored = tokens.get(connection, self._settings, grant.key)
+        stored = tokens.get(connection, grant.key)
         if stored is None and grant.is_irreplaceable:
             raise BadInputError(f"The connection's {grant.label} tokens were stored with another encryption key")
         return stored or Tokens()
@@ -157,7 +156,7 @@ class TokenCache:
             # A worker that was frozen past its lease must not put an older refresh token over a newer one.
             refresh = result.refresh if is_holder or stored.refresh == before.refresh else None
             access = None if isinstance(result.access, StepError) else result.access
-            tokens.save(connection, self._settings, grant.key, stored := stored.renewed(grant.purpose, access, refresh))
+            tokens.save(connection, grant.key, stored := stored.renewed(grant.purpose, access, refresh))
         if is_holder:
             tokens.lease(connection, grant.key, None, 0)
         return stored

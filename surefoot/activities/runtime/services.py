@@ -44,7 +44,7 @@ class Services:
     def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
         self.settings, self.real_database, self.catalog = settings, database.waiting_out_outages(), catalog
         self.network = Network(settings.allow_hosts)
-        self.tokens = TokenCache(self.real_database, settings)
+        self.tokens = TokenCache(self.real_database)
         self.quick_reads, self.clock, self.ended_runs = QuickReads(), Clock(), EndedRuns()
         self.interceptors: list[Interceptor] = []
         self._attempts_in_flight: set[asyncio.Future[Any]] = set()
@@ -89,7 +89,7 @@ class Services:
     def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:
         if names:
             _ = self.database.keyring.cipher  # a malformed key must fail before a reply has to be sealed
-        return secrets.resolve(connection, self.settings, names)
+        return secrets.resolve(connection, names)
 
     async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
         return await call()

@@ -1,6 +1,6 @@
 """The column types and columns that the tables share."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Dialect, Integer, LargeBinary, MetaData, Text, TypeDecorator
 
@@ -11,6 +11,20 @@ from surefoot.store import sealing
 from surefoot.store.sealing import Content
 
 metadata = MetaData()
+ENCRYPTED = "encrypted"
+
+
+class Encrypted(NamedTuple):
+    """The form in which a column holds a ciphertext."""
+
+    before: bytes = b""
+    after: bytes = b""
+    only_if: str | None = None  # a boolean column of the same row
+
+
+def encrypted(before: bytes = b"", after: bytes = b"", only_if: str | None = None) -> dict[str, Encrypted]:
+    """The `info` of a column that is encrypted other than by its type, by which a key rotation finds it."""
+    return {ENCRYPTED: Encrypted(before, after, only_if)}
 
 
 class Json(TypeDecorator[Any]):

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Double, Index, Table, Text
 
-from surefoot.store.tables.columns import metadata
+from surefoot.store.tables.columns import encrypted, metadata
 
 users = Table(
     "users",
@@ -28,7 +28,7 @@ secrets = Table(
     "secrets",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("ciphertext", Text, nullable=False),
+    Column("ciphertext", Text, nullable=False, info=encrypted()),
     Column("updated_at", Double, nullable=False),
 )
 
@@ -36,7 +36,7 @@ oauth_tokens = Table(
     "oauth_tokens",
     metadata,
     Column("key", Text, primary_key=True),
-    Column("ciphertext", Text),
+    Column("ciphertext", Text, info=encrypted()),
     Column("holder", Text),  # the worker that is fetching a new token
     Column("held_until", Double, nullable=False),
 )
@@ -47,7 +47,7 @@ authorizations = Table(
     Column("id", Text, primary_key=True),  # a digest of its `state`
     Column("account", Text, nullable=False),
     Column("status", Text, nullable=False),
-    Column("ciphertext", Text),  # until it ends
+    Column("ciphertext", Text, info=encrypted()),  # until it ends
     Column("message", Text),
     Column("expires_at", Double, nullable=False),
 )
@@ -55,5 +55,7 @@ authorizations = Table(
 encryption_keys = Table(
     "encryption_keys",
     metadata,
-    Column("fingerprint", Text, primary_key=True),  # one for each key that data has been sealed with
+    Column("fingerprint", Text, primary_key=True),  # one for each key that data has been encrypted with
+    Column("replaced_by", Text),  # the newest key, once a rotation has begun
+    Column("retired_at", Double),  # when that rotation ended
 )

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
-from surefoot.store.tables.columns import metadata
+from surefoot.store.tables.columns import encrypted, metadata
 
 files = Table(
     "files",
@@ -24,5 +24,5 @@ file_chunks = Table(
     Column("file", Text, primary_key=True),  # its `key`
     Column("number", Integer, primary_key=True),
     Column("is_encrypted", Boolean, nullable=False),
-    Column("data", LargeBinary, nullable=False),
+    Column("data", LargeBinary, nullable=False, info=encrypted(only_if="is_encrypted")),
 )

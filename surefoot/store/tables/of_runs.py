@@ -9,6 +9,7 @@ from surefoot.store.tables.columns import (
     Json,
     KeptJson,
     RunData,
+    encrypted,
     metadata,
     place_columns,
 )
@@ -119,7 +120,7 @@ pages = Table(
     *place_columns(),
     Column("page", Integer, primary_key=True),
     Column("address", Text, nullable=False),  # a digest of the cursor that asked for it
-    Column("next", KeptJson),  # the next page's cursor
+    Column("next", KeptJson, info=encrypted(b'"sealed:', b'"')),  # the next page's cursor. Schema 0004 wrote this form
     Column("reason", Text),  # why the list is partial
     Column("bytes_so_far", Integer, nullable=False),
     Column("items", RunData, nullable=False),  # no bytes at all, for a reply that only ended the list

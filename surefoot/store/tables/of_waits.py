@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
-from surefoot.store.tables.columns import RunData, metadata, place_columns
+from surefoot.store.tables.columns import RunData, encrypted, metadata, place_columns
 
 waits = Table(
     "waits",
@@ -21,7 +21,7 @@ waits = Table(
     Column("workflow_id", Text),
     Column("needs_signal", Boolean, nullable=False),
     Column("token_digest", Text),
-    Column("token", LargeBinary),  # encrypted
+    Column("token", LargeBinary, info=encrypted()),
     Column("message", RunData),
     Column("answer", RunData),
     Index("waits_by_place", "run_id", "step", "loop", "position"),

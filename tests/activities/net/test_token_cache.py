@@ -25,23 +25,23 @@ class Endpoint:
         return FetchResult(Access(f"access-{self.name}", time.time(), None), f"refresh-{self.name}")
 
 
-async def test_a_stopping_worker_stores_the_token_that_is_on_its_way(database, settings):
-    cache, endpoint = TokenCache(database, settings), Endpoint("new")
+async def test_a_stopping_worker_stores_the_token_that_is_on_its_way(database):
+    cache, endpoint = TokenCache(database), Endpoint("new")
     caller = asyncio.create_task(cache.obtain(GRANT, endpoint, None))
     await until(lambda: endpoint.spent)
     caller.cancel()
     asyncio.get_running_loop().call_soon(endpoint.may_answer.set)
     await cache.close()
-    assert (await database.read(tokens.get, settings, GRANT.key)).refresh == "refresh-new"
+    assert (await database.read(tokens.get, GRANT.key)).refresh == "refresh-new"
 
 
-async def test_a_frozen_worker_loses_its_lease_and_does_not_undo_a_later_rotation(database, settings, monkeypatch):
+async def test_a_frozen_worker_loses_its_lease_and_does_not_undo_a_later_rotation(database, monkeypatch):
     monkeypatch.setattr(token_cache, "_LEASE_SECONDS", 0.3)
     frozen, later = Endpoint("frozen"), Endpoint("later")
-    waking = asyncio.create_task(TokenCache(database, settings).obtain(GRANT, frozen, None))
+    waking = asyncio.create_task(TokenCache(database).obtain(GRANT, frozen, None))
     await until(lambda: frozen.spent)
     later.may_answer.set()
-    await TokenCache(database, settings).obtain(GRANT, later, None)
+    await TokenCache(database).obtain(GRANT, later, None)
     frozen.may_answer.set()
     await waking
-    assert (await database.read(tokens.get, settings, GRANT.key)).refresh == "refresh-later"
+    assert (await database.read(tokens.get, GRANT.key)).refresh == "refresh-later"

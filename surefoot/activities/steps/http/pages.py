@@ -59,8 +59,7 @@ class PageOperation(HttpOperation):
         """For a read that began under schema 0004, which hid the secrets in a link in ways of its own."""
         if not isinstance(stored, str):
             return stored
-        settings = self._context.services.settings
-        link = secrets.decrypt(settings, stored.removeprefix(_SEALED)) if stored.startswith(_SEALED) else stored
+        link = secrets.decrypt(stored.removeprefix(_SEALED)) if stored.startswith(_SEALED) else stored
         if link is None:
             hint = "Give every worker the same SUREFOOT_ENCRYPTION_KEY."
             raise StepError(Code.CREDENTIAL_ERROR, "The next page's link was stored with another encryption key", hint)
