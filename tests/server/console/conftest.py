@@ -13,7 +13,10 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="session")
 async def browser():
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    """The headless shell comes first, as the whole browser spends 1.5 s of CPU time on each window's own toolbar."""
+    found = filter(
+        None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"))
+    )
     program = os.environ.get("CHROMIUM") or next(found, None)
     assert program, "The console's tests need Chromium on PATH, as from `apt install chromium`, or its path in CHROMIUM"
     async with async_playwright() as playwright:
