@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from importlib.metadata import version
 from typing import Any, TypeAlias
 
 from temporalio import activity
@@ -47,6 +48,8 @@ def passing_surefoot_through(runner: WorkflowRunner | None) -> WorkflowRunner:
 
 
 WORKFLOW_RUNNER = passing_surefoot_through(None)
+# Without one, the SDK reads and hashes every imported module, which takes longer than the rest of a short run.
+BUILD_ID = f"surefoot-{version('surefoot')}"
 
 
 class WorkerParts(SimplePlugin):
@@ -162,6 +165,7 @@ async def run_worker(
         Client(**temporal.config() | {"data_converter": with_fast_decoding(temporal.data_converter)}),
         task_queue=task_queue,
         plugins=[parts],
+        build_id=BUILD_ID,
         max_concurrent_activities=1_000,
         # Few pollers, since each open poll of a frozen worker takes an attempt, which then has to time out.
         activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),

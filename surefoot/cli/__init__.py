@@ -79,7 +79,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     output.as_json = "--json" in words  # for an error that comes before the options are read
     try:
         _require_utf8(words)
-        status = app(words or ["--help"], "surefoot", standalone_mode=False)
+        words = words or ["--help"]
+        status = app.narrowed_to(words[0])(words, "surefoot", standalone_mode=False)
     except SurefootError as error:
         status = _fail(str(error), 2 if isinstance(error, BadInputError) else 1)
     except typer.TyperException as error:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias, TypeVar
 
 import typer
 
@@ -38,6 +39,15 @@ class Commands(typer.Typer):
     def command(self, name: str | None = None, **settings: Any) -> Callable[[Any], Any]:
         register = super().command(name, **settings)
         return lambda function: register(_as_command(function))
+
+    def narrowed_to(self, word: str) -> Self:
+        """With only the command or group of this name, if there is one, since Typer builds all before it runs any."""
+        narrowed = copy.copy(self)
+        narrowed.registered_groups = [one for one in self.registered_groups if one.name == word]
+        narrowed.registered_commands = [
+            one for one in self.registered_commands if (one.name or getattr(one.callback, "__name__", None)) == word
+        ]
+        return narrowed if narrowed.registered_groups or narrowed.registered_commands else self
 
 
 def _as_command(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ from temporalio.worker import Replayer
 from surefoot.dispatch.histories import of_open_workflows
 from surefoot.protocol import WORKFLOW_PREFIX
 from surefoot.starter import history_files
-from surefoot.worker import WORKFLOW_RUNNER
+from surefoot.worker import BUILD_ID, WORKFLOW_RUNNER
 from surefoot.workflows import WORKFLOWS
 from surefoot.workflows.decoding import with_fast_decoding
 
@@ -76,6 +76,7 @@ class _Replay:
 
     async def run(self, histories: AsyncIterator[WorkflowHistory]) -> ReplayReport:
         replayer = Replayer(
+            build_id=BUILD_ID,
             workflows=WORKFLOWS,
             workflow_runner=WORKFLOW_RUNNER,
             data_converter=self._converter,
