@@ -91,6 +91,7 @@ nav:
           - reference/rest.md
           - reference/audit.md
           - reference/python.md
+          - reference/once.md
       - Operating:
           - reference/settings.md
           - reference/deployment.md

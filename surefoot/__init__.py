@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from surefoot.client.worker_plugin import WorkerPlugin
     from surefoot.drill.session import Drill
     from surefoot.flow.model import Flow
+    from surefoot.once_decorator import NotAppliedError, once
     from surefoot.plugins import step
     from surefoot.settings import Settings
 
@@ -33,6 +34,7 @@ __all__ = [
     "FlowError",
     "FlowSummary",
     "NoWorkerError",
+    "NotAppliedError",
     "NotFoundError",
     "QueuedError",
     "RefusedError",
@@ -47,6 +49,7 @@ __all__ = [
     "TransientError",
     "UnavailableError",
     "WorkerPlugin",
+    "once",
     "step",
 ]
 
@@ -57,6 +60,7 @@ _HOMES = {
     "ErrorStats": "client.error_queue.models",
     "Flow": "flow.model",
     "FlowSummary": "client.flows",
+    "NotAppliedError": "once_decorator",
     "QueuedError": "client.error_queue.models",
     "ResolveCounts": "client.error_queue.models",
     "RetryCounts": "client.error_queue.models",
@@ -64,6 +68,7 @@ _HOMES = {
     "RunSummary": "client.reports",
     "RunWarning": "client.reports",
     "Settings": "settings",
+    "once": "once_decorator",
     "StepReport": "client.reports",
     "WorkerPlugin": "client.worker_plugin",
     "step": "plugins",

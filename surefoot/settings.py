@@ -48,6 +48,7 @@ class Settings(BaseSettings):
     shutdown_grace: Duration = 60.0
     retention: Annotated[PositiveDuration, AfterValidator(_at_most_180_days)] = 30 * _DAY
     audit_retention: PositiveDuration = 365 * _DAY
+    once_retention: PositiveDuration = 365 * _DAY
     expire_open_errors: bool = False
     sweep_every: Annotated[Duration, Field(ge=1)] = 60.0
     log_level: LogLevel = "info"
@@ -91,6 +92,9 @@ class Settings(BaseSettings):
 
     def run_url(self, run_id: str) -> str:
         return f"{self.public_url.rstrip('/')}/runs/{run_id}"
+
+    def error_url(self, error_id: str) -> str:
+        return f"{self.public_url.rstrip('/')}/errors?error={error_id}"
 
     def approval_url(self, wait_id: str) -> str:
         return f"{self.public_url.rstrip('/')}/approvals/{wait_id}"

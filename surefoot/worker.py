@@ -13,7 +13,6 @@ from temporalio.client import Client
 from temporalio.plugin import SimplePlugin
 from temporalio.worker import (
     ActivityInboundInterceptor,
-    ExecuteActivityInput,
     Interceptor,
     PollerBehaviorSimpleMaximum,
     Worker,
@@ -23,9 +22,9 @@ from temporalio.worker import (
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from surefoot.activities import build_activities
+from surefoot.activities.once.interceptor import OnceInterceptor
 from surefoot.activities.runtime.dry_run import DryRunInterceptor
 from surefoot.activities.runtime.failures import FailureInterceptor
-from surefoot.activities.runtime.host import Host, host_in_use
 from surefoot.activities.runtime.services import MakeServices, Services
 from surefoot.dispatch.events import waking_listeners
 from surefoot.exceptions import BadInputError, UnavailableError
@@ -108,29 +107,20 @@ def _name_of(function: Activity) -> str | None:
 
 
 class _OwnActivities(Interceptor):
-    """Keeps Surefoot's interceptors to its own activities."""
+    """Keeps Surefoot's interceptors to its own activities. Of a team's, only those with `once` are touched."""
 
     def __init__(self, names: set[str | None], parts: WorkerParts) -> None:
         self._names, self._parts = names, parts
         self._interceptors = [FailureInterceptor(), DryRunInterceptor(parts.services)]
+        self._once = OnceInterceptor(parts.services.real_database, parts.temporal)
 
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
         if activity.info().activity_type not in self._names:
-            return _WithHost(next, self._parts.services)
+            return self._once.intercept_activity(next)
         self._parts.watch_for_shutdown()
         for interceptor in reversed(self._interceptors):
             next = interceptor.intercept_activity(next)
         return next
-
-
-class _WithHost(ActivityInboundInterceptor):
-    def __init__(self, next: ActivityInboundInterceptor, services: Services) -> None:
-        super().__init__(next)
-        self._services = services
-
-    async def execute_activity(self, input: ExecuteActivityInput) -> Any:
-        host_in_use.set(Host(self._services, asyncio.get_running_loop()))  # each activity has a task of its own
-        return await super().execute_activity(input)
 
 
 class RunningWorker:

@@ -122,6 +122,7 @@ async def resolve(
     delivered: Annotated[bool, typer.Option("--delivered", help="Writes of unknown outcome arrived.")] = False,
     not_delivered: Annotated[bool, typer.Option("--not-delivered", help="They did not.")] = False,
     remote_id: Annotated[str | None, typer.Option(metavar="ID", help="The id that a delivered create got.")] = None,
+    result: Annotated[str | None, typer.Option(metavar="JSON", help="What a delivered `once` activity gave.")] = None,
     hold: Annotated[bool, typer.Option("--hold", help="Runs do not send the record until it changes.")] = False,
     version: Version = None,
     flow: NameFilter = None,
@@ -134,11 +135,12 @@ async def resolve(
     """Close errors without sending."""
     if delivered and not_delivered:
         raise BadInputError("Choose either --delivered or --not-delivered")
+    given = {} if result is None else {"result": parse_json(result, "--result")}
     async with open_client() as client:
         selected = await _select_ids(client, ids, every, _filters(context))
         arrived = delivered if delivered or not_delivered else None
         counts = await client.errors.resolve(
-            selected, delivered=arrived, remote_id=remote_id, hold=hold, versions=_versions(ids, version)
+            selected, delivered=arrived, remote_id=remote_id, hold=hold, versions=_versions(ids, version), **given
         )
     _print_counts(counts, f"{counts.resolved:,} resolved, {counts.refused:,} refused.")
     return int(counts.refused > 0)

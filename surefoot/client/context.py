@@ -17,7 +17,7 @@ from surefoot.flow.values import Json
 from surefoot.plugins import PluginSource, load_catalog
 from surefoot.settings import Settings
 from surefoot.starter import admission
-from surefoot.store import connections, deployments
+from surefoot.store import connections, deployments, once_calls
 from surefoot.store.database import Database
 
 if TYPE_CHECKING:
@@ -93,6 +93,10 @@ class Context:
     async def end_overdue_runs(self) -> None:
         if await self.database.read(admission.overdue_runs):
             await self.database.write(admission.end_overdue_runs)
+
+    async def give_up_abandoned_calls(self) -> None:
+        if await self.database.read(once_calls.abandoned):
+            await self.database.write(once_calls.give_up_abandoned)
 
 
 def link_children(

@@ -16,6 +16,7 @@ from surefoot.client.context import Service
 from surefoot.client.reports import describe_wait, to_datetime
 from surefoot.exceptions import RefusedError
 from surefoot.flow.errors import Outcome, format_count
+from surefoot.flow.once_rule import WORKFLOW_PREFIX
 from surefoot.flow.undoing import UndoStatus
 from surefoot.starter import settling
 from surefoot.store import audit, errors, flows, held_deliveries, notices, runs, undos, unsettled, waits, warnings
@@ -62,6 +63,7 @@ class InboxContents(Struct, frozen=True, kw_only=True, rename="camel"):
 class Inbox(Service):
     async def get(self) -> InboxContents:
         await self._context.end_overdue_runs()
+        await self._context.give_up_abandoned_calls()
         pressures = await Connections(self._context).pressures()
         down = [_down(one.name or one.origin, one.origin) for one in pressures if one.is_down]
         return await self._database.show(_contents, down)
@@ -157,7 +159,8 @@ def _undos(connection: Connection) -> Iterator[InboxItem]:
 def _errors(connection: Connection) -> Iterator[InboxItem]:
     for flow, outcome, count in sorted(errors.count_by(connection, errors.Filter(), "flow", "outcome")):
         if outcome == Outcome.UNKNOWN:
-            title = f"{format_count(count, 'record')} of {flow} may or may not have arrived"
+            noun = "activity call" if flow.startswith(WORKFLOW_PREFIX) else "record"
+            title = f"{format_count(count, noun)} of {flow} may or may not have arrived"
             detail = "Nothing is sent again until the outcome is known."
             yield InboxItem(kind="unknown_records", title=title, detail=detail, flow=flow)
         else:

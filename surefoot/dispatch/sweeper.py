@@ -24,6 +24,7 @@ from surefoot.store import (
     held_deliveries,
     import_progress,
     jobs,
+    once_calls,
     records,
     retention,
     runs,
@@ -45,6 +46,7 @@ _SECONDS_TO_LAUNCH = 15  # until then, the process that recorded a run is expect
 async def sweep(temporal: Client, database: Database, task_queue: str, settings: Settings) -> None:
     await _for_each(await database.read(runs.running), lambda run: _check_run(temporal, database, run))
     await _for_each(await database.read(waits.unsignalled), lambda wait: answers.signal(temporal, database, wait))
+    await database.write(once_calls.give_up_abandoned)
     await turns.free_abandoned(temporal, database, settings)
     await turns.call_next(temporal, database)
     scheduled = await schedules.flows_to_reconcile(temporal, database, task_queue)
@@ -73,6 +75,9 @@ async def sweep(temporal: Client, database: Database, task_queue: str, settings:
     await sweep_imports(database, ended_before)
     stop_at, noted_before = time.monotonic() + _SECONDS_PER_CALL, time.time() - settings.audit_retention
     while time.monotonic() < stop_at and await database.write(audit.delete_some, noted_before):
+        pass
+    stop_at, changed_before = time.monotonic() + _SECONDS_PER_CALL, time.time() - settings.once_retention
+    while time.monotonic() < stop_at and await database.write(once_calls.delete_some, changed_before):
         pass
 
 

@@ -43,6 +43,8 @@ class Code(StrEnum):
     INTERNAL_ERROR = "INTERNAL_ERROR"
     NOT_SENT = "NOT_SENT"
     NOT_TRIED = "NOT_TRIED"
+    RESULT_MISSING = "RESULT_MISSING"
+    ARGUMENTS_DIFFER = "ARGUMENTS_DIFFER"
 
 
 LEFT_UNDONE = (Code.NOT_SENT, Code.NOT_TRIED)  # by a dry run. The step has not failed
@@ -79,6 +81,8 @@ HINTS = {
     Code.INTERNAL_ERROR: "Check the database and the worker's log, then resume the run.",
     Code.NOT_SENT: "The report's `wouldSend` has the request.",
     Code.NOT_TRIED: "To try it with made-up replies, use `surefoot drill`.",
+    Code.RESULT_MISSING: "Look it up at the other end, and resolve this as delivered, with its result.",
+    Code.ARGUMENTS_DIFFER: "Give each write a `key` of its own, and the same arguments every time.",
 }
 
 

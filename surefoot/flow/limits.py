@@ -38,6 +38,7 @@ RUNS_PER_KEY = 10_000
 HELD_DELIVERIES = 10_000  # for each flow
 HELD_BYTES = 1_024 * MB  # for each flow
 HELD_PER_EXTRA_RUN = 100  # after `enable`, one more new delivery runs at once for each this many that are waiting
+ACTIVITY_RESULT_BYTES = 2 * MB  # that a person gives for a `once` activity, as Temporal takes no more
 REPLY_BYTES = 32 * MB
 DOWNLOAD_BYTES = 32 * MB
 TRANSFER_BYTES = 2_048 * MB  # of a file value, an upload, or an import from a file server

@@ -43,6 +43,7 @@ class Source(StrEnum):
     MAPPING = "mapping"
     CONNECTION = "connection"
     SEND = "send"
+    ACTIVITY = "activity"  # one of the user's own, with `@surefoot.once`
 
 
 class Classification(StrEnum):

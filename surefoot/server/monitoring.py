@@ -38,4 +38,7 @@ async def metrics(client: TheClient) -> Response:
         streaks.labels(flow.name).set(flow.failure_streak)
         errors.labels(flow.name).set(flow.open_errors)
         held.labels(flow.name).set(flow.held_deliveries)
+    unknown = gauge("surefoot_once_unknown_outcomes", "`once` calls that need a person", ["workflow", "activity"])
+    for (name, activity), count in (await client.errors.count_unknown_calls()).items():
+        unknown.labels(name, activity).set(count)
     return Response(generate_latest() + generate_latest(registry), media_type=CONTENT_TYPE_LATEST)

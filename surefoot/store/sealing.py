@@ -44,6 +44,7 @@ class Sealer:
         self.keyring, self._is_showing = keyring, is_showing
         self.secrets: set[str] = set()  # those given to `watch_for`, and those found in opened values
         self.cipher: Cipher | None = None  # the key that it has encrypted with
+        self.seals_everything = False
 
     def encrypt(self, data: bytes) -> bytes:
         self.cipher = self.cipher or self.keyring.cipher
@@ -55,7 +56,7 @@ class Sealer:
         return [*find_secrets(data, known), *find_secrets(data, own)]
 
     def seal(self, data: bytes, content: Content) -> bytes:
-        if not ((secrets := self.find(data, content)) or data.startswith(MARK)):
+        if not ((secrets := self.find(data, content)) or data.startswith(MARK) or self.seals_everything):
             return data
         return MARK + self.encrypt(b"%b\n%b" % (values.dump(secrets), data))
 
@@ -94,6 +95,16 @@ def sealing_with(keyring: Keyring, *, is_showing: bool) -> Iterator[Sealer]:
         raise
     finally:
         current.reset(token)
+
+
+@contextlib.contextmanager
+def everything() -> Iterator[None]:
+    """Seals all that the current transaction stores meanwhile, whether or not a secret is found in it."""
+    (sealer := current.get()).seals_everything = True
+    try:
+        yield
+    finally:
+        sealer.seals_everything = False
 
 
 def conceal(value: Json, own: Mask, keyring: Keyring) -> Json:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from surefoot.client.error_queue import record_keys, remote_ids
+from surefoot.client.error_queue import once_calls, record_keys, remote_ids
 from surefoot.client.error_queue.delivered import UNSENT_EDITS, keep_edits, mark_delivered
 from surefoot.client.error_queue.models import Verdict, retry_data
 from surefoot.client.error_queue.versions import Seen
@@ -14,7 +14,7 @@ from surefoot.exceptions import BadInputError, NotFoundError, RefusedError
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Outcome
 from surefoot.flow.masking import MASK
-from surefoot.flow.queueing import Reason
+from surefoot.flow.queueing import Reason, Source
 from surefoot.flow.record_edits import Edit, add_edits, apply_edits, digest_at, value_at
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
@@ -31,6 +31,7 @@ class Resolution(NamedTuple):
     by: str | None
     remote_id: str | int | None = None
     hold: bool = False
+    result: bytes | None = None
 
 
 def require_versions_of(ids: Iterable[str], versions: Mapping[str, str] | None) -> None:
@@ -87,6 +88,8 @@ def edit(
         raise kind(f"The error {error_id} cannot be edited: {cause[0].lower()}{cause[1:]}")
     if errors.is_expired(error, settings):
         raise RefusedError(f"The error {error_id} cannot be edited: its data is past retention")
+    if error.source == Source.ACTIVITY:
+        raise RefusedError(f"The error {error_id} cannot be edited: an activity gets its arguments from its workflow")
     if manifests.removed_identity(error.subject):
         raise RefusedError(f"The error {error_id} cannot be edited: it is a delete, which sends no record")
     claim = claims.get_many(connection, error.flow, error.step, [error.identity]).get(error.identity)
@@ -131,6 +134,7 @@ def open_retries(
 ) -> tuple[list[Run], dict[str, Verdict]]:
     (candidates, refused), opened = _open_errors(connection, ids, seen), []
     refused |= {one.id: Reason("Its data is past retention") for one in candidates if errors.is_expired(one, settings)}
+    refused |= {one.id: once_calls.NOT_RETRIED for one in candidates if one.source == Source.ACTIVITY}
     # Two errors of one record would each wait for the other, or send it twice.
     newest = {(one.flow, one.step, one.subject): one.id for one in sorted(candidates) if one.id not in refused}
     older = (one for one in candidates if newest.get((one.flow, one.step, one.subject), one.id) != one.id)
@@ -159,6 +163,7 @@ def resolve(
             verdicts[error.id] = Verdict("refused", reason if isinstance(reason, Reason) else Reason(reason))
     resolved = [error for error in usable if verdicts[error.id].outcome == "resolved"]
     detail = {"delivered": resolution.delivered, "hold": resolution.hold or None}
+    detail["with_result"] = resolution.result is not None or None
     _audit(connection, "error.resolve", resolved, resolution.by, **detail)
     return verdicts
 
@@ -180,11 +185,29 @@ def _audit(connection: Connection, action: str, rows: Sequence[ErrorRow], by: st
 
 
 def _resolve_one(connection: Connection, error: ErrorRow, resolution: Resolution, settings: Settings) -> str:
-    delivered, by, remote_id, hold = resolution
-    is_unknown = error.outcome == Outcome.UNKNOWN
-    if is_unknown and delivered is None:
+    delivered, by, remote_id, hold, result = resolution
+    if error.outcome == Outcome.UNKNOWN and delivered is None:
         advice = "Check whether it arrived, and add --delivered or --not-delivered"
         raise RefusedError(Reason("Its outcome is unknown", advice))
+    if error.source != Source.ACTIVITY:
+        remark = _settle_record(connection, error, resolution, settings)
+    elif hold or remote_id is not None:
+        raise RefusedError("It is a call of an activity, which has neither a hold nor a remote id")
+    else:
+        once_calls.settle(connection, error, delivered=bool(delivered), result=result)
+        remark = ""
+    action = {None: "resolved", True: "resolved as delivered", False: "resolved as not delivered"}[delivered]
+    action += " and held" if hold else ""
+    errors.update(connection, [error.id], history=errors.history_with(error, action, by))
+    errors.resolve(connection, [error.id], State.USER)
+    return remark
+
+
+def _settle_record(connection: Connection, error: ErrorRow, resolution: Resolution, settings: Settings) -> str:
+    delivered, _, remote_id, hold, result = resolution
+    is_unknown = error.outcome == Outcome.UNKNOWN
+    if result is not None:
+        raise RefusedError("Only a call of a `once` activity takes a result")
     held = claims.get_many(connection, error.flow, error.step, [error.identity]).values()
     claim = next((one for one in held if one.error_id == error.id), None)
     remark = UNSENT_EDITS if error.edited else ""
@@ -209,8 +232,4 @@ def _resolve_one(connection: Connection, error: ErrorRow, resolution: Resolution
     if is_unknown:
         claims.delete(connection, error.flow, error.step, [claim.identity] if claim else [])
         ledger.decide(connection, ledger.of_error(connection, error.id), arrived=bool(delivered))
-    action = {None: "resolved", True: "resolved as delivered", False: "resolved as not delivered"}[delivered]
-    action += " and held" if hold else ""
-    errors.update(connection, [error.id], history=errors.history_with(error, action, by))
-    errors.resolve(connection, [error.id], State.USER)
     return remark

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Unpack
 
-from msgspec import structs
+from msgspec import UNSET, UnsetType, structs
 from sqlalchemy import Connection
 
 from surefoot.client.context import Service
-from surefoot.client.error_queue import decisions, retried
+from surefoot.client.error_queue import decisions, once_calls, retried
 from surefoot.client.error_queue.bulk import FOLLOW_UPS_AT_ONCE, BulkErrors
 from surefoot.client.error_queue.decisions import Resolution
 from surefoot.client.error_queue.models import (
@@ -29,6 +29,8 @@ from surefoot.client.error_queue.models import (
 from surefoot.client.error_queue.versions import Seen
 from surefoot.exceptions import BadInputError, NotFoundError, SurefootError
 from surefoot.flow import limits, values
+from surefoot.flow.once_rule import WORKFLOW_PREFIX
+from surefoot.flow.queueing import Source
 from surefoot.flow.record_edits import Edit, differences, path_in
 from surefoot.flow.sync_rule import is_remote_id
 from surefoot.flow.values import Json
@@ -54,6 +56,7 @@ class Errors(Service):
     ) -> builtins.list[QueuedError]:
         """Lists errors, newest first. For the next page, pass the last error's id as `before`."""
         await self._context.end_overdue_runs()
+        await self._context.give_up_abandoned_calls()
         wanted = filter_of(filters, status)
         return await self._present(lambda connection: errors.newest(connection, wanted, limit, before))
 
@@ -91,6 +94,12 @@ class Errors(Service):
             stats = found.setdefault((flow, step), ErrorStats(flow=flow, step=step))
             setattr(stats, "open" if state == State.OPEN else f"{state}_resolved", number)
         return [found[key] for key in sorted(found)]
+
+    async def count_unknown_calls(self) -> dict[tuple[str, str], int]:
+        """Counts the open errors of `once` activities, by the type of their workflow and their own."""
+        await self._context.give_up_abandoned_calls()
+        rows = await self._database.read(errors.count_by, Filter(source=Source.ACTIVITY), "flow", "step")
+        return {(flow.removeprefix(WORKFLOW_PREFIX), step): number for flow, step, number in rows}
 
     async def groups(self, limit: int | None = None, **filters: Unpack[Filters]) -> builtins.list[ErrorGroup]:
         """Groups the open errors by their reason, largest group first."""
@@ -192,13 +201,15 @@ class Errors(Service):
         delivered: bool | None = None,
         remote_id: str | int | None = None,
         hold: bool = False,
+        result: Json | UnsetType = UNSET,
         by: str | None = None,
         versions: Mapping[str, str] | None = None,
     ) -> ResolveCounts:
         """Closes errors without sending. For an unknown outcome, `delivered` says whether it arrived.
 
         A create that was delivered needs the `remote_id` that it got, if its step keeps those. With `hold`, runs
-        do not send the record until it changes. `versions` is as for `retry`.
+        do not send the record until it changes. `versions` is as for `retry`. `result` is what a `once` activity
+        that was delivered would have returned.
         """
         wanted, verdicts = builtins.list(dict.fromkeys(ids)), dict[str, Verdict]()
         decisions.require_versions_of(wanted, versions)
@@ -208,7 +219,12 @@ class Errors(Service):
             raise BadInputError("--remote-id goes with --delivered, and with exactly one error")
         if remote_id is not None and not is_remote_id(remote_id):
             raise BadInputError(f"A remote id is a number, or text of 1 to {limits.KEY_CHARACTERS} characters")
-        resolution, seen = Resolution(delivered, by, remote_id, hold), Seen(versions or {})
+        if result is not UNSET and not (delivered and len(wanted) == 1):
+            raise BadInputError("--result goes with --delivered, and with exactly one error")
+        given = None if result is UNSET else once_calls.pack_given(result)
+        resolution, seen = Resolution(delivered, by, remote_id, hold, given), Seen(versions or {})
+        if delivered is False:
+            await once_calls.wait_for_lost(self._database, wanted)
         with audit.as_one():
             for start in range(0, len(wanted), _RESOLVED_AT_ONCE):
                 some = wanted[start : start + _RESOLVED_AT_ONCE]

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias, cast
 from anyio import from_thread
 from fastapi import Depends, Request, Response
 from fastapi.responses import StreamingResponse
+from msgspec import UNSET
 from pydantic import Field, StrictInt, StrictStr
 
 from surefoot.client.client import Client
@@ -73,6 +74,7 @@ class Resolutions(Selection):
     delivered: bool | None = None
     remote_id: StrictStr | StrictInt | None = None
     hold: bool = False
+    result: Any = Field(None, description="What a `once` activity that was delivered would have returned.")
 
 
 class BulkAction(Selection):
@@ -172,6 +174,7 @@ async def resolve_errors(client: TheClient, caller: Caller, body: Resolutions) -
         delivered=body.delivered,
         remote_id=body.remote_id,
         hold=body.hold,
+        result=body.result if "result" in body.model_fields_set else UNSET,
         by=caller.name,
         versions=body.versions,
     )

@@ -109,5 +109,6 @@ def _open(
         known["connection"],
         known["warnings"],
     )
-    data = values.dump(event.to_trigger(settings.run_url(event.run_id)))
+    url = settings.error_url(event.error["id"]) if "id" in event.error else settings.run_url(event.run_id)
+    data = values.dump(event.to_trigger(url))
     return triggered_runs.admit(connection, deployment, runs.new_id(), TriggerKind.EVENT, data)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -22,6 +23,13 @@ _WARNED_HINT = "`surefoot runs show` lists the run's warnings."
 _DOWN_HINT = "Its requests wait, and it is tried again by itself. `surefoot connections list` shows the wait."
 _FIRST_TRIGGER = select(runs_table.c.trigger).filter_by(lineage=bindparam("first"), key=bindparam("first"))
 _COMPLETE = pending_events.update().where(pending_events.c.raised_by == bindparam("run"), ~pending_events.c.is_complete)
+
+
+class _Cause(NamedTuple):
+    """Stands in for the run that raises an event."""
+
+    id: str
+    key: str
 
 
 def run_ended(connection: Connection, run: Run, status: RunStatus, error: Failure | None) -> None:
@@ -56,6 +64,14 @@ def errors_queued(connection: Connection, place: Place, origin: str, count: int,
         event = Event(EventKind.ERRORS_QUEUED, run.flow, origin, first | {"step": place.step}, count, place.step)
         is_complete = not (place.loop and run.is_running)
         _add(connection, _hearing(named, _flows_of(connection, run)), run, event, is_complete=is_complete)
+
+
+def call_queued(connection: Connection, flow: str, activity: str, run_id: str, error_id: str, failure: Failure) -> None:
+    """For a `once` activity, whose `run_id` is Temporal's."""
+    named = listeners.by_event(connection).get(EventKind.ERRORS_QUEUED, {})
+    error = failure.caused_by(activity).to_json() | {"id": error_id}
+    event = Event(EventKind.ERRORS_QUEUED, flow, run_id, error, step=activity)
+    _add(connection, _hearing(named, [flow]), _Cause(error_id, error_id), event)
 
 
 def connection_down(connection: Connection, run_id: str, name: str, origin: str, failures: int) -> bool:
@@ -95,7 +111,13 @@ def _as_error(warning: warnings.Summary) -> ErrorJson:
 
 
 def _add(
-    connection: Connection, told: Iterable[str], run: Run, event: Event, *, is_complete: bool = True, apart: float = 0
+    connection: Connection,
+    told: Iterable[str],
+    run: Run | _Cause,
+    event: Event,
+    *,
+    is_complete: bool = True,
+    apart: float = 0,
 ) -> None:
     """Adds to the count of a pending event with the same run and step, unless `apart` differs."""
     for listener in sorted(told):

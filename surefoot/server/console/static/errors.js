@@ -23,8 +23,10 @@ function showSelection() {
   $("#pick-page").indeterminate = number > 0 && !$("#pick-page").checked;
 }
 
-async function act(id, version, verb, decision) {
-  const counts = await call("POST", `/api/errors/${verb}`, { ids: [id], versions: { [id]: version }, ...decision });
+/** `result` is JSON text. It is sent as it was typed, since parsing it would round long numbers. */
+async function act(id, version, verb, decision, result) {
+  const body = JSON.stringify({ ids: [id], versions: { [id]: version }, ...decision });
+  const counts = await call("POST", `/api/errors/${verb}`, result ? `${body.slice(0, -1)}, "result": ${result}}` : body);
   $("#close-error")?.close();
   await refreshIfPossible();
   if (counts.remarks[id]) toast(counts.remarks[id], "bad");
@@ -52,6 +54,17 @@ Object.assign(actions, {
     const [id, decision] = [$(".panel").dataset.error, JSON.parse(dataset.with ?? "{}")];
     const remoteId = (decision.delivered && $("#remote-id")?.value.trim()) || undefined;
     await act(id, await saveEdits(), dataset.verb, { ...decision, remoteId });
+  },
+
+  async markApplied() {
+    const { error: id, version } = $(".panel").dataset;
+    const text = $("#call-result").value.trim();
+    try {
+      if (text) JSON.parse(text);
+    } catch {
+      throw new Error('The result is not JSON. If it is text, put it in "quotes"');
+    }
+    await act(id, version, "resolve", { delivered: true }, text);
   },
 
   async askToClose() {

@@ -34,7 +34,7 @@ function withoutField() {
 
 function draw() {
   for (const row of $$("tr[id^=error-]")) row.classList.toggle("unsaved", drafts.has(row.id.slice("error-".length)));
-  if (!shown().error) return;
+  if (!$("#unsaved")) return;
   const draft = drafts.get(shown().error);
   for (const control of controls()) {
     const text = draft?.texts[keyOf(control)] ?? control.defaultValue;

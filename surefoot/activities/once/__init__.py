@@ -1,0 +1,1 @@
+"""Takes the users' own activities that have `@surefoot.once` through the write protocol."""
