@@ -24,8 +24,8 @@ services:
     <<: *surefoot
     command: [surefoot, serve, --no-worker, --host, 0.0.0.0, --port, "8080"]
     ports: ["127.0.0.1:8080:8080"]
-    healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/healthz', timeout=8)"]
+    healthcheck: # healthy once a worker polls too, so `docker compose up --wait` waits for all of it
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz', timeout=8)"]
       interval: 10s
       timeout: 10s
       start_period: 30s

@@ -95,6 +95,7 @@ nav:
       - Operating:
           - reference/settings.md
           - reference/deployment.md
+          - reference/monitoring.md
           - reference/replay.md
           - reference/upgrade-notes.md
   - Explanation:

@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     encryption_key: SecretStr | None = None
     new_encryption_key: SecretStr | None = None
+    metrics_token: SecretStr | None = None
     plugins: Annotated[list[Path], NoDecode, _split_on("[,:]")] = []
     files_dir: Path = Field(default_factory=Path.cwd)
     allow_hosts: Annotated[list[str], NoDecode, _split_on(r"[,\s]")] = []

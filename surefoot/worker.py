@@ -27,6 +27,7 @@ from surefoot.activities.runtime.dry_run import DryRunInterceptor
 from surefoot.activities.runtime.failures import FailureInterceptor
 from surefoot.activities.runtime.services import MakeServices, Services
 from surefoot.dispatch.events import waking_listeners
+from surefoot.dispatch.pollers import noting_worker
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.flow.steps import Catalog
 from surefoot.protocol import HEARTBEAT_SECONDS
@@ -60,6 +61,7 @@ class WorkerParts(SimplePlugin):
         activities = [*build_activities(services, temporal), *(more(services, temporal) if more else ())]
         self._names = set(map(_name_of, activities))
         self._watching: asyncio.Task[None] | None = None
+        self._stopping, self._is_shared = asyncio.Event(), False
         self.interceptor = _OwnActivities(self._names, self)
         super().__init__(
             "surefoot",
@@ -76,6 +78,7 @@ class WorkerParts(SimplePlugin):
                 f"Surefoot has activities of its own named {', '.join(taken[:5])}, one for each step type. Give yours "
                 "another with @activity.defn(name=…), or run the plugin on a worker with a task queue of its own"
             )
+        self._is_shared = bool(self.workflows) and config["task_queue"] == self.services.settings.task_queue
         return super().configure_worker(config)
 
     def watch_for_shutdown(self) -> None:
@@ -84,6 +87,7 @@ class WorkerParts(SimplePlugin):
 
     async def _abort_attempts_after_grace(self) -> None:
         await activity.wait_for_worker_shutdown()
+        self._stopping.set()
         await asyncio.sleep(self.grace)
         while True:
             self.services.abort_attempts()
@@ -92,8 +96,10 @@ class WorkerParts(SimplePlugin):
     @contextlib.asynccontextmanager
     async def _running(self) -> AsyncIterator[None]:
         services = self.services
+        shared = self.temporal, services.real_database, services.settings.task_queue
+        noting = noting_worker(*shared, self._stopping) if self._is_shared else contextlib.nullcontext()
         try:
-            async with waking_listeners(self.temporal, services.real_database, services.settings.task_queue):
+            async with waking_listeners(*shared), noting:
                 yield
         finally:
             if self._watching:

@@ -23,6 +23,7 @@ from surefoot.client.flows import Flows, StoredFlow
 from surefoot.client.histories import Histories
 from surefoot.client.inbox import Inbox
 from surefoot.client.jobs import Job, Jobs
+from surefoot.client.monitoring import Monitoring
 from surefoot.client.overview import Overview
 from surefoot.client.records import Records
 from surefoot.client.reports import RunReport, RunSummary
@@ -83,6 +84,7 @@ class Client:
         self.inbox = Inbox(context)
         self.jobs = Jobs(context)
         self.jobs.handlers[bulk.JOB_KIND] = self.errors.bulk.carry_out
+        self.monitoring = Monitoring(context)
         self.overview = Overview(context)
         self.secrets = Secrets(context)
         self.sync = Sync(context)

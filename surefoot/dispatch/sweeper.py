@@ -30,6 +30,7 @@ from surefoot.store import (
     runs,
     staging,
     waits,
+    workers,
 )
 from surefoot.store.database import Database
 from surefoot.store.events import alerts
@@ -60,6 +61,7 @@ async def sweep(temporal: Client, database: Database, task_queue: str, settings:
     for flow, step in await database.read(errors.steps_with_surplus):
         await database.write(errors.expire_surplus, settings, flow, step)
     await database.write(url_versions.delete_old)
+    await database.write(workers.delete_dead)
     await database.write(alerts.delete_old, time.time() - settings.retention)
     await database.write(watermarks.void_unused, time.time() - settings.retention)
     await database.write(dry_runs.drop_unused_copies)

@@ -33,7 +33,7 @@ def create_app(client: Client) -> FastAPI:
 
 
 async def _handle_error(request: Request, error: Exception) -> Response:
-    is_for_programs = request.url.path.split("/")[1] in ("api", "hooks", "callbacks", "healthz", "metrics")
+    is_for_programs = request.url.path.split("/")[1] in ("api", "hooks", "callbacks", "healthz", "readyz", "metrics")
     return await (error_response if is_for_programs or request.method != "GET" else console.error_page)(request, error)
 
 

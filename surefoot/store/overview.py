@@ -7,8 +7,9 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from surefoot.flow.plan import RunStatus
+from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.store.errors import Filter
+from surefoot.store.runs import NO_DEADLINE
 from surefoot.store.tables.of_records import errors
 from surefoot.store.tables.of_runs import IS_DRY, runs
 
@@ -44,3 +45,16 @@ def largest_groups(connection: Connection, wanted: Filter, names: Sequence[str],
 def count_open_errors_of_run(connection: Connection, run_id: str) -> dict[str, int]:
     query = select(errors.c.step, func.count()).where(errors.c.origin == run_id, errors.c.resolved_at.is_(None))
     return dict(connection.execute(query.group_by(errors.c.step)).all())
+
+
+def count_runs_since(connection: Connection, since: float) -> Sequence[tuple[str, str, int]]:
+    query = select(runs.c.flow, runs.c.status, func.count()).where(runs.c.started_at >= since)
+    query = query.where(runs.c.follow_up.is_(None), runs.c.trigger != TriggerKind.DRY_RUN)
+    return connection.execute(query.group_by(runs.c.flow, runs.c.status)).all()
+
+
+def first_queued(connection: Connection) -> Sequence[tuple[str, float]]:
+    """By flow, the start of the oldest run that waits for a worker. A run that is held does not."""
+    is_queued = (runs.c.status == RunStatus.RUNNING) & ~runs.c.has_begun & (runs.c.deadline < NO_DEADLINE)
+    query = select(runs.c.flow, func.min(runs.c.started_at)).where(is_queued).group_by(runs.c.flow)
+    return connection.execute(query).all()

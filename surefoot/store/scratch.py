@@ -40,7 +40,7 @@ SHARED = frozenset(
 _LEFT_EMPTY = frozenset(
     {"ledger", "parcels", "listings", "events", "url_versions", "held_deliveries", "staged_keys"}
     | {"imports", "import_keys", "folder_leases", "turns", "waits", "listeners", "pending_events", "last_alerts"}
-    | {"undos", "retired_work", "jobs", "job_items", "notices", "once_calls"}
+    | {"undos", "retired_work", "jobs", "job_items", "notices", "once_calls", "workers"}
 )
 _OPTION = "surefoot_scratch"
 _SCHEMA, _SUFFIX, _KEY_LENGTH = "surefoot_dry_", "-dry-", 32

@@ -21,6 +21,7 @@ from surefoot.store.tables import (
     of_staging,
     of_sync,
     of_waits,
+    of_workers,
 )
 from surefoot.store.tables.columns import metadata
 
@@ -39,4 +40,5 @@ __all__ = [
     "of_staging",
     "of_sync",
     "of_waits",
+    "of_workers",
 ]
