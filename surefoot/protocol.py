@@ -22,6 +22,8 @@ WAKE_SIGNAL = "news"
 ANSWER_SIGNAL = "answer"
 SWEEP_WORKFLOW = "surefoot.sweep"
 KEY_MEMO = "surefootKey"
+FLOW_ATTRIBUTE = "SurefootFlow"
+STEP_ATTRIBUTE = "SurefootStep"
 
 WRITE_GRACE_SECONDS = 5
 ON_FAILURE_SECONDS = 60
@@ -87,6 +89,7 @@ class RunRef:
     key: str  # tells apart runs that share an id: in another database, or one that was deleted
     trigger: str = TriggerKind.MANUAL.value
     called_by: "StepCall | None" = None  # the `flow` step that has started it
+    flow: str = ""  # only for Temporal's UI
 
     @property
     def scratch_key(self) -> str:
@@ -108,6 +111,11 @@ class StepCall:
     step: str
     scope: list[Iteration] = field(default_factory=list)  # outermost first
     page: int = 1
+
+    @property
+    def place(self) -> str:
+        """The step as people see it named, such as `each[3]/ship`."""
+        return "/".join([*(f"{iteration.loop}[{iteration.index}]" for iteration in self.scope), self.step])
 
     @property
     def address(self) -> str:

@@ -9,7 +9,9 @@ from temporalio.api.enums.v1 import PendingActivityState, PendingWorkflowTaskSta
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowFailureError
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 
+from surefoot.dispatch import search_attributes
 from surefoot.dispatch.rpc import RPC_TIMEOUT, MissingError, plain_rpc_errors
+from surefoot.flow import labels
 from surefoot.flow.errors import Failure
 from surefoot.protocol import FIRING_WORKFLOW, KEY_MEMO, RUN_WORKFLOW, TASK_TIMEOUT, RunRef
 from surefoot.store.runs import Run
@@ -23,13 +25,17 @@ async def start(temporal: Client, run: Run) -> bool:
         try:
             await temporal.start_workflow(
                 RUN_WORKFLOW,
-                RunRef(run.id, run.key, run.trigger),
+                RunRef(run.id, run.key, run.trigger, flow=run.flow),
                 id=run.id,
                 task_queue=run.task_queue,
                 # It has no execution timeout, which could not stand still during a wait. The sweeper is the fallback.
                 task_timeout=TASK_TIMEOUT,
                 memo={KEY_MEMO: run.key},
-                static_summary=run.flow,
+                static_summary=labels.summary(run.flow, run.follow_up or ""),
+                static_details=labels.details(
+                    flow=run.flow, run=run.id, trigger=run.trigger, resumes=run.resumed_from, part_of=run.parent
+                ),
+                search_attributes=await search_attributes.of_flow(temporal, run.flow),
                 request_eager_start=True,
                 rpc_timeout=RPC_TIMEOUT,
             )

@@ -5,8 +5,9 @@ import time
 from sqlalchemy import Connection
 from temporalio.client import Client
 
-from surefoot.dispatch import executions
+from surefoot.dispatch import executions, search_attributes
 from surefoot.dispatch.rpc import RPC_TIMEOUT, plain_rpc_errors
+from surefoot.flow import labels
 from surefoot.protocol import RETRY_SCHEDULER_WORKFLOW, WAKE_SIGNAL
 from surefoot.settings import Settings
 from surefoot.store import deployments, follow_ups, held_deliveries, triggered_runs
@@ -38,6 +39,9 @@ async def wake(temporal: Client, database: Database, flow: str, task_queue: str)
             id=f"surefoot/{task_queue}/couriers/{flow}",
             task_queue=task_queue,
             start_signal=WAKE_SIGNAL,
+            static_summary=labels.summary(flow, "retry scheduler"),
+            static_details="Starts the flow's automatic retries, backlog, held deliveries and alerts.",
+            search_attributes=await search_attributes.of_flow(temporal, flow),
             rpc_timeout=RPC_TIMEOUT,
         )
 

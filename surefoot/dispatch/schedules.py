@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections.abc import AsyncIterator
 from datetime import UTC, date, datetime, timedelta
+from typing import cast
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
@@ -24,9 +25,12 @@ from temporalio.client import (
     ScheduleState,
     ScheduleUpdate,
 )
+from temporalio.common import TypedSearchAttributes
 
+from surefoot.dispatch import search_attributes
 from surefoot.dispatch.rpc import RPC_TIMEOUT, MissingError, plain_rpc_errors
 from surefoot.exceptions import UnavailableError
+from surefoot.flow import labels
 from surefoot.flow.cron import Cron, Numbers
 from surefoot.flow.triggers import Trigger
 from surefoot.logs import get_logger
@@ -52,7 +56,8 @@ async def reconcile(temporal: Client, database: Database, task_queue: str, flow:
             with contextlib.suppress(MissingError), plain_rpc_errors():
                 await temporal.get_schedule_handle(schedule_id(task_queue, flow)).delete(rpc_timeout=RPC_TIMEOUT)
         else:
-            schedule = await asyncio.to_thread(_flow_schedule, task_queue, flow, *wanted)
+            attributes = await search_attributes.of_flow(temporal, flow)
+            schedule = await asyncio.to_thread(_flow_schedule, task_queue, flow, *wanted, attributes)
             await _put(temporal, schedule_id(task_queue, flow), schedule)
         applied = wanted
 
@@ -94,7 +99,9 @@ async def sweeper_scheduled(temporal: Client, task_queue: str, every: float) -> 
 async def schedule_sweeper(temporal: Client, task_queue: str, every: float) -> None:
     """Also sweeps at once, because a worker that starts often follows one that died."""
     name = f"surefoot/{task_queue}/sweeper"
-    action = ScheduleActionStartWorkflow(SWEEP_WORKFLOW, id=name, task_queue=task_queue)
+    action = ScheduleActionStartWorkflow(
+        SWEEP_WORKFLOW, id=name, task_queue=task_queue, static_summary="Surefoot's sweeper"
+    )
     await _put(temporal, name, Schedule(action, _every(every), _POLICY))
     with plain_rpc_errors():
         await temporal.get_schedule_handle(name).trigger(rpc_timeout=RPC_TIMEOUT)
@@ -107,12 +114,21 @@ def _wanted(connection: Connection, task_queue: str, flow: str) -> tuple[Trigger
     return deployment.schedule, flows.require(connection, flow).pause_reason
 
 
-def _flow_schedule(task_queue: str, flow: str, trigger: Trigger, pause_reason: str | None) -> Schedule:
+def _flow_schedule(
+    task_queue: str, flow: str, trigger: Trigger, pause_reason: str | None, attributes: TypedSearchAttributes
+) -> Schedule:
     # Temporal adds the time to this, which makes the run's id.
     slug = re.sub(r"[^A-Za-z0-9_.-]+", "-", flow)[:60].strip("-.") or "flow"
     name = f"{slug}-{hashlib.sha256(schedule_id(task_queue, flow).encode()).hexdigest()[:6]}"
     action = ScheduleActionStartWorkflow(
-        FIRING_WORKFLOW, flow, id=name, task_queue=task_queue, task_timeout=TASK_TIMEOUT, static_summary=flow
+        FIRING_WORKFLOW,
+        flow,
+        id=name,
+        task_queue=task_queue,
+        task_timeout=TASK_TIMEOUT,
+        static_summary=labels.summary(flow),
+        static_details=labels.details(flow=flow, trigger="schedule"),
+        typed_search_attributes=attributes,
     )
     state = ScheduleState(note=pause_reason, paused=pause_reason is not None)
     return Schedule(action, _spec(trigger), _POLICY, state)
@@ -167,4 +183,6 @@ async def _put(temporal: Client, name: str, schedule: Schedule) -> None:
 def _comparable(schedule: Schedule) -> object:
     spec = schedule.spec
     calendars = [[list(part or ()) for part in vars(calendar).values()] for calendar in spec.calendars]
-    return calendars, [one.every for one in spec.intervals], spec.time_zone_name or None, schedule.state.paused
+    action = cast(ScheduleActionStartWorkflow, schedule.action)
+    shown = bool(action.static_summary), bool(action.static_details), len(action.typed_search_attributes)
+    return calendars, [one.every for one in spec.intervals], spec.time_zone_name or None, schedule.state.paused, shown

@@ -10,6 +10,7 @@ from temporalio.client import Client
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 
+from surefoot.dispatch import search_attributes
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
 from surefoot.starter.devserver.local_server import LocalServer
@@ -41,7 +42,10 @@ class TemporalConnection:
 
     async def client(self) -> Client:
         async with self._connecting:
-            self._client = self._client or await self._connect()
+            if self._client is None:
+                self._client = await self._connect()
+                if self._local:
+                    await search_attributes.register(self._client)
         return self._client
 
     async def _connect(self) -> Client:

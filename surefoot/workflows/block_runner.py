@@ -18,6 +18,7 @@ from surefoot.protocol import (
     StepEnd,
     StepResult,
 )
+from surefoot.workflows import labels
 from surefoot.workflows.calls import ChildCall, LocalActivities, call_child, call_step_activity
 from surefoot.workflows.child_flows import call_flow
 from surefoot.workflows.clock import RunClock
@@ -156,7 +157,7 @@ class BlockRunner:
     async def _pause(self, call: StepCall, seconds: float) -> None:
         if seconds > 0:
             self.stop_signal.check()
-            timer = asyncio.create_task(workflow.sleep(seconds, summary=call.step))
+            timer = asyncio.create_task(workflow.sleep(seconds, summary=labels.of_message(call)))
             if not await self.stop_signal.finishes_first(timer):
                 timer.cancel()
                 raise EndedError(INTERRUPTION)

@@ -14,6 +14,7 @@ from surefoot.flow.errors import Code, Failure
 from surefoot.flow.plan import Effect, Node, StepStatus
 from surefoot.flow.retry_rule import RetryRule
 from surefoot.protocol import HEARTBEAT_TIMEOUT_SECONDS, TASK_TIMEOUT, StepCall, StepResult, StopReason
+from surefoot.workflows import labels
 from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Cause, EndedError, Ending, StopSignal, failed
 from surefoot.workflows.policy import DATABASE_POLICY, retry_policy
 
@@ -59,6 +60,7 @@ class LocalActivities:
                     str(name),
                     message,
                     result_type=result_type,
+                    summary=labels.of_message(message),
                     start_to_close_timeout=timedelta(seconds=limits.DURATION_SECONDS if is_long else 120),
                     retry_policy=DATABASE_POLICY,
                 )
@@ -82,7 +84,7 @@ async def call_step_activity(node: Node, call: StepCall, stop_signal: StopSignal
             node.type,
             call,
             result_type=StepResult,
-            summary=node.id,
+            summary=labels.of_message(call),
             retry_policy=retry_policy(RetryRule(node.effect, node.backoff)),
             # The step bounds its own work, and heartbeats show a lost worker.
             start_to_close_timeout=timedelta(seconds=limits.DURATION_SECONDS),
@@ -109,6 +111,7 @@ async def call_child(child: ChildCall, stop_signal: StopSignal) -> ChildResult:
         id=child.call.address,
         result_type=ChildResult,
         task_timeout=TASK_TIMEOUT,
+        **labels.of_step(child.call),
     )
     if not await stop_signal.finishes_first(handle):
         with contextlib.suppress(FailureError):  # it has just ended

@@ -17,6 +17,7 @@ from surefoot.protocol import (
     RunRef,
     StepCall,
 )
+from surefoot.workflows import labels
 from surefoot.workflows.calls import LocalActivities
 from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Cause, EndedError, Ending, StopSignal
 
@@ -28,7 +29,7 @@ async def call_flow(call: StepCall, local: LocalActivities, stop_signal: StopSig
     start = await local.call(Bookkeeping.BEGIN_CHILD, call, ChildStart)
     if start.run is None:
         return True
-    was_halted = await run_child(start.run, start.flow, stop_signal)
+    was_halted = await run_child(start.run, stop_signal)
     end = await local.call(Bookkeeping.END_CHILD, call, ChildEnd)
     if end.was_cancelled and (was_halted or end.error is None):
         raise EndedError(INTERRUPTION if was_halted else Ending(Cause.CANCELLATION))
@@ -37,7 +38,7 @@ async def call_flow(call: StepCall, local: LocalActivities, stop_signal: StopSig
     return end.is_flawless
 
 
-async def run_child(run: RunRef, summary: str, stop_signal: StopSignal) -> bool:
+async def run_child(run: RunRef, stop_signal: StopSignal) -> bool:
     """Returns whether it had to be stopped."""
     was_halted = False
     with contextlib.suppress(FailureError):  # the database has how the child ended
@@ -47,8 +48,8 @@ async def run_child(run: RunRef, summary: str, stop_signal: StopSignal) -> bool:
             id=run.id,
             task_timeout=TASK_TIMEOUT,
             memo={KEY_MEMO: run.key},
-            static_summary=summary,
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
+            **labels.of_run(run),
         )
         if was_halted := not await stop_signal.finishes_first(child, is_write=True):
             await _halt(run.id, is_patient=not stop_signal.is_urgent)

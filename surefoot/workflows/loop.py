@@ -9,6 +9,7 @@ from temporalio.exceptions import FailureError
 
 from surefoot.flow.plan import Iteration
 from surefoot.protocol import Bookkeeping, ItemCall, ItemTurn, IterationsEnd
+from surefoot.workflows import labels
 from surefoot.workflows.block_runner import BlockRunner
 from surefoot.workflows.calls import LOOP_WORKFLOW, ChildCall, ChildResult, LocalActivities
 from surefoot.workflows.clock import RunClock
@@ -45,6 +46,7 @@ class LoopWorkflow:
             _USUAL_STEPS_PER_HISTORY // len(inner), min(20 * concurrency, _MOST_STEPS_PER_HISTORY // len(inner))
         )
         until = min(loop.count, loop.next + per_history)
+        labels.show_progress(loop.call, items=f"{loop.next + 1:,} to {until:,} of {loop.count:,}")
         telling_parent = asyncio.create_task(self._tell_parent_of_failure())
         self._clock.listen()
         async with self._clock.telling_parent(loop.call):
@@ -104,7 +106,8 @@ class LoopWorkflow:
         wait = 0.05
         while (turn := await self._record(Bookkeeping.BEGIN_ITEM, ItemCall(self._loop.call, index))) == ItemTurn.LATER:
             with contextlib.suppress(TimeoutError):
-                await workflow.wait_condition(self._stop_signal.stopped.done, timeout=(wait := min(2 * wait, 30)))
+                wait, stopped = min(2 * wait, 30), self._stop_signal.stopped
+                await workflow.wait_condition(stopped.done, timeout=wait, timeout_summary="an item with the same key")
             if self._clock.is_still:  # the other iteration may wait for days, which is too long to poll
                 await workflow.wait_condition(lambda: not self._clock.is_still)
             if self._stop_signal.ending:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from temporalio import workflow
 
+from surefoot.workflows import labels
 from surefoot.workflows.calls import PAGES_WORKFLOW, ChildCall, ChildResult, call_step_activity
 from surefoot.workflows.endings import HALT_SIGNAL, Ending, StopSignal, ending_for
 
@@ -17,6 +18,7 @@ class PagesWorkflow:
 
     @workflow.run
     async def run(self, read: ChildCall) -> ChildResult:
+        labels.show_progress(read.call, from_page=f"{read.next:,}")
         try:
             for page in range(read.next, read.next + _PAGES_PER_HISTORY):
                 result = await call_step_activity(read.node, replace(read.call, page=page), self._stop_signal)

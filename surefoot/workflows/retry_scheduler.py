@@ -32,7 +32,7 @@ class RetrySchedulerWorkflow:
             if wait is None and not self._is_woken:
                 return
             with contextlib.suppress(TimeoutError):
-                await workflow.wait_condition(lambda: self._is_woken, timeout=wait)
+                await workflow.wait_condition(lambda: self._is_woken, timeout=wait, timeout_summary="until more is due")
         workflow.continue_as_new(flow)
 
     @workflow.signal(name=WAKE_SIGNAL)

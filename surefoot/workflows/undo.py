@@ -8,6 +8,7 @@ from temporalio import workflow
 from temporalio.exceptions import FailureError
 
 from surefoot.protocol import TASK_TIMEOUT, WRITE_GRACE_SECONDS, Bookkeeping, NextUndo, RunRef, UndoTurn
+from surefoot.workflows import labels
 from surefoot.workflows.block_runner import BlockRunner
 from surefoot.workflows.calls import LocalActivities
 from surefoot.workflows.child_flows import run_child
@@ -35,7 +36,7 @@ class UndoWorkflow:
             if undo.node:
                 await BlockRunner(first.run, undo.scope, {}, self._stop_signal, self._local).run_block([undo.node])
             elif undo.child:
-                await run_child(undo.child, "undo", self._stop_signal)
+                await run_child(undo.child, self._stop_signal)
             if self._is_halted or ((ending := self._stop_signal.ending) and ending.cause is not Cause.FAILURE):
                 return
         workflow.continue_as_new(replace(first, turn=turn + 1))
@@ -49,7 +50,7 @@ class UndoWorkflow:
 async def undo_all(run: RunRef, seconds: float, stop_signal: StopSignal) -> None:
     """Holds the undos to their limit. What became of each is in the database, which is where the run's end looks."""
     handle: workflow.ChildWorkflowHandle[Any, None] = await workflow.start_child_workflow(
-        UNDO_WORKFLOW, UndoTurn(run, 0), id=f"{run.id}/.undo", task_timeout=TASK_TIMEOUT
+        UNDO_WORKFLOW, UndoTurn(run, 0), id=f"{run.id}/.undo", task_timeout=TASK_TIMEOUT, **labels.of_undos(run)
     )
     with contextlib.suppress(TimeoutError):
         await workflow.wait_condition(

@@ -3,6 +3,7 @@
 from temporalio import workflow
 
 from surefoot.protocol import Bookkeeping, StepCall, WaitCheck, WaitState
+from surefoot.workflows import labels
 from surefoot.workflows.calls import LocalActivities
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import Cause, EndedError, Ending, StopSignal
@@ -24,6 +25,8 @@ async def wait_for_answer(call: StepCall, local: LocalActivities, clock: RunCloc
             return
         try:
             with clock.waiting(call):
-                await workflow.wait_condition(has_news, timeout=state.seconds_left, timeout_summary=call.step)
+                await workflow.wait_condition(
+                    has_news, timeout=state.seconds_left, timeout_summary=labels.of_message(call)
+                )
         except TimeoutError:
             is_due = True

@@ -27,7 +27,7 @@ def admit_firing(connection: Connection, services: Services, firing: Firing) -> 
             data = dump({"firedAt": firing.at})
             run = triggered_runs.admit(connection, deployment, firing.run_id, TriggerKind.SCHEDULE, data)
             runs.update(connection, run.id, has_begun=True)  # so that nobody starts a second workflow for it
-    return RunRef(run.id, run.key, run.trigger) if run else None
+    return RunRef(run.id, run.key, run.trigger, flow=run.flow) if run else None
 
 
 def dispatch_activities(services: Services, temporal: Client) -> list[Callable[..., Awaitable[Any]]]:

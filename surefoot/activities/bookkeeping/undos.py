@@ -81,7 +81,7 @@ def next_undo(connection: Connection, services: Services, asked: UndoTurn) -> Ne
             log.warning("a child run cannot be undone", run=run.id, child=child, cause=str(error))
             return NextUndo()
     called_by = StepCall(asked.run, place.step, place.scope.iterations)
-    return NextUndo(child=RunRef(maker.id, maker.key, maker.trigger, called_by=called_by))
+    return NextUndo(child=RunRef(maker.id, maker.key, maker.trigger, called_by=called_by, flow=maker.flow))
 
 
 def _open_for_child(connection: Connection, services: Services, run: Run, place: Place, child: Run, own_id: str) -> Run:

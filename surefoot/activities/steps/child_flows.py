@@ -48,7 +48,7 @@ def begin_child(connection: Connection, services: Services, call: StepCall) -> C
     child = child_runs.started_at(connection, context.place) or _begin(context)
     if child is None:
         return ChildStart()
-    return ChildStart(RunRef(child.id, child.key, child.trigger, call), child.flow)
+    return ChildStart(RunRef(child.id, child.key, child.trigger, call, child.flow), child.flow)
 
 
 def _begin(context: _Context) -> Run | None:

@@ -12,7 +12,7 @@ from surefoot.settings import Settings
 from surefoot.starter.devserver import supervisor
 from surefoot.starter.devserver.binary import find_temporal_binary
 
-_OWN_VARIABLES = ("SUREFOOT_", "TEMPORAL_")
+_OWN_VARIABLES = ("SUREFOOT_", "TEMPORAL_", "OTEL_")
 
 
 class LocalServer:

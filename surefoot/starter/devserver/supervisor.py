@@ -28,6 +28,7 @@ DYNAMIC_CONFIG = (
     "history.timerProcessorMaxPollRPS=1000",
     'history.timerProcessorMaxTimeShift="20ms"',
 )
+SEARCH_ATTRIBUTES = ("SurefootFlow", "SurefootStep")
 
 
 def try_lock(file: IO[Any], kind: int = fcntl.LOCK_EX) -> bool:
@@ -56,6 +57,7 @@ def server_command(binary: str, database: Path, port: int, ui_port: int | None =
         *("--db-filename", str(database), "--log-level", "error"),
         *("--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=FULL"),
         *(word for setting in DYNAMIC_CONFIG for word in ("--dynamic-config-value", setting)),
+        *(word for name in SEARCH_ATTRIBUTES for word in ("--search-attribute", f"{name}=Keyword")),
     ]
 
 
