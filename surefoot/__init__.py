@@ -1,5 +1,7 @@
 """API-integration flows on Temporal that never send a write twice and never lose a record."""
 
+import contextlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from surefoot.exceptions import (
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from surefoot.client.error_queue.models import ErrorStats, QueuedError, ResolveCounts, RetryCounts
     from surefoot.client.flows import FlowSummary
     from surefoot.client.reports import RunReport, RunSummary, RunWarning, StepReport
+    from surefoot.client.run_flow import run_flow
     from surefoot.client.worker_plugin import WorkerPlugin
     from surefoot.drill.session import Drill
     from surefoot.flow.model import Flow
@@ -50,6 +53,7 @@ __all__ = [
     "UnavailableError",
     "WorkerPlugin",
     "once",
+    "run_flow",
     "step",
 ]
 
@@ -64,13 +68,14 @@ _HOMES = {
     "QueuedError": "client.error_queue.models",
     "ResolveCounts": "client.error_queue.models",
     "RetryCounts": "client.error_queue.models",
-    "RunReport": "client.reports",
+    "RunReport": "client.run_flow",  # which teaches Temporal's converters about it
     "RunSummary": "client.reports",
     "RunWarning": "client.reports",
     "Settings": "settings",
     "once": "once_decorator",
     "StepReport": "client.reports",
     "WorkerPlugin": "client.worker_plugin",
+    "run_flow": "client.run_flow",
     "step": "plugins",
 }
 
@@ -79,5 +84,9 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'surefoot' has no attribute {name!r}")
-        # Temporal's sandbox passes a module through only if it is imported this way, and not by importlib.
-        return getattr(__import__(f"surefoot.{_HOMES[name]}", fromlist=[name]), name)
+        with contextlib.ExitStack() as stack:
+            if "temporalio" in sys.modules:  # this may be workflow code, whose sandbox would load Surefoot again
+                from temporalio import workflow
+
+                stack.enter_context(workflow.unsafe.imports_passed_through())
+            return getattr(__import__(f"surefoot.{_HOMES[name]}", fromlist=[name]), name)  # importlib would bypass that

@@ -1,7 +1,7 @@
 """The names and messages that pass between the client, workflow code and activities.
 
-They hold decisions and references only, never a flow's data. They are in Temporal's histories, so a name never
-changes and a new field needs a default.
+They hold decisions and references only, never a flow's data, except the input and the report of `run_flow`. They are
+in Temporal's histories, so a name never changes and a new field needs a default.
 """
 
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ from surefoot.flow.streak import StreakChange
 
 WORKFLOW_PREFIX = "surefoot."  # of every workflow type
 RUN_WORKFLOW = "surefoot.run"
+CALL_WORKFLOW = "surefoot.call"
+REPORT_WORKFLOW = "surefoot.report"
 FIRING_WORKFLOW = "surefoot.firing"
 JOB_WORKFLOW = "surefoot.job"
 RETRY_SCHEDULER_WORKFLOW = "surefoot.courier"
@@ -24,6 +26,7 @@ SWEEP_WORKFLOW = "surefoot.sweep"
 KEY_MEMO = "surefootKey"
 FLOW_ATTRIBUTE = "SurefootFlow"
 STEP_ATTRIBUTE = "SurefootStep"
+NOT_STARTED = "NOT_STARTED"  # the type of the error with which `run_flow` refuses
 
 WRITE_GRACE_SECONDS = 5
 ON_FAILURE_SECONDS = 60
@@ -38,6 +41,7 @@ HEARTBEAT_TIMEOUT_SECONDS = 6
 class Bookkeeping(StrEnum):
     """The activities that are not step types. A step type's activity is named after the type."""
 
+    ADMIT_CALL = "surefoot.admit_call"
     ADMIT_FIRING = "surefoot.admit_firing"
     BEGIN_CHILD = "surefoot.begin_child"
     BEGIN_ITEM = "surefoot.begin_item"
@@ -58,6 +62,7 @@ class Bookkeeping(StrEnum):
     FOLLOW_UP = "surefoot.follow_up"
     INLINE_READS = "surefoot.shortcut"
     JOB_SLICE = "surefoot.job_slice"
+    REPORT_CALL = "surefoot.report_call"
     RUNNING_CHILDREN = "surefoot.running_children"
     SET_CLOCK = "surefoot.set_clock"
     NEXT_UNDO = "surefoot.next_undo"
@@ -106,6 +111,14 @@ class Firing:
 
 
 @dataclass(frozen=True)
+class FlowCall:
+    flow: str
+    run_id: str
+    input: str  # JSON, as text so that no converter changes a number
+    key: str = ""  # that the run gets if this call records it
+
+
+@dataclass(frozen=True)
 class StepCall:
     run: RunRef
     step: str
@@ -121,6 +134,17 @@ class StepCall:
     def address(self) -> str:
         """Names the step and its iteration in signals. It is also the id of a loop's workflow."""
         return "/".join([self.run.id, self.step, *(str(iteration.index) for iteration in self.scope)])
+
+    @property
+    def answer_signal(self) -> str:
+        """Does the work of ANSWER_SIGNAL without a payload, which a team's own codec could refuse."""
+        return f"{ANSWER_SIGNAL} {self.address}"
+
+
+@dataclass(frozen=True)
+class CallState:
+    run: RunRef | None = None
+    report: str | None = None  # JSON, once the run has ended
 
 
 @dataclass(frozen=True)

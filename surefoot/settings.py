@@ -45,6 +45,7 @@ class Settings(BaseSettings):
     public_url: str = "http://127.0.0.1:8080"
     temporal_ui_url: str | None = None
     task_queue: str = "surefoot"
+    data_converter: str | None = None
     temporal_bin: Path | None = None
     shutdown_grace: Duration = 60.0
     retention: Annotated[PositiveDuration, AfterValidator(_at_most_180_days)] = 30 * _DAY

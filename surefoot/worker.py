@@ -37,7 +37,7 @@ from surefoot.workflows import WORKFLOWS
 from surefoot.workflows.decoding import with_fast_decoding
 
 Activity: TypeAlias = Callable[..., Any]
-MoreActivities: TypeAlias = Callable[[Services, Client], Sequence[Activity]]  # those that need Surefoot's client
+MoreActivities: TypeAlias = Callable[[Services], Sequence[Activity]]  # those that need Surefoot's client
 
 
 def passing_surefoot_through(runner: WorkflowRunner | None) -> WorkflowRunner:
@@ -53,12 +53,12 @@ BUILD_ID = f"surefoot-{version('surefoot')}"
 
 
 class WorkerParts(SimplePlugin):
-    """All that Surefoot adds to one worker. Its activities start and signal workflows through `temporal`."""
+    """All that Surefoot adds to one worker."""
 
     def __init__(self, temporal: Client, services: Services, more: MoreActivities | None = None) -> None:
-        self.temporal, self.services = temporal, services
+        self.services, services.temporal = services, temporal
         self.grace = services.settings.shutdown_grace  # how long attempts in flight get when the worker stops
-        activities = [*build_activities(services, temporal), *(more(services, temporal) if more else ())]
+        activities = [*build_activities(services), *(more(services) if more else ())]
         self._names = set(map(_name_of, activities))
         self._watching: asyncio.Task[None] | None = None
         self._stopping, self._is_shared = asyncio.Event(), False
@@ -96,7 +96,7 @@ class WorkerParts(SimplePlugin):
     @contextlib.asynccontextmanager
     async def _running(self) -> AsyncIterator[None]:
         services = self.services
-        shared = self.temporal, services.real_database, services.settings.task_queue
+        shared = services.temporal, services.real_database, services.settings.task_queue
         noting = noting_worker(*shared, self._stopping) if self._is_shared else contextlib.nullcontext()
         try:
             async with waking_listeners(*shared), noting:

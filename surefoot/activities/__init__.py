@@ -3,8 +3,6 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from temporalio.client import Client
-
 from surefoot.activities.bookkeeping import runs, triggers, undos
 from surefoot.activities.connectors import email, llm, messages, solana, sql
 from surefoot.activities.connectors.files import steps as files
@@ -67,7 +65,7 @@ _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
 }
 
 
-def build_activities(services: Services, temporal: Client) -> list[Callable[..., Awaitable[Any]]]:
+def build_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]:
     plugin_steps = {
         name: plugins.PluginCall for name, model in services.catalog.items() if issubclass(model, PluginStep)
     }
@@ -78,5 +76,5 @@ def build_activities(services: Services, temporal: Client) -> list[Callable[...,
         runs.end_run_activity(services),
         *(local_step_activity(name, run, services) for name, run in LOCAL_STEPS.items() if name not in plugin_steps),
         *(database_activity(name.value, run, services) for name, run in _BOOKKEEPING.items()),
-        *triggers.dispatch_activities(services, temporal),
+        *triggers.dispatch_activities(services),
     ]

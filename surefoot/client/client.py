@@ -334,11 +334,13 @@ class Client:
     def _database(self) -> Database:
         return self._context.database
 
-    def _activities(self, services: Services, temporal: TemporalClient) -> builtins.list[Activity]:
+    def _activities(self, services: Services) -> builtins.list[Activity]:
         """Those of a shared worker that do their work through this client."""
         from surefoot.activities.bookkeeping.jobs import job_activity
+        from surefoot.client.flow_calls import FlowCalls
 
-        return [job_activity(services, self.jobs.carry_out)]
+        calls = FlowCalls(self._context, services)
+        return [job_activity(services, self.jobs.carry_out), calls.admit, calls.report]
 
     async def _prepare(
         self,

@@ -37,9 +37,13 @@ class Context:
         self._closing = contextlib.AsyncExitStack()
 
     async def open(self) -> None:
-        self.use(await Database.open(self.settings))
+        self.use_database(await Database.open(self.settings))
 
-    def use(self, database: Database) -> None:
+    def use_temporal(self, temporal: TemporalClient) -> None:
+        assert not self.has_engine
+        self._temporal = temporal
+
+    def use_database(self, database: Database) -> None:
         self._database = database
         self._closing.push_async_callback(database.close)
 

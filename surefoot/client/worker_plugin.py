@@ -15,6 +15,7 @@ from surefoot.client.client import Client
 from surefoot.dispatch.schedules import sweeper_scheduled
 from surefoot.plugins import PluginSource
 from surefoot.settings import Settings
+from surefoot.starter.data_converters import converter_for_calls, with_converter
 from surefoot.store.database import Database
 from surefoot.worker import WorkerParts, passing_surefoot_through
 from surefoot.workflows import WORKFLOWS
@@ -44,7 +45,7 @@ class WorkerPlugin(Plugin):
         temporal = config["client"]
         client = Client(temporal, settings=settings, plugins=self._plugins)
         context = client._context
-        context.use(Database(settings))
+        context.use_database(Database(settings))
         parts = WorkerParts(temporal, Services(settings, context.database, context.catalog), client._activities)
         if config["activities"] and not config["workflows"]:
             parts.workflows = None  # or it would take the tasks of workflows that only other workers have
@@ -58,11 +59,10 @@ class WorkerPlugin(Plugin):
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_exit(client)
             try:
-                await client._context.database.migrate()
-                await client.secrets.check_key()
+                await _open(client, parts.services)
                 if self._sweep and parts.workflows:
-                    every = client.settings.sweep_every
-                    await stack.enter_async_context(sweeper_scheduled(parts.temporal, worker.task_queue, every))
+                    temporal, every = parts.services.temporal, client.settings.sweep_every
+                    await stack.enter_async_context(sweeper_scheduled(temporal, worker.task_queue, every))
             except BaseException:
                 # The SDK waits for ever for a worker to stop that it has never run.
                 await asyncio.gather(worker.shutdown(), next(worker), return_exceptions=True)
@@ -81,3 +81,11 @@ class WorkerPlugin(Plugin):
         next: Callable[[Replayer, AsyncIterator[WorkflowHistory]], _Replay],
     ) -> _Replay:
         return next(replayer, histories)
+
+
+async def _open(client: Client, services: Services) -> None:
+    """Does what cannot be done while the worker is configured, which is not async."""
+    await client._context.database.migrate()
+    await client.secrets.check_key()
+    services.temporal = with_converter(services.temporal, await converter_for_calls(client.settings, services.temporal))
+    client._context.use_temporal(services.temporal)

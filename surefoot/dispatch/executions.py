@@ -13,10 +13,12 @@ from surefoot.dispatch import search_attributes
 from surefoot.dispatch.rpc import RPC_TIMEOUT, MissingError, plain_rpc_errors
 from surefoot.flow import labels
 from surefoot.flow.errors import Failure
-from surefoot.protocol import FIRING_WORKFLOW, KEY_MEMO, RUN_WORKFLOW, TASK_TIMEOUT, RunRef
+from surefoot.flow.plan import TriggerKind
+from surefoot.protocol import CALL_WORKFLOW, FIRING_WORKFLOW, KEY_MEMO, RUN_WORKFLOW, TASK_TIMEOUT, RunRef
 from surefoot.store.runs import Run
 
 UNKNOWN_TO_TEMPORAL = Failure.lost_run("Temporal does not know the run")
+_UNDECODABLE = (KeyError, RuntimeError)  # what the SDK raises for a payload that a team's own codec has written
 
 
 async def start(temporal: Client, run: Run) -> bool:
@@ -63,6 +65,8 @@ async def wait_for_close(temporal: Client, run: Run, seconds: float) -> Failure 
         if isinstance(failure.cause, ApplicationError) and failure.cause.details:
             return Failure.from_json(failure.cause.details[0])
         return Failure.lost_run(f"Temporal closed the run: {failure.cause}")
+    except _UNDECODABLE:
+        pass
     return Failure.lost_run("The run's workflow ended without recording how")
 
 
@@ -92,7 +96,17 @@ async def describe(temporal: Client, run: Run) -> WorkflowExecutionDescription |
     """Returns None if there is no workflow with this id, or if it is not this run's."""
     with contextlib.suppress(MissingError), plain_rpc_errors():
         description = await temporal.get_workflow_handle(run.id).describe(rpc_timeout=RPC_TIMEOUT)
-        # A firing's workflow starts before its run has a key, and gives the run its id.
-        if description.workflow_type == FIRING_WORKFLOW or await description.memo_value(KEY_MEMO, None) == run.key:
-            return description
+        return description if await _is_of(description, run) else None
     return None
+
+
+async def _is_of(description: WorkflowExecutionDescription, run: Run) -> bool:
+    # These two start before their run has a key, and give the run its id.
+    if description.workflow_type == FIRING_WORKFLOW:
+        return True
+    if description.workflow_type == CALL_WORKFLOW:
+        return run.trigger == TriggerKind.WORKFLOW
+    try:
+        return bool(await description.memo_value(KEY_MEMO, None) == run.key)
+    except _UNDECODABLE:
+        return True

@@ -26,24 +26,25 @@ def _has_work(connection: Connection, flow: str) -> bool:
     return _next_due(connection, flow) is not None or held_deliveries.is_draining(connection, flow)
 
 
-async def wake(temporal: Client, database: Database, flow: str, task_queue: str) -> None:
+async def wake(temporal: Client, database: Database, flow: str, task_queue: str, also_on: str | None = None) -> None:
     """Signals the flow's scheduler if anything is due. `task_queue` is used for a flow that is not deployed."""
     if not await database.read(_has_work, flow):
         return
     deployment = await database.read(deployments.current, flow)
     task_queue = deployment.task_queue if deployment else task_queue
-    with plain_rpc_errors():
-        await temporal.start_workflow(
-            RETRY_SCHEDULER_WORKFLOW,
-            flow,
-            id=f"surefoot/{task_queue}/couriers/{flow}",
-            task_queue=task_queue,
-            start_signal=WAKE_SIGNAL,
-            static_summary=labels.summary(flow, "retry scheduler"),
-            static_details="Starts the flow's automatic retries, backlog, held deliveries and alerts.",
-            search_attributes=await search_attributes.of_flow(temporal, flow),
-            rpc_timeout=RPC_TIMEOUT,
-        )
+    for queue in {task_queue, also_on or task_queue}:
+        with plain_rpc_errors():
+            await temporal.start_workflow(
+                RETRY_SCHEDULER_WORKFLOW,
+                flow,
+                id=f"surefoot/{queue}/couriers/{flow}",
+                task_queue=queue,
+                start_signal=WAKE_SIGNAL,
+                static_summary=labels.summary(flow, "retry scheduler"),
+                static_details="Starts the flow's automatic retries, backlog, held deliveries and alerts.",
+                search_attributes=await search_attributes.of_flow(temporal, flow),
+                rpc_timeout=RPC_TIMEOUT,
+            )
 
 
 async def dispatch_due(

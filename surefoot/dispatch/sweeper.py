@@ -45,7 +45,7 @@ _SECONDS_TO_LAUNCH = 15  # until then, the process that recorded a run is expect
 
 
 async def sweep(temporal: Client, database: Database, task_queue: str, settings: Settings) -> None:
-    await _for_each(await database.read(runs.running), lambda run: _check_run(temporal, database, run))
+    await _for_each(await database.read(runs.running), lambda run: check_run(temporal, database, run))
     await _for_each(await database.read(waits.unsignalled), lambda wait: answers.signal(temporal, database, wait))
     await database.write(once_calls.give_up_abandoned)
     await turns.free_abandoned(temporal, database, settings)
@@ -106,7 +106,7 @@ async def after_run(temporal: Client, database: Database, run: Run) -> None:
         await schedules.reconcile(temporal, database, run.task_queue, run.flow)
 
 
-async def _check_run(temporal: Client, database: Database, run: Run) -> None:
+async def check_run(temporal: Client, database: Database, run: Run) -> None:
     description = await executions.describe(temporal, run)
     if description and description.close_time:
         error = await executions.wait_for_close(temporal, run, _SECONDS_PER_CALL)

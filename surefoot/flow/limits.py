@@ -29,6 +29,7 @@ REDIRECTS = 10
 CONNECTION_POOLS = 64  # for each worker, unless more than that have a request in flight
 
 INPUT_BYTES = 32 * MB
+PAYLOAD_BYTES = MB  # of `run_flow`'s input and report. Temporal takes 2 MB, and a codec may add a third
 DELIVERY_BYTES = 25 * MB
 DELIVERY_FIELDS = 100_000
 DELIVERY_PARTS = 1_000

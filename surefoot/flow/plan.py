@@ -34,6 +34,7 @@ class TriggerKind(StrEnum):
     WEBHOOK = "webhook"
     FLOW = "flow"
     EVENT = "event"
+    WORKFLOW = "workflow"
     DRY_RUN = "dry_run"
 
 

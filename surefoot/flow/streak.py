@@ -14,7 +14,8 @@ class StreakChange(StrEnum):
 
 def streak_change(status: RunStatus, trigger: str, failure: Failure | None = None) -> StreakChange:
     """A rejection is no fault. Nor does it show that the steps after it work, so it leaves the streak as it is."""
-    if trigger in (TriggerKind.DRY_RUN, TriggerKind.FLOW) or (failure and failure.code is Code.REJECTED):
+    never_counts = trigger in (TriggerKind.DRY_RUN, TriggerKind.FLOW, TriggerKind.WORKFLOW)
+    if never_counts or (failure and failure.code is Code.REJECTED):
         return StreakChange.KEEP
     if status is RunStatus.COMPLETED:
         return StreakChange.RESET

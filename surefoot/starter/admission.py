@@ -4,7 +4,7 @@ import re
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,8 @@ class NewRun:
     task_queue: str
     is_stored: bool  # the flow was given by name, and not as a file or a value
     is_dry: bool = False
+    trigger: TriggerKind = TriggerKind.MANUAL
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 def new_run_id(wanted: str | None = None) -> str:
@@ -71,7 +73,7 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
         flows.save_newest(connection, flow.name, document.data)
         flows.save_files(connection, new.loaded)
     state = flows.get(connection, flow.name)
-    key, now = uuid.uuid4().hex, time.time()
+    key, now = new.key, time.time()
     run = Run(
         id=new.id,
         key=key,
@@ -80,7 +82,7 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
         flow=flow.name,
         definition=flows.save_definition(connection, with_connections(document.data, new.loaded.shared_connections)),
         file=document.file and str(Path(document.file).absolute()),
-        trigger=TriggerKind.DRY_RUN if new.is_dry else TriggerKind.MANUAL,
+        trigger=TriggerKind.DRY_RUN if new.is_dry else new.trigger,
         task_queue=new.task_queue,
         started_at=now,
         deadline=now + flow.timeout,
@@ -91,7 +93,7 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
     trigger = runs.get_value(connection, resumes.id, "trigger") if resumes else b"{}"
     if not runs.create(connection, run, {"input": new.input, "trigger": trigger}):
         return None
-    if not resumes:
+    if not resumes and new.trigger is TriggerKind.MANUAL:
         audit.note(connection, "run.start", run.id, flow=run.flow, dry_run=new.is_dry or None)
     return run
 

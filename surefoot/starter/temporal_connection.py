@@ -5,6 +5,7 @@ import contextlib
 import functools
 import logging
 import os
+from typing import Any
 
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
@@ -13,6 +14,7 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 from surefoot.dispatch import search_attributes
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
+from surefoot.starter.data_converters import data_converter
 from surefoot.starter.devserver.local_server import LocalServer
 
 _CONNECT_SECONDS = 5
@@ -20,7 +22,7 @@ _CONNECT_SECONDS = 5
 
 class TemporalConnection:
     def __init__(self, settings: Settings, client: Client | None, *, always_local: bool = False) -> None:
-        self._client = client
+        self._settings, self._client = settings, client
         self._config = None if client or always_local else _configured_server()
         self._local = None if client or self._config else LocalServer(settings)
         self._connecting = asyncio.Lock()
@@ -51,13 +53,14 @@ class TemporalConnection:
     async def _connect(self) -> Client:
         config = ClientConnectConfig(target_host=await self._local.address()) if self._local else self._config
         assert config
+        options: dict[str, Any] = {**config, "runtime": _runtime(), "data_converter": data_converter(self._settings)}
         try:
             async with asyncio.timeout(30 if self._local else _CONNECT_SECONDS):
                 while self._local:  # it listens a moment before it answers
                     with contextlib.suppress(RuntimeError):
-                        return await Client.connect(**config, runtime=_runtime())
+                        return await Client.connect(**options)
                     await asyncio.sleep(0.05)
-                return await Client.connect(**config, runtime=_runtime())
+                return await Client.connect(**options)
         except ValueError as error:
             raise BadInputError(f"TEMPORAL_ADDRESS: `{config['target_host']}` is not host:port: {error}") from None
         except (RuntimeError, TimeoutError) as error:

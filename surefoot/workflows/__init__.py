@@ -3,6 +3,7 @@
 Runs in flight replay this code. Change what it does only behind `workflow.patched`.
 """
 
+from surefoot.workflows.flow_call import CallWorkflow, ReportWorkflow
 from surefoot.workflows.job import JobWorkflow
 from surefoot.workflows.loop import LoopWorkflow
 from surefoot.workflows.pages import PagesWorkflow
@@ -13,6 +14,8 @@ from surefoot.workflows.undo import UndoWorkflow
 
 WORKFLOWS = [
     RunWorkflow,
+    CallWorkflow,
+    ReportWorkflow,
     FiringWorkflow,
     JobWorkflow,
     LoopWorkflow,

@@ -13,6 +13,7 @@ async def wait_for_answer(call: StepCall, local: LocalActivities, clock: RunCloc
     def has_news() -> bool:
         return call.address in clock.answered or stop_signal.ending is not None
 
+    workflow.set_signal_handler(call.answer_signal, lambda: clock.answered.add(call.address))
     is_due = False
     while True:
         stop_signal.check()

@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import Connection
 from temporalio import activity
-from temporalio.client import Client
 
 from surefoot.activities.runtime.attempt import with_heartbeats
 from surefoot.activities.runtime.services import Services
@@ -30,24 +29,28 @@ def admit_firing(connection: Connection, services: Services, firing: Firing) -> 
     return RunRef(run.id, run.key, run.trigger, flow=run.flow) if run else None
 
 
-def dispatch_activities(services: Services, temporal: Client) -> list[Callable[..., Awaitable[Any]]]:
+def dispatch_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]:
     database = services.database
 
     @activity.defn(name=Bookkeeping.FOLLOW_UP.value)
     async def follow_up(ref: RunRef) -> None:
         run = await database.read(runs.require, ref.id)
-        await turns.call_next(temporal, database, run.flow)
-        await sweeper.after_run(temporal, database, run)
-        await retry_scheduler.wake(temporal, database, run.flow, services.settings.task_queue)
+        await turns.call_next(services.temporal, database, run.flow)
+        await sweeper.after_run(services.temporal, database, run)
+        # If a team's own worker has run it, none may be polling the queue that the flow is deployed to.
+        ran_on = None if run.is_local else run.task_queue
+        await retry_scheduler.wake(services.temporal, database, run.flow, services.settings.task_queue, also_on=ran_on)
 
     @activity.defn(name=Bookkeeping.DISPATCH_DUE.value)
     async def dispatch_due(flow: str) -> float | None:
-        call = retry_scheduler.dispatch_due(temporal, database, flow, activity.info().task_queue, services.settings)
+        call = retry_scheduler.dispatch_due(
+            services.temporal, database, flow, activity.info().task_queue, services.settings
+        )
         return await with_heartbeats(call, services)
 
     @activity.defn(name=Bookkeeping.SWEEP.value)
     async def sweep() -> None:
-        call = sweeper.sweep(temporal, database, activity.info().task_queue, services.settings)
+        call = sweeper.sweep(services.temporal, database, activity.info().task_queue, services.settings)
         await with_heartbeats(call, services)
 
     return [follow_up, dispatch_due, sweep]

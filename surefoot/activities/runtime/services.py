@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache, TTLCache
 from sqlalchemy import Connection
+from temporalio.client import Client
 from temporalio.worker import Interceptor
 
 from surefoot.activities.net.databases.pools import Databases
@@ -40,6 +41,8 @@ _WORTH_CACHING_BYTES = 4_096
 
 class Services:
     """Holds everything through which a worker reaches the outside, so that a drill can replace it."""
+
+    temporal: Client  # starts and signals Surefoot's workflows. `activity.client()` may have a team's own codec
 
     def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
         self.settings, self.real_database, self.catalog = settings, database.waiting_out_outages(), catalog
