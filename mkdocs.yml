@@ -46,6 +46,7 @@ nav:
       - how-to/copy-rows.md
       - how-to/get-alerts.md
       - how-to/write-a-plugin.md
+      - how-to/temporal-users.md
       - how-to/deploy.md
   - Reference:
       - Writing flows:

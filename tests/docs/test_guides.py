@@ -102,6 +102,12 @@ async def test_a_repeated_command_calls_the_plugins_once(follow, shell):
     assert (shell.folder / "journal.txt").read_text() == "Shipped 2 orders\n"
 
 
+async def test_a_teams_workflow_ships_once_and_replays(follow, shared_shell, temporal):
+    shop = await follow("temporal-users.md")
+    await temporal.client.get_schedule_handle("surefoot/shop/sweeper").delete()
+    assert shop.shipments == ["A-7"]
+
+
 async def test_a_restarted_server_sends_nothing_again(follow):
     shop = await follow("deploy.md")
     assert sorted(shop.shipments) == ["A-17", "A-18"]
