@@ -122,8 +122,8 @@ def ask_for_result(connection: Connection, call: Call) -> str:
 
 
 def report_repeat(connection: Connection, call: Call) -> None:
-    """For the success of an attempt whose claim has been overtaken."""
-    message = f"The activity {call.caller.activity} was run again, and then an earlier attempt succeeded after all"
+    """For an attempt that ends after its claim has been overtaken."""
+    message = f"The activity {call.caller.activity} was run again while an attempt that seemed lost was still alive"
     _queue(connection, call, Failure(Code.SUPERSEDED, message, _TWICE_HINT))
 
 

@@ -12,7 +12,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, Ca
 
 from surefoot.activities.once.claim import Claim, Finding, accept_absence, accept_result, leave_to_person
 from surefoot.activities.once.function import Function, UnfitResultError
-from surefoot.exceptions import UnavailableError
+from surefoot.exceptions import SurefootError
 from surefoot.flow import limits
 from surefoot.flow.errors import Code
 from surefoot.flow.write_protocol import Action
@@ -82,7 +82,7 @@ class Attempt:
             packed = self._function.pack_result(result)
         try:
             await _to_the_end(write(claim.succeed, packed))
-        except UnavailableError as error:  # the workflow still gets it, and only the next call is in doubt
+        except SurefootError as error:  # the workflow still gets it, and only the next call is in doubt
             log.error("a result was not stored", activity=self._info.activity_type, cause=str(error))
         return result
 
@@ -135,7 +135,7 @@ class Attempt:
     async def _heartbeat(self) -> None:
         if not self._info.heartbeat_timeout:
             return
-        if self._function.is_async:
+        if self._function.is_async or self._failure is None:
             activity.heartbeat(*self._info.heartbeat_details)
         else:  # once a threaded activity has begun, its heartbeat waits for the event loop
             await asyncio.to_thread(activity.heartbeat, *self._info.heartbeat_details)

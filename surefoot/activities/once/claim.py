@@ -102,12 +102,17 @@ class Claim:
         call = once_calls.lock(connection, self._id)
         return call if call and call.claim == self._token else None
 
+    def _own_or_report(self, connection: Connection) -> Call | None:
+        """An attempt that has been overtaken was taken for dead, wrongly. People must hear of that."""
+        if (call := once_calls.lock(connection, self._id)) and call.claim != self._token:
+            once_calls.report_repeat(connection, call)
+            return None
+        return call
+
     def succeed(self, connection: Connection, result: bytes | None) -> None:
         """However late it is. The function's own word outweighs that of `verify` or of a person."""
-        if call := self._own(connection):
+        if call := self._own_or_report(connection):
             once_calls.settle(connection, call, WriteState.APPLIED, result)
-        elif call := once_calls.lock(connection, self._id):
-            once_calls.report_repeat(connection, call)
 
     def release(self, connection: Connection) -> None:
         if (call := self._own(connection)) and call.status.state.in_doubt:
@@ -115,7 +120,7 @@ class Claim:
 
     def fail(self, connection: Connection, cause: str | None = None) -> None:
         """Records that the function has stopped, with nothing proved. With a `cause`, it is given up as well."""
-        if (call := self._own(connection)) is None or call.status.state is WriteState.APPLIED:
+        if (call := self._own_or_report(connection)) is None or call.status.state is WriteState.APPLIED:
             return
         now, state = time.time(), WriteState.UNKNOWN if call.error_id else WriteState.SENDING
         once_calls.update(connection, call, state=state, seen_at=now, ended_at=now, deadline=min(now, self._deadline))

@@ -225,6 +225,41 @@ async def test_a_method_on_a_thread(own_worker):
     assert till.threads == ["theirs_0"]
 
 
+async def test_a_threaded_activity_sends_heartbeats_while_it_waits(own_worker):
+    begun, gate = threading.Event(), threading.Event()
+
+    @activity.defn
+    @surefoot.once(key=by_id)
+    def charge(order: Order) -> Receipt:
+        begun.set()
+        gate.wait(60)
+        return Receipt(1)
+
+    async def has_sent_one():
+        pending = (await waiter.describe()).raw_description.pending_activities
+        return pending and pending[0].HasField("last_heartbeat_time")
+
+    shop = await own_worker(charge, activity_executor=ThreadPoolExecutor(100))
+    await shop.start()
+    await until(begun.is_set)
+    waiter = await shop.start(heartbeat=30, attempts=1)
+    await until(has_sent_one)
+    gate.set()
+    assert await waiter.result() == {"number": 1}
+
+
+async def test_an_attempt_that_was_wrongly_taken_for_dead_is_reported(own_worker, errors, database):
+    bank = Bank(gate := asyncio.Event())
+    shop = await own_worker(bank.activity(key=by_id))
+    frozen = await shop.start()
+    await until(lambda: bank.calls)
+    await database.write(lambda connection: connection.execute(table.update().values(state="not_applied")))
+    await shop.run()
+    gate.set()
+    await frozen.result()
+    assert [error.error_code for error in await errors.list()] == ["SUPERSEDED"]
+
+
 async def test_nothing_of_the_call_is_stored_in_clear(own_worker, errors, settings):
     shop = await own_worker(Bank(OSError("private-text")).activity(key=by_id))
     await shop.fail(order=Order("private-key", 987654321))
