@@ -88,6 +88,7 @@ async def prepare(client, web):
         "runs, filters that match none": "/runs?status=completed&trigger=schedule",
         "a run of 40 steps": f"/runs/{run.run_id}?step=yes3",
         "errors, with the panel": f"/errors?error={error.id}",
+        "the panel's preview of a retry": f"/errors/{error.id}/preview",
         "errors of one flow": "/errors?flow=flow3",
         "errors of a rare kind": "/errors?classification=missing",
         "errors of the last 12 hours": "/errors?since=12h",

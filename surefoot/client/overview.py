@@ -12,6 +12,7 @@ from surefoot.client import run_log
 from surefoot.client.arguments import read_run_filter
 from surefoot.client.context import Service
 from surefoot.client.error_queue.models import Filters, filter_of
+from surefoot.client.error_queue.remote_ids import Delivery, delivery_of
 from surefoot.client.reports import RunSummary, StepReport, report_step, summarise_newest
 from surefoot.client.sync import remembering_steps
 from surefoot.exceptions import RefusedError
@@ -77,6 +78,12 @@ class Overview(Service):
         """Counts errors, grouped by the named columns. Each key is a tuple of their values."""
         rows = await self._database.show(errors.count_by, filter_of(filters, status), *names)
         return {tuple(row[:-1]): row.number for row in rows}
+
+    async def delivery_of(self, error_id: str) -> Delivery | None:
+        def read(connection: Connection) -> Delivery | None:
+            return delivery_of(connection, error) if (error := errors.get(connection, error_id)) else None
+
+        return await self._database.read(read)
 
     async def run(self, run_id: str) -> RunDetails:
         return await self._database.read(_run, run_id)

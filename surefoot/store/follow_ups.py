@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Row
 from surefoot.flow.errors import Outcome
 from surefoot.flow.outline import Definition
 from surefoot.flow.queueing import Reason
+from surefoot.flow.values import Json
 from surefoot.store import connections, deployments, errors, flows, iterations, ledger, runs
 from surefoot.store.errors import ErrorRow
 from surefoot.store.exports import backlog, claims, manifests
@@ -95,6 +96,13 @@ def retry(
         for error in accepted:
             ledger.decide(connection, ledger.of_error(connection, error.id), arrived=request.assume_done)
     return run, refused
+
+
+def definition_for_retry(connection: Connection, error: ErrorRow) -> Json:
+    """The one with which a person's retry would send it now, if there is any."""
+    source = manifests.get(connection, error.manifest)
+    target = source and _target_for(connection, source, error.step, Purpose.RETRY)
+    return target.definition.data if target else None
 
 
 def _unsafe_to_retry(

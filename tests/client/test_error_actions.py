@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 import surefoot
+from surefoot.client.error_queue.models import Change
 from surefoot.starter.engine import Engine
 from surefoot.store import records
 from tests.support.api import DROP, Gate, reply
@@ -33,6 +34,42 @@ LOOP = """
           pay: {type: http, method: POST, url: API/pay, json: "{{ item }}"}
           tell: {type: http, method: POST, url: API/tell, json: "{{ item }}"}
     """
+NESTED = """
+    steps:
+      each:
+        type: loop
+        items: [{id: a, zip: "1"}]
+        on_item_error: queue
+        steps:
+          open: {type: http, method: POST, url: API/open}
+          first: {type: loop, items: [1], needs: [open], steps: {n: {type: set, value: "{{ steps.open.output.body.n }}"}}}
+          lines:
+            type: loop
+            items: [x, y]
+            as: line
+            steps:
+              pay:
+                type: http
+                method: POST
+                url: "API/pay/{{ line }}"
+                json: {n: "{{ steps.first.output.results[0] }}", zip: "{{ item.zip }}"}
+          never: {type: http, method: POST, url: API/never, when: "{{ item.zip == '1' }}", needs: [lines]}
+          tell: {type: http, method: POST, url: API/tell, json: "{{ item }}", needs: [lines]}
+          file: {type: http, method: POST, url: API/file, json: "{{ steps.lines.output }}", needs: [tell]}
+    """
+
+
+@pytest.fixture
+def plugins():
+    @surefoot.step(effect="read")
+    def tidy(record: dict) -> dict:
+        return {"id": record["id"].upper()}
+
+    @surefoot.step(effect="write")
+    def stamp(record: dict) -> dict:
+        return record
+
+    return [tidy, stamp]
 
 
 @pytest.fixture
@@ -94,16 +131,63 @@ async def test_a_preview_knows_an_update_from_a_delete_and_a_record_that_has_lef
     assert {one.next_run_sends for one in found.values()} == {False}
 
 
-async def test_a_preview_masks_secrets_and_makes_no_lookup(fail, run, client, api):
+async def test_a_preview_masks_secrets(fail, client):
     await client.secrets.set("KEY", "a-very-secret-key")
     keyed = 'query: {key: "{{ secrets.KEY }}"},'
     error = (await fail(orders("a"), 400, flow=export(request=keyed)))["a"]
     assert (await client.errors.preview(error.id)).request["url"].endswith("key=***")
-    api.script("/find", {})
-    await run(export("lookup: {url: API/find},"))
-    preview = await client.errors.preview((await client.errors.ids())[0])
-    assert preview.sends is None
-    assert api.hits("/find") == 1
+
+
+async def test_a_preview_makes_the_lookup_unless_a_monitor_asks(fail, client, api, web, as_role):
+    api.script("/find", {"n": 1}, {"n": 2}, 404)
+    flow = export("lookup: {url: API/find},").replace("{{ record }}", "{{ lookup.body }}")
+    error = (await fail(orders("a"), 400, flow=flow))["a"]
+    assert (await web.get(f"/api/errors/{error.id}/preview", headers=await as_role("monitor"))).json()["sends"] is None
+    assert (await client.errors.preview(error.id)).request_changes == [Change("body.n", "1", "2")]
+    assert "The lookup failed just now" in (await client.errors.preview(error.id)).warnings[0]
+    assert api.hits("/find") == 3
+    assert api.hits("/orders") == 1
+
+
+async def test_a_preview_calls_a_hook_only_if_that_changes_nothing(fail, deploy, client):
+    error = (await fail(orders("a"), 400, flow=export("hook: tidy,")))["a"]
+    assert (await client.errors.preview(error.id)).request["body"] == {"id": "A"}
+    await deploy(export("hook: stamp,"))
+    assert (await client.errors.preview(error.id)).sends is None
+
+
+@pytest.mark.both_engines
+async def test_a_preview_of_an_iteration_has_each_request_that_needs_no_later_reply(run, client, api):
+    api.script("/open", {"n": 7})
+    api.script("/pay/y", 400, {"receipt": "r"})
+    await run(NESTED)
+    (error,) = await client.errors.list()
+    await client.errors.set_fields(error.id, {"zip": "2"})
+    preview, before = await client.errors.preview(error.id), len(api.log)
+    assert preview.step == "lines[1]/pay"
+    assert preview.request_changes == [Change("body.zip", '"1"', '"2"')]
+    assert {one.step: one.needs for one in preview.later} == {"tell": None, "file": "pay"}
+    assert (await client.errors.retry([error.id], versions={error.id: preview.version})).succeeded == 1
+    made = [{"method": one.method, "url": api.url + one.path, "body": one.json} for one in api.log[before:]]
+    assert made[:2] == [preview.request, preview.later[0].request]
+    assert len(made) == 3
+
+
+async def test_a_retry_is_refused_if_more_than_the_record_has_changed_since_its_preview(fail, deploy, client, api):
+    await client.secrets.set("KEY", "a-very-secret-key")
+    flow = export(request='query: {key: "{{ secrets.KEY }}"},')
+    error = (await fail(orders("a"), 400, flow=flow))["a"]
+    changes = {
+        "its flow, or a connection that it uses, has changed": lambda: deploy(flow.replace("/orders", "/other")),
+        "a secret that its flow reads has changed": lambda: client.secrets.set("KEY", "another-secret-key"),
+    }
+    for news, change in changes.items():
+        versions = {error.id: (await client.errors.preview(error.id)).version}
+        await change()
+        assert (await client.errors.retry([error.id], versions=versions)).remarks == {
+            error.id: f"Since you looked, {news}"
+        }
+    assert len(api.log) == 1
 
 
 async def test_a_preview_of_a_write_in_doubt_is_the_request_that_its_key_repeats(fail, load, client):
@@ -251,7 +335,7 @@ async def test_a_monitor_gets_no_body_of_a_preview_or_a_dry_run(fail, client, ap
     error, dry = (await fail(orders("a"), 400, flow=flow))["a"], await client.run("test", dry_run=True)
     for role in ("monitor", "manage"):
         headers = await as_role(role)
-        for address in (f"/api/errors/{error.id}/preview", f"/errors?error={error.id}", f"/runs/{dry.run_id}"):
+        for address in (f"/api/errors/{error.id}/preview", f"/errors/{error.id}/preview", f"/runs/{dry.run_id}"):
             assert ("written-in-the-flow" in (await web.get(address, headers=headers)).text) == (role == "manage")
         report = await web.get(f"/api/runs/{dry.run_id}", headers=headers)
         assert ("written-in-the-flow" in report.text) == (role == "manage")

@@ -38,6 +38,7 @@ async def take_all(page, client, run):
     async def take(name, path, height):
         await page.set_viewport_size({"width": 1400, "height": height})
         await page.goto(path)
+        await page.locator("#preview:not(:has(.preview))").wait_for(state="detached")
         await page.screenshot(path=IMAGES / f"{name}.png")
 
     (error,) = (one for one in await client.errors.list() if one.trace_key == "A-19")

@@ -66,10 +66,10 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
         undos.declare(connection, run, () if run.is_dry else loaded.graph.undoable)
         sequences = services.quick_reads.quick_parts(run.definition, loaded.read_sequences)
         return replace(loaded.plan, starts_late=starts_late, stretches=sequences)
-    return _plan_follow_up(connection, services, run, seconds)
+    return plan_follow_up(connection, services, run, seconds)
 
 
-def _plan_follow_up(connection: Connection, services: Services, run: Run, seconds: float) -> Plan:
+def plan_follow_up(connection: Connection, services: Services, run: Run, seconds: float) -> Plan:
     """Plans the follow-up run's one step or section, with the statuses of the parent's steps that it depends on."""
     assert run.follow_up
     loaded, scope = services.flow(connection, run.definition), []

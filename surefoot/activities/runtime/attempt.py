@@ -101,7 +101,7 @@ class Attempt:
         self._rule = self.context.step.retry_rule
         self._first_started = self.earlier[0].started_at if self.earlier else time.time()
         self._waited_ms = self.earlier[-1].next_wait_ms or 0 if self.earlier else 0
-        self._operation: Operation | None = None
+        self.operation: Operation | None = None
         never_sent = self.write is not None and self.write.entry is None  # so the lost attempts do not count
         elapsed = time.time() - self._first_started
         self._has_attempt = self._rule.allows_attempt(1 if never_sent else self._number, elapsed)
@@ -123,10 +123,10 @@ class Attempt:
             context.load_names()
             context.load_secrets()
             with context.noting_nulls():
-                self._operation = prepare(context)
-            self._operation.attempts = lambda: self._list(None)
+                self.operation = prepare(context)
+            self.operation.attempts = lambda: self._list(None)
             if self.write and context.run.is_dry:
-                withholding.note(connection, context, self._operation.preview())
+                withholding.note(connection, context, self.operation.preview())
                 raise StepError(Code.NOT_SENT, "A dry run makes no write")
         except StepError as error:
             return self._fail(connection, error)
@@ -147,7 +147,7 @@ class Attempt:
         return None if goes_on else error
 
     async def make(self) -> StepResult | ApplicationError:
-        operation, database = self._operation, self.context.database
+        operation, database = self.operation, self.context.database
         assert operation
         try:
             with self.context.noting_nulls():
@@ -207,8 +207,8 @@ class Attempt:
         output = error.output or {}
         next_wait_ms = None if wait is None else round(wait * 1000)
         self._record(connection, error=failure, next_wait_ms=next_wait_ms, body=context.excerpt(output.get("body")))
-        if self._operation:
-            output = self._operation.with_attempts(output, self._list(failure))
+        if self.operation:
+            output = self.operation.with_attempts(output, self._list(failure))
         stored = values.dump(output)
         steps.update(connection, context.place, in_attempt=self.overall_number, error=failure, output=stored)
         log.info(
@@ -222,7 +222,7 @@ class Attempt:
         return step_failure(failure, error.recourse, wait)
 
     def _record(self, connection: Connection, **outcome: Any) -> None:
-        if operation := self._operation:
+        if operation := self.operation:
             request = self.context.excerpt(operation.describe())
             if request and (contents := operation.contents()):
                 contents = self.context.excerpt(contents, _REQUEST_CHARACTERS)
@@ -232,9 +232,9 @@ class Attempt:
         self.context.save_warnings(connection)
 
     def _list(self, error: Failure | None) -> list[Json]:
-        assert self._operation
+        assert self.operation
         rows = [(row.attempt, row.status_code, row.error, row.waited_ms) for row in self.earlier]
-        rows.append((self._number, self._operation.status_code, error, self._waited_ms))
+        rows.append((self._number, self.operation.status_code, error, self._waited_ms))
         return [
             {"attempt": number, "statusCode": status, "error": failure and failure.to_json(), "waitedMs": waited_ms}
             for number, status, failure, waited_ms in rows

@@ -134,6 +134,7 @@ def open_retries(
 ) -> tuple[list[Run], dict[str, Verdict]]:
     (candidates, refused), opened = _open_errors(connection, ids, seen), []
     refused |= {one.id: Reason("Its data is past retention") for one in candidates if errors.is_expired(one, settings)}
+    refused |= {one.id: Reason(news) for one in candidates if (news := seen.what_would_differ(connection, one))}
     refused |= {one.id: once_calls.NOT_RETRIED for one in candidates if one.source == Source.ACTIVITY}
     # Two errors of one record would each wait for the other, or send it twice.
     newest = {(one.flow, one.step, one.subject): one.id for one in sorted(candidates) if one.id not in refused}

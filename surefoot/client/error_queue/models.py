@@ -66,15 +66,27 @@ class Change(Struct, frozen=True):
     after: str | None
 
 
+class LaterCall(Struct, frozen=True):
+    step: str
+    request: Json = None
+    needs: str | None = None
+    """The step without whose result the request cannot be built. A step that makes many requests has neither."""
+
+
 class RetryPreview(Struct, kw_only=True, rename="camel"):
     """What a retry would do now. Each request is `{method, url, body}`, masked."""
 
     version: str
+    """The error's, and a last part for all else that the request is made from. Pass it to `retry`."""
     sends: bool | None = None
     """None if only trying can tell."""
     action: str | None = None
     """`create`, `update` or `delete`, in a step that keeps remote ids."""
     request: Json = None
+    step: str | None = None
+    """In a loop, the step that makes the request."""
+    later: list[LaterCall] = []
+    """In a loop, the calls that may follow."""
     failed_request: Json = None
     request_changes: list[Change] = []
     record_changes: list[Change] = []
@@ -92,7 +104,8 @@ class RetryPreview(Struct, kw_only=True, rename="camel"):
         """For those who may not read the flow, since a body may hold a credential that is written there."""
         now, then = (one and one | {"body": None} for one in (self.request, self.failed_request))
         changes = [one for one in self.request_changes if one.field.partition(".")[0] != "body"]
-        return structs.replace(self, request=now, failed_request=then, request_changes=changes)
+        later = [structs.replace(one, request=one.request and one.request | {"body": None}) for one in self.later]
+        return structs.replace(self, request=now, failed_request=then, request_changes=changes, later=later)
 
 
 class ErrorStats(Struct, kw_only=True, rename="camel"):

@@ -1,6 +1,7 @@
 """Stores what a person's verdict on an error means for a step that remembers what it has sent."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -13,6 +14,18 @@ from surefoot.flow.values import Json
 from surefoot.store import changes
 from surefoot.store.errors import ErrorRow
 from surefoot.store.exports import manifests, synced
+
+
+class Delivery(NamedTuple):
+    """What it takes to say that an error's write arrived."""
+
+    in_loop: bool
+    keeps_ids: bool
+
+
+def delivery_of(connection: Connection, error: ErrorRow) -> Delivery:
+    source = manifests.get(connection, error.manifest)
+    return Delivery(bool(source and source.is_loop), are_kept(connection, error))
 
 
 def are_kept(connection: Connection, error: ErrorRow) -> bool:

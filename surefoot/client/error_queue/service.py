@@ -81,11 +81,14 @@ class Errors(Service):
             found = [structs.replace(error, held=error.id in standing) for error in found]
         return found
 
-    async def preview(self, error_id: str) -> RetryPreview:
-        """What a retry would send now, and how that differs from what failed. It calls nothing, and changes nothing."""
+    async def preview(self, error_id: str, *, call_out: bool = True) -> RetryPreview:
+        """What a retry would send now, and how that differs from what failed. It changes nothing.
+
+        With `call_out`, it makes the step's `lookup`, and calls a `hook` whose effect is `read`.
+        """
         from surefoot.client.error_queue import previews  # slow to import
 
-        return await self._database.write(previews.preview, self._context.services, error_id)
+        return await previews.preview(self._database, self._context.services, error_id, call_out=call_out)
 
     async def stats(self) -> builtins.list[ErrorStats]:
         found: dict[tuple[str, str], ErrorStats] = {}

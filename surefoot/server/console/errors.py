@@ -8,6 +8,7 @@ from typing import Literal
 from fastapi import Request, Response
 
 from surefoot.client.error_queue.bulk import JOB_KIND
+from surefoot.flow.errors import Outcome
 from surefoot.flow.queueing import Classification, Source
 from surefoot.server.access import Caller
 from surefoot.server.console.formatting import with_zone
@@ -22,7 +23,6 @@ _MOST_GROUPS = 6
 @page("/errors")
 async def error_queue(
     client: TheClient,
-    caller: Caller,
     request: Request,
     filters: QueryFilters,
     status: Literal["open", "resolved", "retried", "held"] = "open",
@@ -46,7 +46,6 @@ async def error_queue(
         if (filters["step"] or step) == step:
             counts["open" if state == "open" else "resolved"] += number
     selected = await client.errors.get(error) if error else None
-    is_waiting = selected and selected.status == "open" and not selected.retrying
     return render(
         request,
         "errors.html",
@@ -64,5 +63,11 @@ async def error_queue(
         jobs=jobs,
         seen_at=seen_at,
         selected=selected,
-        preview=await preview_for(client, caller, error) if error and is_waiting else None,
+        delivery=selected and selected.outcome == Outcome.UNKNOWN and await client.overview.delivery_of(selected.id),
     )
+
+
+@page("/errors/{error_id}/preview")
+async def retry_preview(client: TheClient, caller: Caller, request: Request, error_id: str) -> Response:
+    """A part of the panel, which the page's script asks for."""
+    return render(request, "error_preview.html", preview=await preview_for(client, caller, error_id))

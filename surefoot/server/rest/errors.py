@@ -142,8 +142,8 @@ async def preview_retry(client: TheClient, caller: Caller, error_id: str) -> Ret
 
 
 async def preview_for(client: Client, caller: Caller, error_id: str) -> RetryPreview:
-    preview = await client.errors.preview(error_id)
-    return preview if Right.MANAGE.is_held_by(caller) else preview.without_bodies()
+    preview = await client.errors.preview(error_id, call_out=(may_manage := Right.MANAGE.is_held_by(caller)))
+    return preview if may_manage else preview.without_bodies()
 
 
 @route("PUT", "/errors/{error_id}/data", Right.EDIT_RETRY_DATA, document="The whole retry data, as JSON.")

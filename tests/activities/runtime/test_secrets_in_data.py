@@ -107,7 +107,15 @@ async def test_an_echoed_secret_is_sent_on_and_is_neither_shown_nor_stored_in_cl
     assert SECRET.encode() not in await history_of(temporal, report)
     admin, run_page = await as_role("admin"), f"/runs/{report.run_id}"
     pages = [f"/api{run_page}", f"/api{run_page}/logs", "/api/runs", "/api/errors", "/api/errors/csv", "/metrics"]
-    pages += ["/api/records/orders", "/records", f"/errors?error={error.id}", "/", "/runs", "/flows"]
+    pages += [
+        "/api/records/orders",
+        "/records",
+        f"/errors?error={error.id}",
+        f"/errors/{error.id}/preview",
+        "/",
+        "/runs",
+        "/flows",
+    ]
     pages += ["/api/inbox", "/api/records?key=a", "/record?key=a"]
     pages += [f"{run_page}?{query}" for query in ("view=logs", "view=data", "step=echo", "step=post", "step=keep")]
     shown = {page: (await web.get(page, headers=admin)).raise_for_status().text for page in pages}

@@ -73,7 +73,8 @@ async def paths(client, deploy, start, load, api):
 async def test_no_page_or_dialog_has_a_serious_violation_in_either_theme(page, paths):
     unseen = [one.path for one in console.router.routes if "GET" in one.methods]
     seen = [one for one in console.router.routes for path in paths if one.path_regex.match(path.partition("?")[0])]
-    assert set(unseen) - {one.path for one in seen} == {"/oauth2/callback"}  # the frame of "/nowhere", with other words
+    parts = {"/oauth2/callback", "/errors/{error_id}/preview"}  # the frame of "/nowhere", and a part of a panel
+    assert set(unseen) - {one.path for one in seen} == parts
     script, found = Axe().axe_script, {}
 
     async def check(name):
@@ -85,6 +86,7 @@ async def test_no_page_or_dialog_has_a_serious_violation_in_either_theme(page, p
 
     for path in paths:
         await page.goto(path)
+        await page.locator("#preview:not(:has(.preview))").wait_for(state="detached")
         await check(path)
     await page.goto("/secrets")
     await page.get_by_role("button", name="Delete").click()

@@ -109,6 +109,7 @@ async def test_an_iteration_whose_write_arrived_goes_on(page, run, api):
     )
     await page.goto("/errors")
     await link(page, "a").click()
+    await expect(page.locator("#preview")).to_contain_text(re.compile("from pay on.*/pay.*may follow.*/tell", re.S))
     await button(page, "Yes, it arrived. Go on from there").click()
     await button(page, "Resolve all 1").click()
     await page.get_by_label("Yes", exact=True).check()
@@ -118,15 +119,20 @@ async def test_an_iteration_whose_write_arrived_goes_on(page, run, api):
     assert api.hits("/tell") == 2
 
 
-async def test_the_panel_tells_what_is_sent_what_handled_it_and_what_the_next_run_does(page, load, run, api, client):
+async def test_the_panel_tells_what_is_sent_what_handled_it_and_what_the_next_run_does(page, load, run, api, deploy):
     flow = export("failure_updates: [{status: 409}],")
     await load(orders("a", "b"))
-    api.script("/orders", 400, 400, 409)
+    api.script("/orders", 400)
+    api.script("/orders/v2", 409)
     await run(flow)
     await load([{"id": "a", "status": "cancelled"}])
     await page.goto("/errors")
     await link(page, "a").click()
     await expect(page.locator("#preview")).to_contain_text(re.compile("no longer matches.*POST.*body.status", re.S))
+    await deploy(flow.replace("/orders", "/orders/v2"))
+    await button(page, "Retry").click()
+    await expect(page.locator("#toasts")).to_contain_text("its flow, or a connection that it uses, has changed")
+    await expect(page.locator("#preview")).to_contain_text("/orders/v2")
     await button(page, "Retry").click()
     await expect(page.locator("#toasts")).to_contain_text("refused with 409, and handled by failure rule 1")
     await link(page, "b").click()

@@ -26,9 +26,13 @@ _NEW_ID = "NEW-ID"  # stands for the remote id that a create would have got
 _COUNTS = {SyncAction.CREATE: "wouldCreate", SyncAction.UPDATE: "wouldUpdate", SyncAction.DELETE: "wouldDelete"}
 
 
-def require_harmless_hook(context: StepContext[ExportStep]) -> None:
+def has_harmless_hook(context: StepContext[ExportStep]) -> bool:
     hook = context.services.catalog.get(context.step.hook or "")
-    if hook and issubclass(hook, PluginStep) and hook.plugin.effect is not Effect.READ:
+    return not (hook and issubclass(hook, PluginStep) and hook.plugin.effect is not Effect.READ)
+
+
+def require_harmless_hook(context: StepContext[ExportStep]) -> None:
+    if not has_harmless_hook(context):
         advice = 'If it changes nothing, declare it with `effect="read"`'
         raise StepError(Code.NOT_TRIED, f"Its hook {context.step.hook} may write. {advice}")
 

@@ -3,13 +3,19 @@ import "./actions.js";
 import { describeJob, followJob } from "./jobs.js";
 import { $, $$, actions, call, open, refreshIfPossible, toast } from "./page.js";
 import { saveEdits, unsaved } from "./retry-data.js";
+import { basisSeen, loadPreview, reloadPreview } from "./retry-preview.js";
 
 const VERBS = {
   retry: { title: "Retry", meaning: "Each is sent again as its record is now, with its saved edits and the flow as it is now. That includes a record which no longer matches its step's search." },
   resolve: { title: "Resolve", meaning: "They are closed, and nothing is sent now. The next run sends each record again if it comes to it, unless you hold them." },
 };
+const NEXT_RUN = {
+  true: "The next run will send this record again.",
+  false: "The next run will not send this record as it is now.",
+  null: "The next run will send this record again if it comes to it.",
+};
 let batch;
-let versionToClose;
+let closing;
 
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const picked = () => $$("[name=picked]:checked");
@@ -27,8 +33,9 @@ function showSelection() {
 async function act(id, version, verb, decision, result) {
   const body = JSON.stringify({ ids: [id], versions: { [id]: version }, ...decision });
   const counts = await call("POST", `/api/errors/${verb}`, result ? `${body.slice(0, -1)}, "result": ${result}}` : body);
-  $("#close-error")?.close();
+  $("#close-error").close();
   await refreshIfPossible();
+  if (counts.refused && $("#preview .preview")) reloadPreview();
   if (counts.remarks[id]) toast(counts.remarks[id], "bad");
   else if (counts.failed) toast("It failed again. The panel shows why", "bad");
   else if (counts.resolved) toast(decision.hold ? "Resolved, and held until it changes" : "Resolved");
@@ -53,7 +60,8 @@ Object.assign(actions, {
   async decide({ dataset }) {
     const [id, decision] = [$(".panel").dataset.error, JSON.parse(dataset.with ?? "{}")];
     const remoteId = (decision.delivered && $("#remote-id")?.value.trim()) || undefined;
-    await act(id, await saveEdits(), dataset.verb, { ...decision, remoteId });
+    const basis = basisSeen();
+    await act(id, (await saveEdits()) + basis, dataset.verb, { ...decision, remoteId });
   },
 
   async markApplied() {
@@ -68,13 +76,20 @@ Object.assign(actions, {
   },
 
   async askToClose() {
-    versionToClose = await saveEdits();
+    const [id, version] = [$(".panel").dataset.error, await saveEdits()];
+    const { nextRunSends } = await loadPreview();
+    const { error, name, outcome, edited } = $(".panel")?.dataset ?? {};
+    if (error !== id) return;
+    closing = { id, version, decision: outcome === "unknown" ? { delivered: false } : {} };
+    $("#close-title").textContent = `Close ${name} without sending`;
+    Object.assign($("#close-meaning"), { textContent: NEXT_RUN[nextRunSends], className: nextRunSends === "false" ? "" : "caution warn" });
+    $("#close-hold").hidden = nextRunSends === "false";
+    $("#close-edits").hidden = edited === undefined || outcome === "unknown";
     open($("#close-error"));
   },
 
   closeError(form) {
-    const decision = { ...JSON.parse(form.dataset.with ?? "{}"), hold: Boolean(form.elements.hold?.checked) };
-    return act(form.closest(".panel").dataset.error, versionToClose, "resolve", decision);
+    return act(closing.id, closing.version, "resolve", { ...closing.decision, hold: form.elements.hold.checked });
   },
 
   async bulk({ dataset: { verb } }) {
