@@ -20,22 +20,26 @@ if TYPE_CHECKING:
 _SHOWN_WAITS = 8
 
 
-async def check(files: Annotated[list[Path], typer.Argument(metavar="FLOW...")], plugins: Plugins = None) -> int:
+async def check(
+    files: Annotated[list[Path], typer.Argument(metavar="FLOW...")],
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if there is a warning.")] = False,
+    connections: Annotated[
+        bool, typer.Option("--connections", help="Try each connection and secret from here, with no write.")
+    ] = False,
+    plugins: Plugins = None,
+) -> int:
     """Validate flows, and show how each step handles failure."""
-    from surefoot.flow.checks import describe
+    from msgspec import to_builtins
 
     reviews: list[dict[str, Any]] = []
     async with open_client(plugins) as client:
         for file in files:
-            try:
-                loaded = await client.flows.check(file, beside=files)
-                reviews.append({"file": str(file), "valid": True, "errors": []} | describe(loaded))
-                reviews[-1]["warnings"] += map(str, await client.flows.unknown_sources(loaded))
-            except FlowError as error:
-                reviews.append({"file": str(file), "valid": False, "errors": list(map(str, error.problems))})
+            review = await client.check(file, strict=strict, connections=connections, beside=files)
+            reviews.append({"file": str(file)} | to_builtins(review))
+            for error in review.errors:
                 output.note(error)
     output.result(reviews, lambda: _reviews_view([review for review in reviews if review["valid"]]))
-    return 0 if all(review["valid"] for review in reviews) else 2
+    return max(0 if review["passed"] else 1 if review["valid"] else 2 for review in reviews)
 
 
 def _reviews_view(reviews: list[dict[str, Any]]) -> RenderableType:
@@ -44,10 +48,20 @@ def _reviews_view(reviews: list[dict[str, Any]]) -> RenderableType:
     parts: list[RenderableType] = []
     for review in reviews:
         rows = [_step_row(name, step) for name, step in review["steps"].items()]
-        parts.append(line(f"{review['file']}: {review['flow']} is valid", "green"))
+        verdict, colour = ("is valid", "green") if review["passed"] else ("is valid, but has not passed", "red")
+        parts.append(line(f"{review['file']}: {review['flow']} {verdict}", colour))
         parts.append(table(("Step", "Type", "Effect", "Retry waits", "On error", "Dependants"), rows, ""))
         parts += (line(f"warning: {warning}", "yellow") for warning in review["warnings"])
+        parts += (_test_line(f"secret {one['name']}", one) for one in review.get("secrets", ()))
+        for one in review.get("connections", ()):
+            owner = "" if one["flow"] == review["flow"] else f" of {one['flow']}"
+            parts.append(_test_line(f"connection {one['name']}{owner}", one))
     return Group(*parts)
+
+
+def _test_line(subject: str, test: dict[str, Any]) -> RenderableType:
+    colour = {"ok": "green", "warning": "yellow", "failed": "red"}[test["status"]]
+    return line(f"{test['status']}: {subject}: {test['message']}. {test['hint']}".strip(), colour)
 
 
 def _step_row(name: str, step: dict[str, Any]) -> tuple[str, ...]:

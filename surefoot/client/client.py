@@ -27,6 +27,7 @@ from surefoot.client.monitoring import Monitoring
 from surefoot.client.overview import Overview
 from surefoot.client.records import Records
 from surefoot.client.reports import RunReport, RunSummary
+from surefoot.client.reviews import Review, Reviews
 from surefoot.client.secrets import Secrets
 from surefoot.client.sync import Sync
 from surefoot.client.users import Users
@@ -295,6 +296,12 @@ class Client:
                 temporal = await engine.temporal()
                 await stack.enter_async_context(sweeper_scheduled(temporal, settings.task_queue, settings.sweep_every))
             yield running
+
+    async def check(
+        self, flow: FlowSource, *, strict: bool = False, connections: bool = False, beside: Iterable[FlowSource] = ()
+    ) -> Review:
+        """What `surefoot check` finds. With `connections`, it tries each connection and secret, and makes no write."""
+        return await Reviews(self._context).review(flow, beside, strict=strict, connections=connections)
 
     async def find_flow(self, flow: FlowSource) -> FlowSource:
         """Treats text that names no file as the name of a stored flow."""

@@ -80,6 +80,15 @@ class ConnectionTest(Struct, frozen=True, kw_only=True, rename="camel"):
     seconds: float
 
 
+class SecretTest(Struct, frozen=True, kw_only=True):
+    name: str
+    flows: list[str]
+    """Those that read it."""
+    status: Status
+    message: str
+    hint: str
+
+
 class Written(NamedTuple):
     name: str
     keys: Json
