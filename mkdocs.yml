@@ -97,6 +97,7 @@ nav:
           - reference/settings.md
           - reference/deployment.md
           - reference/monitoring.md
+          - reference/backups.md
           - reference/replay.md
           - reference/upgrade-notes.md
   - Explanation:

@@ -10,6 +10,7 @@ import typer
 
 from surefoot.cli import (
     audit,
+    backups,
     demo,
     deployments,
     drill,
@@ -43,6 +44,8 @@ app.command()(workers.serve)
 app.command()(workers.worker)
 app.command()(flows.schema)
 app.command()(inbox.inbox)
+app.command()(backups.backup)
+app.command()(backups.restore)
 app.command()(histories.replay)
 app.add_typer(runs.app, name="runs")
 app.add_typer(errors.app, name="errors")

@@ -57,9 +57,13 @@ def pause(name: Name) -> None:
 
 
 @flows_app.command()
-def enable(name: Name) -> None:
+def enable(
+    name: Name,
+    resend: Annotated[bool, typer.Option("--resend", help="After a restore: send the deferred records.")] = False,
+    assume_done: Annotated[bool, typer.Option("--assume-done", help="After a restore: those have arrived.")] = False,
+) -> None:
     """Lift a pause, clear the streak, and run the held deliveries."""
-    flow = with_client(lambda client: client.flows.enable(name))
+    flow = with_client(lambda client: client.flows.enable(name, resend=resend, assume_done=assume_done))
     output.result(flow, lambda: _flows_table([flow]))
     if flow.held_deliveries:
         output.note("The held deliveries run in order while `surefoot serve` or `surefoot worker` is running.")

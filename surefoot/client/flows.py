@@ -11,10 +11,10 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from surefoot.client.context import Service
-from surefoot.exceptions import NotFoundError, Problem, RefusedError, UnavailableError
+from surefoot.exceptions import BadInputError, NotFoundError, Problem, RefusedError, UnavailableError
 from surefoot.flow import values
 from surefoot.flow.document import Document
-from surefoot.flow.errors import suggest
+from surefoot.flow.errors import format_count, suggest
 from surefoot.flow.expressions import has_expression
 from surefoot.flow.loading import FlowSource, LoadedFlow
 from surefoot.flow.masking import MASK
@@ -23,7 +23,7 @@ from surefoot.logs import get_logger
 from surefoot.store import audit, deployments, endings, errors, flows, held_deliveries, turns
 from surefoot.store.deployments import Deployment
 from surefoot.store.events import alerts, listeners
-from surefoot.store.exports import renames
+from surefoot.store.exports import backlog, renames
 from surefoot.store.flows import FlowState
 
 log = get_logger(__name__)
@@ -106,10 +106,15 @@ class Flows(Service):
         await self._reconcile(await self._database.read(deployments.current, name))
         return await self.get(name)
 
-    async def enable(self, name: str) -> FlowSummary:
-        """Lifts a pause, clears the streak, and lets the held deliveries run."""
-        await self._database.write(audit.noting(flows.enable, "flow.enable", name, flow=name), name)
-        if await self._database.read(held_deliveries.is_draining, name) or await self._has_events(name):
+    async def enable(self, name: str, *, resend: bool = False, assume_done: bool = False) -> FlowSummary:
+        """Lifts a pause, clears the streak, and lets the held deliveries run.
+
+        After a restore, one of the flags must say whether the records that were deferred then are still to be sent.
+        """
+        if resend and assume_done:
+            raise BadInputError("Choose either --resend or --assume-done")
+        await self._database.write(_enable, name, assume_done if assume_done or resend else None)
+        if resend or await self._database.read(held_deliveries.is_draining, name) or await self._has_events(name):
             await self._context.engine.wake_retry_scheduler(name)
         await self._reconcile(await self._database.read(deployments.current, name))
         return await self.get(name)
@@ -178,6 +183,20 @@ def explain_conflict(name: str, deployed: int | None, over: int) -> str:
     if deployed <= over:
         return f"The flow {name} has been deleted and deployed again since version {over}, which this one edits"
     return f"Version {deployed} of {name} was deployed after version {over}, which this one edits"
+
+
+def _enable(connection: Connection, name: str, have_arrived: bool | None) -> None:
+    flows.enable(connection, name)
+    if count := backlog.count_parked(connection, name):
+        if have_arrived is None:
+            raise RefusedError(
+                f"The flow {name} had deferred {format_count(count, 'record')} when it was backed up, and may have "
+                f"sent them since. Check at the other end, then use `surefoot flows enable {name}` with --assume-done "
+                "if they arrived, or with --resend if they did not"
+            )
+        backlog.settle_parked(connection, name, arrived=have_arrived)
+    settled = {"settled_as_done" if have_arrived else "settled_as_not_applied": count or None}
+    audit.note(connection, "flow.enable", name, flow=name, by=None, **settled)
 
 
 def _delete(connection: Connection, name: str, cancel_held: bool) -> None:

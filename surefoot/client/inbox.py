@@ -19,7 +19,19 @@ from surefoot.flow.errors import Outcome, format_count
 from surefoot.flow.once_rule import WORKFLOW_PREFIX
 from surefoot.flow.undoing import UndoStatus
 from surefoot.starter import settling
-from surefoot.store import audit, errors, flows, held_deliveries, notices, runs, undos, unsettled, waits, warnings
+from surefoot.store import (
+    audit,
+    errors,
+    flows,
+    held_deliveries,
+    notices,
+    restores,
+    runs,
+    undos,
+    unsettled,
+    waits,
+    warnings,
+)
 
 Kind: TypeAlias = Literal[
     "approval", "unknown_write", "unknown_records", "undo", "paused", "down", "errors", "failures", "warnings"
@@ -173,7 +185,8 @@ def _paused(connection: Connection) -> Iterator[InboxItem]:
     """A healthy flow that someone has paused needs nobody, until deliveries wait for it."""
     held = held_deliveries.count_waiting_by_flow(connection)
     for flow in flows.list_all(connection):
-        if flow.is_paused and ((count := held.get(flow.name, 0)) or flow.failure_streak):
+        count = held.get(flow.name, 0)
+        if flow.is_paused and (count or flow.failure_streak or flow.pause_reason == restores.PAUSE_REASON):
             holding = f", and holds {count:,} {'delivery' if count == 1 else 'deliveries'}" if count else ""
             title = f"{flow.name} is paused{holding}"
             yield InboxItem(kind="paused", title=title, detail=f"{flow.pause_reason}.", flow=flow.name)

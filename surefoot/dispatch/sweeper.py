@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from temporalio.client import Client
 
-from surefoot.dispatch import answers, executions, retry_scheduler, schedules, turns
+from surefoot.dispatch import answers, executions, restores, retry_scheduler, schedules, turns
 from surefoot.dispatch.jobs import start as start_job
 from surefoot.exceptions import SurefootError
 from surefoot.flow.errors import OVERDUE_RUN
@@ -50,6 +50,7 @@ async def sweep(temporal: Client, database: Database, task_queue: str, settings:
     await database.write(once_calls.give_up_abandoned)
     await turns.free_abandoned(temporal, database, settings)
     await turns.call_next(temporal, database)
+    await _for_each([task_queue], lambda queue: restores.terminate_leftovers(temporal, database, queue, settings))
     scheduled = await schedules.flows_to_reconcile(temporal, database, task_queue)
     await _for_each(scheduled, lambda flow: schedules.reconcile(temporal, database, task_queue, flow))
     waiting = await database.read(errors.flows_waiting) | await database.read(backlog.flows_waiting)

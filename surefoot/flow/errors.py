@@ -40,6 +40,7 @@ class Code(StrEnum):
     RUN_TIMEOUT = "RUN_TIMEOUT"
     CANCELLED = "CANCELLED"
     RUN_LOST = "RUN_LOST"
+    RESTORED = "RESTORED"
     INTERNAL_ERROR = "INTERNAL_ERROR"
     NOT_SENT = "NOT_SENT"
     NOT_TRIED = "NOT_TRIED"
@@ -78,6 +79,9 @@ HINTS = {
     Code.RUN_TIMEOUT: "Raise the flow's `timeout`, or go on from here with `surefoot runs resume`.",
     Code.CANCELLED: "To go on with it, resume the run that started it.",
     Code.RUN_LOST: "Check that a worker is running, then go on from here with `surefoot runs resume`.",
+    Code.RESTORED: (
+        "It may have gone on after the backup. If the other end lacks its remaining writes, resume it with --resend."
+    ),
     Code.INTERNAL_ERROR: "Check the database and the worker's log, then resume the run.",
     Code.NOT_SENT: "The report's `wouldSend` has the request.",
     Code.NOT_TRIED: "To try it with made-up replies, use `surefoot drill`.",

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from surefoot.exceptions import BadInputError, RefusedError
 from surefoot.flow import limits, values
-from surefoot.flow.errors import OVERDUE_RUN
+from surefoot.flow.errors import OVERDUE_RUN, Code
 from surefoot.flow.loading import LoadedFlow, with_connections
 from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.flow.undoing import is_undo_id
@@ -133,6 +133,12 @@ def require_resumable(connection: Connection, run_id: str, settlement: Settlemen
         raise RefusedError(f"The run {run_id} completed and no step failed, so there is nothing to resume")
     if undos.under_way(connection, run):
         raise RefusedError(f"The run {run_id} is being undone. Wait for that with `surefoot runs undo {run_id}`")
+    if run.error and run.error.code is Code.RESTORED and settlement.of_the_rest is not False:
+        raise RefusedError(
+            f"The run {run_id} may have gone on after the backup, and a resume would send those writes again. If the "
+            f"other end lacks them, use `surefoot runs resume {run_id} --resend`, with --settle STEP=done for a write "
+            "of unknown outcome that did arrive"
+        )
     _decide(connection, run, settlement)
     return run
 

@@ -51,6 +51,7 @@ ACTIONS = {  # each is `KIND.VERB`, where the kind is that of its target
     "secret.change": "Replaced a secret",
     "secret.delete": "Deleted a secret",
     "key.rotate": "Replaced the encryption key",
+    "database.restore": "Restored the database",
     "user.add": "Added a user",
     "user.change": "Changed a user's role",
     "user.renew": "Renewed a token",

@@ -21,7 +21,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
-from surefoot.store import actors, encryption_keys, migrations, scratch
+from surefoot.store import actors, encryption_keys, home, migrations, scratch
 from surefoot.store.engines import READERS, TRAITS, begin_transaction, create_engine_for, is_contention, is_lock_timeout
 from surefoot.store.keyring import Keyring
 from surefoot.store.sealing import sealing_with
@@ -49,7 +49,9 @@ class Database:
 
     def __init__(self, settings: Settings) -> None:
         """Connects to nothing yet. It can be used once `migrate` has returned."""
-        engine = create_engine_for(settings)
+        engine, self._home = create_engine_for(settings), contextlib.ExitStack()
+        if not settings.database_url:
+            self._home.enter_context(home.using(settings))
         self.keyring, self._migrated = Keyring(settings), threading.Event()  # shared with its copies
         self._engine, self._traits = engine, TRAITS[engine.dialect.name]
         self._writers = ThreadPoolExecutor(self._traits.writers, "surefoot-write")
@@ -104,6 +106,7 @@ class Database:
         for pool in (self._background, self._writers, self._readers):
             await asyncio.to_thread(pool.shutdown)
         self._engine.dispose()
+        self._home.close()
 
     async def read(self, work: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._submit(self._readers, self._traits.begin_read, _bind(work, *args, **kwargs))

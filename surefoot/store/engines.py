@@ -11,6 +11,7 @@ from sqlalchemy.pool import ConnectionPoolEntry
 
 from surefoot.exceptions import BadInputError
 from surefoot.settings import Settings
+from surefoot.store import home
 
 if TYPE_CHECKING:
     import psycopg
@@ -58,7 +59,7 @@ def create_engine_for(settings: Settings) -> Engine:
 
 def _url(settings: Settings) -> URL:
     if settings.database_url is None:
-        return URL.create("sqlite", database=str(settings.folder() / "surefoot.db"))
+        return URL.create("sqlite", database=str(settings.folder() / home.DATABASE))
     try:
         return make_url(settings.database_url.get_secret_value())
     except (ArgumentError, ValueError):

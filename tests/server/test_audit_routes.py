@@ -101,6 +101,8 @@ async def act_on_errors(call, client, api):
     api.script("/fails", 400)
     await client.run(flow_data("steps: {a: {type: http, url: API/fails}}", api.url))
     await call("POST /inbox/dismiss", "flow.dismiss", json={"flow": "test", "kind": "failures"})
+    connected = flow_text("connections: {shop: {base_url: API}}\nsteps: {a: {type: set, value: 1}}", api.url)
+    await call("POST /flows/check", "connection.test", content=connected, params={"connections": True})
     await call("POST /flows/{name}/pause", "flow.pause", "test")
     await call("POST /flows/{name}/enable", "flow.enable", "test")
     await call("DELETE /flows/{name}", "flow.delete", "test")

@@ -6,6 +6,8 @@ from fastapi import Query, Request
 
 from surefoot.client.editor import FlowText
 from surefoot.client.flows import FlowSummary
+from surefoot.client.reviews import Review
+from surefoot.exceptions import FlowError
 from surefoot.flow import limits
 from surefoot.flow.document import decode_document
 from surefoot.server.access import Caller, Right
@@ -30,6 +32,16 @@ async def deploy_flow(
     return await client.flows.deploy(document, by=caller.name, over=over)
 
 
+@route("POST", "/flows/check", Right.MANAGE, document="A flow file.")
+async def check_flow(client: TheClient, request: Request, strict: bool = False, connections: bool = False) -> Review:
+    """Stores nothing. `connections` tries each connection and secret from this server, with no write."""
+    try:
+        document = decode_document(await read_body(request, limits.FILE_BYTES), "flow")
+    except FlowError as error:
+        return Review.refusing(error)
+    return await client.check(document, strict=strict, connections=connections)
+
+
 @route("GET", "/flows/{name}", Right.VIEW)
 async def get_flow(client: TheClient, name: str) -> FlowSummary:
     return await client.flows.get(name)
@@ -47,9 +59,11 @@ async def pause_flow(client: TheClient, caller: Caller, name: str) -> FlowSummar
 
 
 @route("POST", "/flows/{name}/enable", Right.MANAGE)
-async def enable_flow(client: TheClient, name: str) -> FlowSummary:
-    """Lifts a pause, and resets the count of consecutive failures."""
-    return await client.flows.enable(name)
+async def enable_flow(
+    client: TheClient, name: str, resend: bool = False, assume_done: Annotated[bool, Query(alias="assumeDone")] = False
+) -> FlowSummary:
+    """Lifts a pause, and resets the count of consecutive failures. The flags settle a restored backlog."""
+    return await client.flows.enable(name, resend=resend, assume_done=assume_done)
 
 
 @route("DELETE", "/flows/{name}", Right.MANAGE)

@@ -6,13 +6,26 @@ import fcntl
 import os
 import subprocess
 import sys
+import time
 
-from surefoot.exceptions import UnavailableError
+from surefoot.exceptions import RefusedError, UnavailableError
 from surefoot.settings import Settings
 from surefoot.starter.devserver import supervisor
 from surefoot.starter.devserver.binary import find_temporal_binary
 
 _OWN_VARIABLES = ("SUREFOOT_", "TEMPORAL_", "OTEL_")
+
+
+async def wait_until_stopped(settings: Settings) -> None:
+    """The server outlives its last user by a few seconds. Raises RefusedError if it goes on for longer."""
+    give_up = time.monotonic() + supervisor.LINGER_SECONDS + 10
+    for file in (settings.home / "temporal" / name for name in ("supervisor.lock", "server.lock")):
+        with contextlib.suppress(FileNotFoundError), file.open() as lock:
+            while not supervisor.try_lock(lock):
+                if time.monotonic() > give_up:
+                    process = file.with_name("server.lock").read_text().partition(" ")[0]
+                    raise RefusedError(f"The local Temporal server of {settings.home} is running, as process {process}")
+                await asyncio.sleep(0.05)
 
 
 class LocalServer:

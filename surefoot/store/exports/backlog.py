@@ -1,5 +1,6 @@
 """Records still to be sent after their run has ended: deferred by a rate limit, or new data for a claimed record."""
 
+import math
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -16,7 +17,8 @@ _IS_AMONG = _IS_OF_STEP & IsAmongKeys(backlog.c.subject)
 _SOME, _DELETE = select(backlog.c.subject).where(_IS_AMONG), backlog.delete().where(_IS_AMONG)
 _UPDATE = backlog.update().where(_IS_AMONG)
 _IS_CLAIMED = exists().where(*(claims.c[name] == backlog.c[name] for name in ("flow", "step", "identity")))
-_IS_FREE = backlog.c.follow_up.is_(None) & ~_IS_CLAIMED
+_PARKED = math.inf  # the `due_at` of a record that may have been sent after the backup that it was restored from
+_IS_FREE = backlog.c.follow_up.is_(None) & ~_IS_CLAIMED & (backlog.c.due_at < _PARKED)
 _NEXT_DUE = select(func.min(backlog.c.due_at)).where(backlog.c.flow == bindparam("flow"), _IS_FREE)
 
 
@@ -67,6 +69,21 @@ def make_due(connection: Connection, deferred_until: float) -> set[str]:
     flows = set(connection.scalars(select(backlog.c.flow).where(is_waiting).distinct()))
     connection.execute(backlog.update().where(is_waiting).values(due_at=now))
     return flows
+
+
+def park_all(connection: Connection) -> dict[str, int]:
+    """Returns the number of records of each flow."""
+    connection.execute(backlog.update().values(due_at=_PARKED))
+    return dict(connection.execute(select(backlog.c.flow, func.count()).group_by(backlog.c.flow)).all())
+
+
+def count_parked(connection: Connection, flow: str) -> int:
+    return connection.scalar(select(func.count()).select_from(backlog).filter_by(flow=flow, due_at=_PARKED)) or 0
+
+
+def settle_parked(connection: Connection, flow: str, *, arrived: bool) -> None:
+    change = backlog.delete() if arrived else backlog.update().values(due_at=time.time())
+    connection.execute(change.filter_by(flow=flow, due_at=_PARKED))
 
 
 def flows_waiting(connection: Connection) -> set[str]:
