@@ -7,6 +7,7 @@ in Temporal's histories, so a name never changes and a new field needs a default
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import StrEnum
+from typing import TypeAlias
 
 from surefoot.flow.errors import ErrorJson, Failure
 from surefoot.flow.plan import Iteration, Node, RunStatus, StepStatus, TriggerKind
@@ -22,6 +23,7 @@ RETRY_SCHEDULER_WORKFLOW = "surefoot.courier"
 TURN_SIGNAL = "turn"
 WAKE_SIGNAL = "news"
 ANSWER_SIGNAL = "answer"
+DUE_SIGNAL = "due"
 SWEEP_WORKFLOW = "surefoot.sweep"
 KEY_MEMO = "surefootKey"
 FLOW_ATTRIBUTE = "SurefootFlow"
@@ -36,6 +38,13 @@ TASK_TIMEOUT = timedelta(seconds=8)  # how long a workflow waits for a worker th
 AFTER_PAGES = 0  # the `page` of the call that ends a paginated import
 HEARTBEAT_SECONDS = 1
 HEARTBEAT_TIMEOUT_SECONDS = 6
+
+Ticket: TypeAlias = str
+"""What a step's activity returns in place of a result, when it has put the step in a connection's queue."""
+
+
+def call_signal(ticket: Ticket) -> str:
+    return f"called:{ticket}"
 
 
 class Bookkeeping(StrEnum):
@@ -60,6 +69,7 @@ class Bookkeeping(StrEnum):
     END_LOOP = "surefoot.end_loop"
     END_PAGES = "surefoot.end_pages"
     FOLLOW_UP = "surefoot.follow_up"
+    HAS_TIME_LEFT = "surefoot.has_time_left"
     INLINE_READS = "surefoot.shortcut"
     JOB_SLICE = "surefoot.job_slice"
     REPORT_CALL = "surefoot.report_call"
@@ -101,6 +111,11 @@ class RunRef:
         """A dry run's children work on its copy."""
         return self.called_by.run.scratch_key if self.called_by else self.key
 
+    @property
+    def with_callers(self) -> tuple[str, ...]:
+        """The ids of the runs above it, outermost first, and then its own."""
+        return (*(self.called_by.run.with_callers if self.called_by else ()), self.id)
+
 
 @dataclass(frozen=True)
 class Firing:
@@ -124,6 +139,8 @@ class StepCall:
     step: str
     scope: list[Iteration] = field(default_factory=list)  # outermost first
     page: int = 1
+    may_queue: bool = False  # its workflow takes a ticket in place of a result
+    ticket: Ticket = ""  # with which it was last called from a connection's queue
 
     @property
     def place(self) -> str:

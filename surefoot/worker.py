@@ -79,6 +79,7 @@ class WorkerParts(SimplePlugin):
                 "another with @activity.defn(name=…), or run the plugin on a worker with a task queue of its own"
             )
         self._is_shared = bool(self.workflows) and config["task_queue"] == self.services.settings.task_queue
+        self._task_queue = config["task_queue"]
         return super().configure_worker(config)
 
     def watch_for_shutdown(self) -> None:
@@ -99,7 +100,7 @@ class WorkerParts(SimplePlugin):
         shared = services.temporal, services.real_database, services.settings.task_queue
         noting = noting_worker(*shared, self._stopping) if self._is_shared else contextlib.nullcontext()
         try:
-            async with waking_listeners(*shared), noting:
+            async with waking_listeners(*shared), noting, services.queues.running(services.temporal, self._task_queue):
                 yield
         finally:
             if self._watching:

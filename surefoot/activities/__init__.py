@@ -54,6 +54,7 @@ _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
     Bookkeeping.BEGIN_RUN: runs.begin_run,
     Bookkeeping.BEGIN_ON_FAILURE: runs.begin_on_failure,
     Bookkeeping.SET_CLOCK: runs.set_clock,
+    Bookkeeping.HAS_TIME_LEFT: runs.has_time_left,
     Bookkeeping.CHECK_WAIT: waiting.check_wait,
     Bookkeeping.BEGIN_UNDO: undos.begin_undo,
     Bookkeeping.NEXT_UNDO: undos.next_undo,

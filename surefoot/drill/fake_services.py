@@ -66,6 +66,7 @@ class DrillServices(Services):
         self._fakes, responder = fakes, fakes.responder
         self.network, self.file_servers = _Network(responder, fakes.secrets), _FileServers(responder)
         self.clock, self.quick_reads = responder.clock, NoQuickReads()
+        self.queues.patience = math.inf  # its waits are only counted
         self.databases = FakeDatabases(settings, responder, _content)
         self.mailer = FakeMailer(responder)
         self.tokens = _Tokens(self.database)

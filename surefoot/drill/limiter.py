@@ -5,6 +5,7 @@ import time
 
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.net.shared_limiter import SharedLimiter
+from surefoot.activities.net.waiter import Waiter
 from surefoot.drill.clock import REAL_LIMIT_SECONDS, DrillClock
 from surefoot.flow.connection_health import Health, Setback, after_setback
 from surefoot.flow.steps.connection import Connection
@@ -26,11 +27,11 @@ class DrillLimiter(Limiter):
     def was_down_since(self, moment: float) -> bool:
         return self._last_seen_down >= moment or (self._is_closed and self.is_down)
 
-    async def _acquire(self, deadline: float) -> None:
+    async def _acquire(self, waiter: Waiter, deadline: float) -> None:
         line = self._clock.timeline()
         if deadline < math.inf and (self._is_closed or self._opens_at - self._clock.start_of(line) >= line.limit):
             raise self._wait_too_long()
-        await super()._acquire(deadline)
+        await super()._acquire(waiter, deadline)
         if (wait := self._opens_at - self._clock.start_of(line) - line.at) > 0:
             self._clock.advance(line, wait)
 

@@ -12,6 +12,7 @@ from surefoot.flow.undoing import UNDO
 from surefoot.flow.values import Json
 from surefoot.store import (
     child_runs,
+    connection_queues,
     deployments,
     flows,
     follow_ups,
@@ -46,7 +47,8 @@ def end(connection: Connection, run: Run, status: RunStatus, error: Failure | No
 def interrupt(connection: Connection, run: Run) -> None:
     cancel_children(connection, run.id)
     outcomes.close_all(connection, run.id)
-    steps.interrupt_all(connection, run.id)
+    for place in steps.interrupt_all(connection, run.id):
+        connection_queues.leave(connection, place)
 
 
 def cancel_children(connection: Connection, run_id: str) -> None:

@@ -3,7 +3,7 @@
 import itertools
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -22,6 +22,18 @@ _TURN_SECONDS = 1  # slots that cannot be shared evenly rotate among the workers
 class Limits(NamedTuple):
     concurrency: int
     rate: float | None
+
+
+class LastStart(NamedTuple):
+    """Whose request a connection let start last. Any other run that waits for it is queued behind that one."""
+
+    at: float = 0
+    runs: tuple[str, ...] = ()  # the ids of the run's callers, outermost first, and then its own
+
+
+def shared_callers(runs: Sequence[str], others: Sequence[str]) -> int:
+    """For how many of `runs`, from the outermost, a request of `others` is their own."""
+    return sum(one == other for one, other in zip(runs, others, strict=False))
 
 
 def strictest(limits: Collection[Limits]) -> Limits:
@@ -46,6 +58,7 @@ class LimiterState:
     leases: dict[str, list[float]] = field(default_factory=dict)  # by holder: [slots held, slots wanted, expiry]
     limits: dict[Limits, float] = field(default_factory=dict)  # the limits in use, each with its expiry
     next_starts: dict[float, float] = field(default_factory=dict)  # by rate
+    last_start: LastStart = field(default_factory=LastStart)
 
     @property
     def health(self) -> Health:
@@ -67,6 +80,7 @@ class Report(NamedTuple):
     successes: int
     next_starts: dict[float, float]
     knows_wait_until: float  # the report covers requests that began after this wait ended
+    last_start: LastStart = LastStart()
 
 
 _ONE = select(limiters).where(limiters.c.name == bindparam("name"), limiters.c.origin == bindparam("origin"))
@@ -79,6 +93,7 @@ def list_all(connection: Connection) -> list[LimiterState]:
 def _decode(row: Row[Any]) -> LimiterState:
     """Leaves out the leases and limits that have expired."""
     state, now = replace(LimiterState(**row._asdict()), leases={}), time.time()
+    state.last_start = LastStart(row.last_start[0], tuple(row.last_start[1:])) if row.last_start else LastStart()
     for key, lease in row.leases.items():
         if (expiry := lease[2]) <= now:
             continue
@@ -98,11 +113,15 @@ def _save(connection: Connection, state: LimiterState) -> None:
     expiries |= {f"next_start {rate}": moment for rate, moment in state.next_starts.items()}
     leases = state.leases | {key: [0, 0, expiry] for key, expiry in expiries.items()}
     row = {column.name: getattr(state, column.name) for column in limiters.columns}
-    upsert(connection, limiters, row | {"leases": leases})
+    upsert(connection, limiters, row | {"leases": leases, "last_start": [state.last_start.at, *state.last_start.runs]})
 
 
 def _lock(connection: Connection, name: str, origin: str) -> LimiterState:
     lock_name(connection, f"throttle/{name}/{origin}")
+    return get(connection, name, origin)
+
+
+def get(connection: Connection, name: str, origin: str) -> LimiterState:
     row = connection.execute(_ONE, {"name": name, "origin": origin}).first()
     return _decode(row) if row else LimiterState(name, origin, 0, 0)
 
@@ -112,7 +131,7 @@ def _with_report(state: LimiterState, report: Report) -> LimiterState:
     target = strictest(state.limits).concurrency
     is_recovered = state.current == state.target and not state.strikes
     state.current = target if is_recovered else min(state.current, target)
-    state.target = target
+    state.target, state.last_start = target, max(state.last_start, report.last_start)
     if report.successes and report.knows_wait_until >= state.wait_until:
         state.health, state.current = Health(), min(state.current + report.successes, target)
     return state
@@ -133,6 +152,13 @@ def renew(connection: Connection, name: str, origin: str, report: Report) -> tup
         state.leases = others | {report.holder: [max(slots, report.in_use), report.wanted, now + LEASE_SECONDS]}
     _save(connection, state)
     return state, slots
+
+
+def keep_limits(connection: Connection, name: str, origin: str, limits: Collection[Limits]) -> LimiterState:
+    """A flow's limits are in use while it has a step in the connection's queue."""
+    state = _with_report(_lock(connection, name, origin), Report("", limits, 0, 0, 0, {}, 0))
+    _save(connection, state)
+    return state
 
 
 def _share(slots: int, wanted: dict[str, int], now: float) -> dict[str, int]:

@@ -21,7 +21,7 @@ from surefoot.store.tables.of_runs import (
     warnings,
 )
 from surefoot.store.tables.of_sync import listings
-from surefoot.store.tables.of_waits import waits
+from surefoot.store.tables.of_waits import queued_steps, waits
 
 _RUNS_AT_ONCE = 50
 
@@ -64,6 +64,7 @@ def delete_some_runs(connection: Connection, ended_before: float) -> bool:
     own_imports = select(imports.c.id).where(imports.c.run_id.in_(expired))
     connection.execute(import_keys.delete().where(import_keys.c.import_id.in_(own_imports)))
     for table in (
+        queued_steps,
         imports,
         manifests,
         steps,

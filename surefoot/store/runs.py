@@ -52,6 +52,13 @@ class Run:
     caller_step: str | None = None  # that step's place
     family: str | None = None  # the lineage of the first run above it
     is_undoing: bool = False  # its steps have ended, and `on_failure` has not begun
+    queued_seconds: float = 0  # that `deadline` has been moved by. See `queued_time`
+    queued_until: float = 0
+
+    @property
+    def seconds_left(self) -> float:
+        """Of its limit, which stands still while it is queued."""
+        return self.deadline - max(self.queued_until, time.time())
 
     @property
     def is_running(self) -> bool:
@@ -253,6 +260,11 @@ def overdue(connection: Connection, deadline_before: float) -> list[Run]:
 def update(connection: Connection, run_id: str, **changes: Any) -> bool:
     """Returns False, and changes nothing, when the run has ended."""
     return connection.execute(_UPDATE, {"run": run_id, **changes}).rowcount == 1
+
+
+def begin_limit(connection: Connection, run_id: str, seconds: float, **changes: Any) -> bool:
+    """Gives the run a new limit from now, to which the time that it has been queued so far adds nothing."""
+    return update(connection, run_id, deadline=time.time() + seconds, queued_seconds=0, queued_until=0, **changes)
 
 
 def withdraw(connection: Connection, run_id: str) -> bool:

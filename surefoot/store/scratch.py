@@ -35,6 +35,7 @@ SHARED = frozenset(
     | {"child_runs", "files", "file_chunks"}  # the run's own record, above, its children and its files
     | {"users", "sessions", "secrets", "oauth_tokens", "authorizations", "encryption_keys", "connections", "throttles"}
     | {"audit_entries", "audit_targets"}  # who started it
+    | {"queued_steps"}
 )
 # These hold only the work of other runs.
 _LEFT_EMPTY = frozenset(

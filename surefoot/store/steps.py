@@ -118,9 +118,11 @@ def interrupt(connection: Connection, row: StepRow) -> None:
     attempts.end_open(connection, place, _CUT_SHORT)
 
 
-def interrupt_all(connection: Connection, run_id: str) -> None:
-    for row in connection.execute(_RUNNING, {"run": run_id}).all():
+def interrupt_all(connection: Connection, run_id: str) -> list[Place]:
+    """Returns the steps that were under way."""
+    for row in (under_way := connection.execute(_RUNNING, {"run": run_id}).all()):
         interrupt(connection, row)
     ledger.give_up_all(connection, run_id)
     for place in ledger.unknown_in_run(connection, run_id, limits.LOOP_ITEMS):
         warnings.add(connection, place, [(WarningCode.OUTCOME_UNKNOWN, "The write may or may not have been applied")])
+    return list(map(place_of, under_way))

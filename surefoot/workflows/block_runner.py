@@ -1,6 +1,7 @@
 """Runs a block of steps: the run's own, those of `on_failure`, or one iteration of a loop."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 
 from temporalio import workflow
@@ -24,6 +25,7 @@ from surefoot.workflows.child_flows import call_flow
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import INTERRUPTION, Cause, EndedError, Ending, StopSignal, ending_for
 from surefoot.workflows.inline_reads import InlineReads
+from surefoot.workflows.limit import wait_within_limit
 from surefoot.workflows.waiting import wait_for_answer
 
 
@@ -61,6 +63,9 @@ class BlockRunner:
             ended[node.id].set()
 
         await asyncio.gather(*map(visit, block))
+
+    async def wait_within_limit(self, is_over: Callable[[], bool], seconds: float) -> None:
+        await wait_within_limit(self._run, self._local, is_over, seconds, "limit")
 
     async def record_clock(self, seconds_left: float, *, is_still: bool) -> None:
         await self._local.call(Bookkeeping.SET_CLOCK, ClockChange(self._run, seconds_left, is_still))

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
@@ -13,7 +13,15 @@ from surefoot.flow import limits
 from surefoot.flow.errors import Code, Failure
 from surefoot.flow.plan import Effect, Node, StepStatus
 from surefoot.flow.retry_rule import RetryRule
-from surefoot.protocol import HEARTBEAT_TIMEOUT_SECONDS, TASK_TIMEOUT, StepCall, StepResult, StopReason
+from surefoot.protocol import (
+    HEARTBEAT_TIMEOUT_SECONDS,
+    TASK_TIMEOUT,
+    StepCall,
+    StepResult,
+    StopReason,
+    Ticket,
+    call_signal,
+)
 from surefoot.workflows import labels
 from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Cause, EndedError, Ending, StopSignal, failed
 from surefoot.workflows.policy import DATABASE_POLICY, retry_policy
@@ -22,6 +30,7 @@ T = TypeVar("T")
 LOOP_WORKFLOW = "surefoot.loop"
 PAGES_WORKFLOW = "surefoot.pages"
 _MOST_LOST_WORKERS = 5
+_MOST_EVENTS_TO_QUEUE = 35_000  # of Temporal's 51,200. In a longer history, steps wait on their worker
 _READ_CANCELLATION = workflow.ActivityCancellationType.TRY_CANCEL
 # A write that is running ignores the request, so this stops only its retries.
 _WRITE_CANCELLATION = workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED
@@ -78,12 +87,16 @@ async def call_step_activity(node: Node, call: StepCall, stop_signal: StopSignal
     """
     assert node.effect
     assert node.backoff
-    for _ in range(_MOST_LOST_WORKERS):
-        stop_signal.check()
+    lost_workers, is_called = 0, False
+    while lost_workers < _MOST_LOST_WORKERS:
+        if not is_called:
+            stop_signal.check()
+        is_called = False
+        call = replace(call, may_queue=workflow.info().get_current_history_length() < _MOST_EVENTS_TO_QUEUE)
         activity = workflow.start_activity(
             node.type,
             call,
-            result_type=StepResult,
+            result_type=cast(type, StepResult | Ticket),
             summary=labels.of_message(call),
             retry_policy=retry_policy(RetryRule(node.effect, node.backoff)),
             # The step bounds its own work, and heartbeats show a lost worker.
@@ -94,13 +107,30 @@ async def call_step_activity(node: Node, call: StepCall, stop_signal: StopSignal
         if not await stop_signal.finishes_first(activity, is_write=node.effect is not Effect.READ):
             activity.cancel()
         try:
-            return cast(StepResult, await activity)
+            result: StepResult | Ticket = await activity
         except ActivityError as error:
             if ending := _ending_of(error.cause):
                 raise ending from None
-            cause = _describe(error.cause)
+            lost_workers, cause = lost_workers + 1, _describe(error.cause)
+            continue
+        if isinstance(result, StepResult):
+            return result
+        await _wait_for_call(result, stop_signal, is_write=node.effect is not Effect.READ)
+        call, is_called = replace(call, ticket=result), True
     stop_signal.check()
     raise failed(Failure(Code.INTERNAL_ERROR, cause) if node.effect is Effect.READ else Failure.unknown_outcome(cause))
+
+
+async def _wait_for_call(ticket: Ticket, stop_signal: StopSignal, *, is_write: bool) -> None:
+    """The step is in a connection's queue, and a worker signals when its turn is near."""
+    called = asyncio.Event()
+    workflow.set_signal_handler(call_signal(ticket), lambda: called.set())
+    waiting = asyncio.create_task(called.wait())
+    was_called = await stop_signal.finishes_first(waiting, is_write=is_write)
+    waiting.cancel()
+    workflow.set_signal_handler(call_signal(ticket), None)
+    if not was_called:
+        raise EndedError(INTERRUPTION)
 
 
 async def call_child(child: ChildCall, stop_signal: StopSignal) -> ChildResult:

@@ -84,7 +84,7 @@ class RunWorkflow:
             await _supervise(self._steps, plan.steps, plan.timeout - elapsed, self._run.called_by)
             await wait_for_children(self._run, plan.steps, self._local)
             if plan.only_undoes:
-                await undo_all(self._run, plan.timeout, self._steps.stop_signal)
+                await undo_all(self._run, self._local, plan.timeout, self._steps.stop_signal)
             ending = self._steps.stop_signal.ending
             if ending is None or not ending.is_abnormal:
                 end = self._end_as(RunStatus.COMPLETED)
@@ -95,7 +95,7 @@ class RunWorkflow:
         end = self._abnormal_end(ending)
         with contextlib.suppress(Exception):  # the run's end warns of what is left to undo
             if self._plan.undo_timeout and await self._local.call(Bookkeeping.BEGIN_UNDO, end, bool):
-                await undo_all(self._run, self._plan.undo_timeout, self._undo_stop_signal)
+                await undo_all(self._run, self._local, self._plan.undo_timeout, self._undo_stop_signal)
         # If even this fails, the sweeper or whoever next looks at the run finds its workflow closed, and ends it.
         with contextlib.suppress(Exception):
             if end.error and self._plan.on_failure:
@@ -175,15 +175,13 @@ async def _count_down(runner: BlockRunner, seconds: float, is_over: Callable[[],
 
     while True:
         since = workflow.time()
-        await workflow.wait_condition(
-            lambda: is_over() or clock.is_still or has_waited_too_often(), timeout=seconds, timeout_summary="limit"
-        )
+        await runner.wait_within_limit(lambda: is_over() or clock.is_still or has_waited_too_often(), seconds)
         if is_over():
             return
         if has_waited_too_often():
             message = f"The run's loops have waited more often than the limit of {limits.LOOP_WAITS:,} times"
             raise failed(Failure(Code.TOO_LARGE, message, "Resume the run. It keeps the answers that it has."))
-        seconds = max(seconds - (workflow.time() - since), 0.001)
+        seconds -= workflow.time() - since  # below 0 if the run has been queued, which the database makes up for
         await runner.record_clock(seconds, is_still=True)
         await workflow.wait_condition(lambda: is_over() or not clock.is_still or clock.is_cancelled)
         await runner.record_clock(seconds, is_still=False)

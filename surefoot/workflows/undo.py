@@ -13,6 +13,7 @@ from surefoot.workflows.block_runner import BlockRunner
 from surefoot.workflows.calls import LocalActivities
 from surefoot.workflows.child_flows import run_child
 from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Cause, EndedError, Ending, StopSignal
+from surefoot.workflows.limit import wait_within_limit
 
 UNDO_WORKFLOW = "surefoot.undo"
 _UNDOS_PER_HISTORY = 300
@@ -47,14 +48,14 @@ class UndoWorkflow:
         self._stop_signal.set(ending)
 
 
-async def undo_all(run: RunRef, seconds: float, stop_signal: StopSignal) -> None:
+async def undo_all(run: RunRef, local: LocalActivities, seconds: float, stop_signal: StopSignal) -> None:
     """Holds the undos to their limit. What became of each is in the database, which is where the run's end looks."""
     handle: workflow.ChildWorkflowHandle[Any, None] = await workflow.start_child_workflow(
         UNDO_WORKFLOW, UndoTurn(run, 0), id=f"{run.id}/.undo", task_timeout=TASK_TIMEOUT, **labels.of_undos(run)
     )
     with contextlib.suppress(TimeoutError):
-        await workflow.wait_condition(
-            lambda: handle.done() or stop_signal.stopped.done(), timeout=seconds, timeout_summary="limit for undoing"
+        await wait_within_limit(
+            run, local, lambda: handle.done() or stop_signal.stopped.done(), seconds, "limit for undoing"
         )
     if not handle.done():
         with contextlib.suppress(FailureError, TimeoutError):

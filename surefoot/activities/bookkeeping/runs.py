@@ -22,6 +22,7 @@ from surefoot.logs import get_logger
 from surefoot.protocol import ON_FAILURE_SECONDS, Bookkeeping, ClockChange, RunEnd, RunRef, StepEnd
 from surefoot.store import (
     attempts,
+    connection_queues,
     dry_runs,
     endings,
     follow_ups,
@@ -93,15 +94,22 @@ def begin_on_failure(connection: Connection, services: Services, end: RunEnd) ->
     run = find_run(connection, end.run)
     if run.error is None or run.is_undoing:
         endings.interrupt(connection, run)
-    runs.update(connection, run.id, error=end.failure, is_undoing=False, deadline=time.time() + ON_FAILURE_SECONDS)
+    runs.begin_limit(connection, run.id, ON_FAILURE_SECONDS, error=end.failure, is_undoing=False)
 
 
 def set_clock(connection: Connection, services: Services, change: ClockChange) -> None:
     """Moves the deadline by which activities and the sweeper judge the run. Each wait has a limit of its own."""
-    seconds = change.seconds_left + (_STILL_SECONDS if change.is_still else 0)
-    runs.update(connection, find_run(connection, change.run).id, deadline=time.time() + seconds)
+    run = find_run(connection, change.run)
+    seconds = change.seconds_left + run.queued_seconds + (_STILL_SECONDS if change.is_still else 0)
+    runs.update(connection, run.id, deadline=time.time() + seconds)
     if change.is_still:  # the deliveries that a pause has held behind it must not wait for days
         held_deliveries.remove(connection, change.run.id)
+
+
+def has_time_left(connection: Connection, services: Services, ref: RunRef) -> bool:
+    """Is asked when the workflow's timer has run out, which is too early for a run that has been queued."""
+    run = find_run(connection, ref)
+    return run.is_running and run.queued_until > 0 and run.deadline > time.time()
 
 
 def end_run_activity(services: Services) -> Callable[..., Awaitable[Any]]:
@@ -151,6 +159,7 @@ def end_step(connection: Connection, services: Services, end: StepEnd) -> None:
     if manifest and manifest.is_open:
         outcomes.close(connection, manifest)
     if end.status is StepStatus.CANCELLED:
+        connection_queues.leave(connection, place)
         steps.interrupt(connection, row)
     elif (failure := end.failure) is None:
         steps.update(connection, place, status=end.status, skipped_for=end.skipped_for)

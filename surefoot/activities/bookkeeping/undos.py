@@ -26,13 +26,13 @@ def begin_undo(connection: Connection, services: Services, end: RunEnd) -> bool:
     if not run.is_running:
         return False
     endings.interrupt(connection, run)
-    runs.update(
+    runs.begin_limit(
         connection,
         run.id,
+        services.flow(connection, run.definition).flow.undo_timeout,
         error=end.failure,
         cancel_requested=run.cancel_requested or end.status is RunStatus.CANCELLED,  # as when Temporal's UI did it
         is_undoing=True,
-        deadline=time.time() + services.flow(connection, run.definition).flow.undo_timeout,
     )
     if end.failure and end.failure.code is not Code.REJECTED and _queues_an_iteration(connection, services, run):
         undos.keep_for_retry(connection, run)

@@ -9,10 +9,11 @@ from typing import TypeAlias
 
 from surefoot.activities.net.semaphore import SemaphoreUser
 from surefoot.activities.net.shared_limiter import SharedLimiter
+from surefoot.activities.net.waiter import MOST_WAITERS, MustWaitError, Waiter
 from surefoot.flow.connection_health import Setback, is_unavailable
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.steps.connection import Connection
-from surefoot.store.limiters import LINGER_SECONDS, Limits
+from surefoot.store.limiters import LINGER_SECONDS, LastStart, Limits
 
 Probe: TypeAlias = Callable[[], Awaitable[bool]]
 """Makes a read, and returns whether the API is up."""
@@ -25,7 +26,7 @@ class Limiter:
     """One flow's use of a connection, under that flow's settings.
 
     Hold `request` around a request. An export, which claims a record between the two, uses its parts: `turn`, then
-    `observe`. It also holds `claim_slot` from the claim until the outcome is stored.
+    `observe`. It also holds `claiming` from the claim until the outcome is stored.
     """
 
     def __init__(self, shared: SharedLimiter, settings: Connection) -> None:
@@ -68,39 +69,67 @@ class Limiter:
     def was_down_since(self, moment: float) -> bool:
         return self._shared.last_seen_down >= moment
 
+    def turns_away(self, waiter: Waiter) -> bool:
+        """Whether one that has just come must go to the connection's queue, behind those that came earlier."""
+        shared = self._shared
+        if waiter.ticket or not waiter.may_leave:
+            return False
+        ahead = len(shared.waiters) - self.is_awaited_by(waiter)
+        is_slow = self.limits.rate is not None and ahead / self.limits.rate > waiter.patience
+        return waiter.has_queue(shared.key) or ahead >= MOST_WAITERS or is_slow
+
+    def outlasts(self, waiter: Waiter) -> bool:
+        """Whether one that waits here has waited too long, or is known to have to."""
+        since = time.time() if waiter.ticket else waiter.arrived_at
+        return waiter.may_leave and max(self.closed_until, time.time()) > since + waiter.patience
+
+    def is_awaited_by(self, waiter: Waiter) -> bool:
+        return waiter in self._shared.waiters
+
+    def must_wait(self, waiter: Waiter) -> MustWaitError:
+        shared = self._shared
+        ahead = [LastStart(time.time(), one.runs) for one in shared.waiters if one.arrived_at < waiter.arrived_at]
+        return MustWaitError(shared.key, self.limits, ahead[-1] if ahead else shared.last_start)
+
     @contextlib.asynccontextmanager
     async def request(
-        self,
-        probe: Probe | None = None,
-        deadline: float = math.inf,
-        usual_wait: float | None = None,
-        run_id: str | None = None,
+        self, waiter: Waiter, probe: Probe | None, deadline: float = math.inf, usual_wait: float | None = None
     ) -> AsyncIterator[None]:
-        async with self.turn(probe, deadline, run_id):
+        async with self.turn(waiter, probe, deadline):
             began = time.time()
             try:
                 yield
             except StepError as error:
-                await self.observe(began, error, usual_wait, run_id)
+                await self.observe(began, error, usual_wait, waiter.run_id)
                 raise
             await self.observe(began)
 
     @contextlib.asynccontextmanager
-    async def turn(
-        self, probe: Probe | None = None, deadline: float = math.inf, run_id: str | None = None
-    ) -> AsyncIterator[None]:
-        """Holds a slot. Raises StepError as soon as the connection is known to wait past `deadline`.
+    async def turn(self, waiter: Waiter, probe: Probe | None, deadline: float = math.inf) -> AsyncIterator[None]:
+        """Holds a slot. With a `deadline` it raises StepError as soon as the connection is known to wait past that,
+        and MustWaitError if the waiter belongs in the connection's queue.
 
         A connection that is down has one slot after each wait. Without a `probe`, whoever gets it finds out.
         """
         while True:
-            await self._acquire(deadline)
+            await self._acquire(waiter, deadline)
             try:
-                if not (probe and self.is_down) or await self._is_up(probe, run_id):
+                self._shared.last_start = LastStart(time.time(), waiter.runs)
+                if not (probe and self.is_down) or await self._is_up(probe, waiter.run_id):
+                    waiter.start()
                     yield
                     return
             finally:
                 self.slot.release()
+
+    @contextlib.asynccontextmanager
+    async def claiming(self, waiter: Waiter) -> AsyncIterator[None]:
+        with self._shared.waiting(waiter):
+            await self.claim_slot.acquire()
+        try:
+            yield
+        finally:
+            self.claim_slot.release()
 
     async def observe(
         self, began: float, error: StepError | None = None, usual_wait: float | None = None, run_id: str | None = None
@@ -123,17 +152,28 @@ class Limiter:
         """Whether this is a rate limit that holds back the connection. An export then sends the request again."""
         return error.is_rate_limit and self.settings.auto_recover and not (error.maybe_applied or error.is_final)
 
-    async def _acquire(self, deadline: float) -> None:
+    async def _acquire(self, waiter: Waiter, deadline: float) -> None:
+        shared = self._shared
         if deadline == math.inf:
-            return await self.slot.acquire()
+            with shared.waiting(waiter):
+                return await self.slot.acquire()
+        if self.turns_away(waiter):
+            raise self.must_wait(waiter)
+        seconds_left = max(deadline - time.time(), 0)
+
+        def outlasts_run() -> bool:
+            return self.wait_until > time.time() + seconds_left
+
         try:
             async with asyncio.timeout(None) as timeout:
-                self._shared.deadlines[timeout] = deadline
-                await self.slot.acquire()
+                shared.gives_up[timeout] = lambda: outlasts_run() or self.outlasts(waiter)
+                with shared.waiting(waiter):
+                    await self.slot.acquire()
         except TimeoutError:
-            raise self._wait_too_long() from None
+            is_final = outlasts_run() or not waiter.may_leave
+            raise (self._wait_too_long() if is_final else self.must_wait(waiter)) from None
         finally:
-            del self._shared.deadlines[timeout]
+            del shared.gives_up[timeout]
 
     def _wait_too_long(self) -> StepError:
         code, state = (Code.NETWORK_ERROR, "down") if self.is_down else (Code.HTTP_ERROR, "rate limited")

@@ -4,14 +4,17 @@ import asyncio
 import contextlib
 import time
 import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from surefoot.activities.net.semaphore import ResizableSemaphore
+from surefoot.activities.net.waiter import Waiter
 from surefoot.exceptions import UnavailableError
 from surefoot.flow.connection_health import Health, Setback
 from surefoot.store import limiters
 from surefoot.store.database import Database
-from surefoot.store.limiters import LEASE_SECONDS, LimiterState, Limits, Report, strictest
+from surefoot.store.limiters import LEASE_SECONDS, LastStart, LimiterState, Limits, Report, shared_callers, strictest
 
 _RENEW_SECONDS = 0.25
 _CONTESTED_RENEW_SECONDS = 0.05
@@ -34,10 +37,12 @@ class SharedLimiter:
         self.limits = strictest(())
         self.is_fast = False
         self.is_down, self.last_seen_down = False, 0.0
-        self.deadlines: dict[asyncio.Timeout, float] = {}  # of those that would rather fail than wait past them
+        self.key, self.last_start = (name, origin), LastStart()
+        self.waiters: Counter[Waiter] = Counter()  # with how many of its requests each waits here
+        self.gives_up: dict[asyncio.Timeout, Callable[[], bool]] = {}  # is asked whenever the database has answered
         self.slot = ResizableSemaphore(self._has_slot, self._keep_lease)
         self.claim_slot = ResizableSemaphore(lambda inside: inside < 2 * self._usable_slots(), self._keep_lease)
-        self._database, self._key, self._holder = database, (name, origin), uuid.uuid4().hex
+        self._database, self._holder = database, uuid.uuid4().hex
         self._limiters: set[User] = set()  # in use, or used since the last report
         self._slots, self._share, self._leased_until = 0, 1.0, 0.0
         self._next_starts: dict[float, float] = {}  # by rate
@@ -62,6 +67,20 @@ class SharedLimiter:
             if self._renewal:
                 self._changed.set()
 
+    @contextlib.contextmanager
+    def waiting(self, waiter: Waiter) -> Iterator[None]:
+        self.waiters[waiter] += 1
+        try:
+            yield
+        finally:
+            self.waiters[waiter] -= 1
+            if not self.waiters[waiter]:
+                del self.waiters[waiter]
+
+    def runs_behind_others(self) -> Iterator[str]:
+        for waiter in self.waiters if self.last_start.runs else ():
+            yield from waiter.runs[shared_callers(waiter.runs, self.last_start.runs) :]
+
     def next_start(self, rate: float | None) -> float:
         return self._next_starts.get(rate, 0) if rate else 0
 
@@ -78,9 +97,7 @@ class SharedLimiter:
             self._own_wait_until = time.time() + min(setback.asked or setback.recover_after, 1)
         async with self._exchange:
             with contextlib.suppress(UnavailableError):  # the request's own outcome must still be stored
-                self._adopt(
-                    await self._database.write(limiters.record, *self._key, self._take_report(), setback, began)
-                )
+                self._adopt(await self._database.write(limiters.record, *self.key, self._take_report(), setback, began))
 
     async def close(self) -> None:
         if self._renewal:
@@ -125,7 +142,7 @@ class SharedLimiter:
     def _take_report(self) -> Report:
         counts, self._successes = (self._wanted(), max(self.slot.inside, self._slots), self._successes), 0
         limits = {limiter.limits for limiter in self._limiters}
-        return Report(self._holder, limits, *counts, dict(self._next_starts), self._shared_wait_until)
+        return Report(self._holder, limits, *counts, dict(self._next_starts), self._shared_wait_until, self.last_start)
 
     async def _renew_while_wanted(self) -> None:
         try:
@@ -150,7 +167,7 @@ class SharedLimiter:
     async def _renew(self, report: Report) -> float:
         """Returns how soon to do it again."""
         asked_at, idle = time.time(), [limiter for limiter in self._limiters if not limiter.is_in_use]
-        state, slots = await self._database.write(limiters.renew, *self._key, report)
+        state, slots = await self._database.write(limiters.renew, *self.key, report)
         self._slots, self._leased_until = slots, asked_at + LEASE_SECONDS
         self._share = max(slots, 1) / state.current
         for rate, next_start in state.next_starts.items():
@@ -169,7 +186,8 @@ class SharedLimiter:
         self.is_down = state.is_down and not self._successes
         if self.is_down and state.wait_until > time.time():
             self.last_seen_down = time.time()
-        for timeout, deadline in self.deadlines.items():
-            if state.wait_until > max(deadline, time.time()) and not timeout.expired():
-                timeout.reschedule(0)
+        self.last_start = max(self.last_start, state.last_start)
         self._admit()
+        for timeout, gives_up in self.gives_up.items():
+            if gives_up() and not timeout.expired():
+                timeout.reschedule(0)

@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from surefoot.activities.runtime import withholding
+from surefoot.activities.net.waiter import MustWaitError
+from surefoot.activities.runtime import queueing, withholding
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.failures import describe_fault, step_failure, stop_error
 from surefoot.activities.runtime.operation import Operation
@@ -26,7 +27,7 @@ from surefoot.flow.plan import Effect, StepStatus
 from surefoot.flow.steps import EffectStep
 from surefoot.flow.values import Json
 from surefoot.logs import get_logger
-from surefoot.protocol import HEARTBEAT_SECONDS, StepCall, StepResult, StopReason
+from surefoot.protocol import HEARTBEAT_SECONDS, StepCall, StepResult, StopReason, Ticket
 from surefoot.store import attempts, runs, sealing, steps
 from surefoot.store.attempts import AttemptRow
 
@@ -38,10 +39,15 @@ _REQUEST_CHARACTERS = 4_000
 
 def effect_activity(name: str, prepare: Prepare, services: Services) -> Callable[..., Awaitable[Any]]:
     @activity.defn(name=name)
-    async def run(call: StepCall) -> StepResult:
-        result = await with_heartbeats(services.database.write(begin_attempt, services, call, prepare), services)
-        if isinstance(result, Attempt):
-            result = await with_heartbeats(result.make(), services, result.is_writing)
+    async def run(call: StepCall) -> StepResult | Ticket:
+        with services.queues.redeeming(call.ticket):
+            result = await with_heartbeats(services.database.write(begin_attempt, services, call, prepare), services)
+            if isinstance(attempt := result, Attempt):
+                try:
+                    result = await with_heartbeats(attempt.make(), services, attempt.is_writing)
+                except MustWaitError as wait:
+                    return await with_heartbeats(queueing.join_queue(attempt.context, wait), services)
+        assert not isinstance(result, Attempt)
         if isinstance(result, ApplicationError):
             raise result
         return result
@@ -84,7 +90,7 @@ def begin_attempt(
             context.reuse(output)
         return StepResult()
     earlier = attempts.of_page(connection, context.place, call.page) if row else ()
-    attempt = Attempt(context, write, earlier, row.attempts + 1 if row else 1)
+    attempt = Attempt(context, write, earlier, row.attempts + 1 if row else 1, is_first=row is None)
     return attempt.begin(connection, prepare) or attempt
 
 
@@ -95,11 +101,14 @@ class Attempt:
     earlier: Sequence[AttemptRow]  # of the same page
     overall_number: int  # among all pages
     on_success: Callable[[Connection], None] | None = None  # shares the transaction that stores it
+    is_first: bool = True  # the step's row was made for it
 
     def __post_init__(self) -> None:
         self._number = len(self.earlier) + 1
         self._rule = self.context.step.retry_rule
         self._first_started = self.earlier[0].started_at if self.earlier else time.time()
+        if self.context.call.ticket:
+            self._first_started += queueing.seconds_between(self.earlier)
         self._waited_ms = self.earlier[-1].next_wait_ms or 0 if self.earlier else 0
         self.operation: Operation | None = None
         never_sent = self.write is not None and self.write.entry is None  # so the lost attempts do not count
@@ -113,7 +122,7 @@ class Attempt:
         context = self.context
         if self.earlier and (final := self._final_failure(connection, self.earlier[-1])):
             return step_failure(final)
-        if self.overall_number > 1:
+        if not self.is_first:
             steps.update(connection, context.place, attempts=self.overall_number)
         attempts.begin(connection, context.place, context.call.page, self._number, self._waited_ms)
         if self.write and (entry := self.write.entry) and entry.repeat_key:
@@ -147,6 +156,7 @@ class Attempt:
         return None if goes_on else error
 
     async def make(self) -> StepResult | ApplicationError:
+        """Raises MustWaitError if it would wait beyond `context.waiter.patience`. It has then been taken back."""
         operation, database = self.operation, self.context.database
         assert operation
         try:
@@ -158,6 +168,9 @@ class Attempt:
             return await database.write(self._succeed, operation, output)
         except StepError as error:
             failure = error
+        except MustWaitError:
+            await database.write(self._take_back)
+            raise
         except (ApplicationError, UnavailableError):
             raise
         except Exception as error:
@@ -165,6 +178,10 @@ class Attempt:
         finally:
             operation.closing.close()
         return await database.write(self._fail, failure)
+
+    def _take_back(self, connection: Connection) -> None:
+        queueing.take_back(connection, self.context, self.overall_number)
+        attempts.forget(connection, self.context.place, self.context.call.page, self._number)
 
     async def _read(self, operation: Operation) -> Json:
         context, began, is_quick = self.context, time.monotonic(), False

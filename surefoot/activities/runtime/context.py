@@ -121,6 +121,7 @@ class StepContext(Generic[S]):
         self.addresses = self.loaded.addresses
         self.trusted_hosts: set[str] = set()
         self.limiters: set[Limiter] = set()  # that its calls have used
+        self.waiter = services.queues.waiter_for(call)
         self._built_at = self.now
         self._warnings: dict[WarningCode, str] = {}
         self.files = self.loader.files
@@ -130,6 +131,11 @@ class StepContext(Generic[S]):
     @property
     def connections(self) -> Sequence[ConnectionSettings]:
         return list(self.loaded.flow.connections.values())
+
+    @property
+    def deadline(self) -> float:
+        """The run's, if it is not queued any longer than it has been."""
+        return time.time() + self.run.seconds_left
 
     def begin(self, attempt_count: int = 1) -> StepRow | None:
         """Records that the step has begun. If it had before, returns its row, or raises the error it ended with."""
@@ -248,9 +254,12 @@ class StepContext(Generic[S]):
         self.limiters.add(limiter := self.services.limiter(name, origin, settings))
         return limiter
 
+    def warn_of_outage(self) -> None:
+        self.warn(WarningCode.CONNECTION_DOWN, "The connection was down, so its requests had to wait")
+
     def save_warnings(self, connection: Connection) -> None:
         if any(limiter.was_down_since(self._built_at) for limiter in list(self.limiters)):
-            self._warnings[WarningCode.CONNECTION_DOWN] = "The connection was down, so its requests had to wait"
+            self.warn_of_outage()
         warnings.add(connection, self.place, list(self._warnings.items()))
 
     def conceal(self, value: Json) -> Json:

@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from surefoot.activities.net.waiter import MustWaitError
 from surefoot.activities.runtime.attempt import Attempt, Prepare, begin_attempt
 from surefoot.activities.runtime.context import find_run, place_of_call, require_running
 from surefoot.activities.runtime.quick_reads import QUICK_SECONDS
@@ -34,7 +35,8 @@ def inline_reads_activity(services: Services, prepare: Prepare) -> Callable[...,
         reader = _Reader(services, prepare, [StepCall(sequence.run, step) for step in sequence.steps])
         if not slots.locked():
             async with slots:
-                with contextlib.suppress(ApplicationError):  # the run is ending, as the step's own activity will say
+                # The run is ending or the connection is busy, as the step's own activity will find.
+                with contextlib.suppress(ApplicationError, MustWaitError):
                     await reader.read()
         if reader.is_done:
             return ReadProgress(len(sequence.steps))
@@ -79,6 +81,7 @@ class _Reader:
 
     async def _succeeds(self, attempt: Attempt) -> bool:
         services, context = self._services, attempt.context
+        context.waiter.patience = QUICK_SECONDS
         making = services.start_attempt(attempt.make())
         try:
             while not (await asyncio.wait([making], timeout=QUICK_SECONDS))[0]:

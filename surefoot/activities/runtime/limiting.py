@@ -24,7 +24,7 @@ def limited(
     """A rate limit that names no wait holds the connection no longer than the step waits before its own retry."""
     if limiter is None:
         return contextlib.nullcontext()
-    return limiter.request(probe, context.run.deadline, context.step.retry.initial_interval, context.run.id)
+    return limiter.request(context.waiter, probe, context.deadline, context.step.retry.initial_interval)
 
 
 def probe_of(context: StepContext[EffectStep], connection: Connection | None) -> Probe | None:

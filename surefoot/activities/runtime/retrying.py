@@ -14,7 +14,7 @@ from surefoot.flow.values import Json
 def decide_retry(
     context: StepContext[Step], rule: RetryRule, error: StepError, attempt: int, first_started: float
 ) -> RetryDecision:
-    return rule.decide(error, attempt, context.clock.time_used(context.call, first_started, context.run.deadline))
+    return rule.decide(error, attempt, context.clock.time_used(context.call, first_started, context.deadline))
 
 
 async def with_retries(context: StepContext[Step], rule: RetryRule, call: Callable[[], Awaitable[Json]]) -> Json:

@@ -20,6 +20,7 @@ from surefoot.activities.net.token_cache import TokenCache
 from surefoot.activities.net.transport import Network
 from surefoot.activities.runtime.clock import Clock
 from surefoot.activities.runtime.ended_runs import EndedRuns
+from surefoot.activities.runtime.queue_keeper import QueueKeeper
 from surefoot.activities.runtime.quick_reads import QuickReads
 from surefoot.exceptions import FlowError
 from surefoot.flow import limits
@@ -56,6 +57,7 @@ class Services:
         self.databases = Databases(settings)
         self._limiters: WeakValueDictionary[Hashable, Limiter] = WeakValueDictionary()
         self._shared_limiters: WeakValueDictionary[tuple[str, str], SharedLimiter] = WeakValueDictionary()
+        self.queues = QueueKeeper(self.real_database, self._shared_limiters)
         self._lock = threading.Lock()
         self._flows: LRUCache[str, LoadedFlow] = LRUCache(256)
         self._values: TTLCache[Hashable, tuple[Json, int, frozenset[str]]] = TTLCache(

@@ -99,6 +99,7 @@ class Write:
         operation.remember = self._remember
         await operation.prepare(self.entry)
         async with operation.slot():
+            self._context.waiter.start()  # also where the operation takes its slots itself
             self.has_claimed, operation.is_repeat = True, self._state.in_doubt
             database, claim = self._context.database, uuid.uuid4().hex
             while (entry := await database.write(self._claim, operation, claim)) is None:

@@ -231,5 +231,5 @@ def running_children(connection: Connection, services: Services, ref: RunRef) ->
     endings.cancel_children(connection, run.id)
     children = child_runs.running_children(connection, run.id)
     if children and time.time() > run.deadline + OVERDUE_SECONDS / 2:
-        runs.update(connection, run.id, deadline=time.time())
+        runs.begin_limit(connection, run.id, 0)
     return children

@@ -96,4 +96,5 @@ limiters = Table(
     Column("failures", Integer, nullable=False, server_default="0"),
     Column("is_down", Boolean, nullable=False, server_default=false()),
     Column("is_reported", Boolean, nullable=False, server_default=false()),  # this outage has raised its event
+    Column("last_start", Json),  # when the latest request began, and then the ids of its runs
 )

@@ -48,6 +48,8 @@ runs = Table(
     Column("caller", Text),
     Column("caller_step", Text),
     Column("family", Text),
+    Column("queued_seconds", Double, nullable=False, server_default="0"),
+    Column("queued_until", Double, nullable=False, server_default="0"),
     Index("runs_by_caller", "caller", "caller_step", unique=True),
     Index("runs_by_family", "family"),
     Index("runs_one_per_delivery", "dedupe", unique=True),

@@ -1,4 +1,4 @@
-"""The table of approvals and callbacks."""
+"""The tables of what steps wait for: approvals, callbacks and connections."""
 
 from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
@@ -27,4 +27,27 @@ waits = Table(
     Index("waits_by_place", "run_id", "step", "loop", "position"),
     Index("waits_by_signal", "needs_signal"),
     Index("waits_by_token", "token_digest", unique=True),
+)
+
+queued_steps = Table(
+    "queued_steps",
+    metadata,
+    *place_columns(),
+    Column("ticket", Text, nullable=False),
+    Column("workflow_id", Text, nullable=False),
+    Column("task_queue", Text, nullable=False),
+    Column("name", Text, nullable=False),  # with `origin`, the connection that it waits for
+    Column("origin", Text, nullable=False),
+    Column("concurrency", Integer, nullable=False),
+    Column("rate", Double),
+    Column("first_run", Text, nullable=False),
+    Column("runs", Text, nullable=False),  # from `first_run` down to its own, each id followed by a line break
+    Column("shared", Integer, nullable=False),  # how many of these the request before it has too
+    Column("since", Double, nullable=False),
+    Column("seconds_left", Double, nullable=False),  # of its run's limit
+    Column("seen_at", Double, nullable=False),  # when it was called, or last seen waiting on a worker. Else 0
+    Column("is_signalled", Boolean, nullable=False),
+    Index("queued_steps_by_ticket", "ticket"),
+    Index("queued_steps_in_order", "task_queue", "name", "origin", "since"),
+    Index("queued_steps_by_run", "first_run", "since"),
 )

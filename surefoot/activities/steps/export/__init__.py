@@ -10,6 +10,8 @@ from typing import Any
 from sqlalchemy import Connection
 from temporalio import activity
 
+from surefoot.activities.net.waiter import MustWaitError
+from surefoot.activities.runtime import queueing
 from surefoot.activities.runtime.attempt import Prepare, with_heartbeats
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.services import Services
@@ -22,20 +24,24 @@ from surefoot.flow.errors import Code, StepError
 from surefoot.flow.plan import StepStatus
 from surefoot.flow.search import search_of
 from surefoot.flow.steps import ExportStep
-from surefoot.protocol import StepCall, StepResult
+from surefoot.protocol import StepCall, StepResult, Ticket
 from surefoot.store import records, steps
 from surefoot.store.exports import manifests, outcomes
 
 
 def export_activity(services: Services, senders: Mapping[str, Prepare]) -> Callable[..., Awaitable[Any]]:
     @activity.defn(name="export")
-    async def run(call: StepCall) -> StepResult:
-        export = await with_heartbeats(services.database.write(begin_export, services, call, senders), services)
-        if export:
-            await with_heartbeats(sync_start.finish_listing(export), services)
-            dispatcher = Dispatcher(export)
-            with export.context.noting_nulls():
-                await with_heartbeats(dispatcher.run(), services, dispatcher.interrupt)
+    async def run(call: StepCall) -> StepResult | Ticket:
+        with services.queues.redeeming(call.ticket):
+            export = await with_heartbeats(services.database.write(begin_export, services, call, senders), services)
+            if export:
+                await with_heartbeats(sync_start.finish_listing(export), services)
+                dispatcher = Dispatcher(export)
+                try:
+                    with export.context.noting_nulls():
+                        await with_heartbeats(dispatcher.run(), services, dispatcher.interrupt)
+                except MustWaitError as wait:
+                    return await with_heartbeats(queueing.join_queue(export.context, wait), services)
         return StepResult()
 
     return run

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from temporalio.exceptions import ApplicationError
 
 from surefoot.activities.net.limiter import Limiter
+from surefoot.activities.runtime import queueing
 from surefoot.activities.runtime.attempt import Prepare
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.failures import stop_error
@@ -233,6 +234,10 @@ class ExportContext:
             steps.update(connection, self.context.place, output=progress)
             self.context.save_warnings(connection)
         return answers, refusal
+
+    def take_back(self, connection: Connection) -> None:
+        """What it has sent is stored, so the attempt that follows its wait goes on from there under the same number."""
+        queueing.take_back(connection, self.context, self._attempt)
 
     def find_refusal(self, connection: Connection) -> Exception | None:
         try:

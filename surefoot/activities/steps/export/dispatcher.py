@@ -1,6 +1,7 @@
 """Starts a send for each record or batch of the manifest, a few at a time, and then ends the step."""
 
 import asyncio
+import contextlib
 import functools
 import time
 from collections.abc import AsyncIterator
@@ -9,6 +10,8 @@ from sqlalchemy import Connection
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from surefoot.activities.net.limiter import Limiter
+from surefoot.activities.net.waiter import MustWaitError
 from surefoot.activities.runtime.failures import describe_fault, step_failure, stop_error
 from surefoot.activities.steps.export import planning
 from surefoot.activities.steps.export.batching import Batcher
@@ -21,7 +24,7 @@ from surefoot.flow.plan import StepStatus
 from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.warnings import WarningCode
 from surefoot.protocol import StopReason
-from surefoot.store import errors, steps, warnings
+from surefoot.store import errors, runs, steps, warnings
 from surefoot.store.exports import claims, listings, manifests, outcomes
 from surefoot.store.exports.claims import Claim
 from surefoot.store.exports.manifests import ManifestEntry, Purpose
@@ -30,6 +33,7 @@ _READ_AT_ONCE = 250
 _MOST_IDLE = 2_000  # records that wait to be tried again, beside those under way
 _POLL_SECONDS = 0.2
 _SECONDS_TO_END = 1
+_PATIENCE_ONCE_BEGUN = 3  # times the usual, since the records that it has prepared are dropped
 
 
 class _DeferralError(Exception):
@@ -59,7 +63,9 @@ class Dispatcher:
         finally:
             for task in (watcher, *self._sends, *self._planning):
                 task.cancel()
-        if isinstance(export.halt, ApplicationError | UnavailableError):
+        if isinstance(export.halt, MustWaitError):
+            await self._database.write(export.take_back)
+        if isinstance(export.halt, ApplicationError | UnavailableError | MustWaitError):
             raise export.halt
         if export.halt and not isinstance(export.halt, StepError | _DeferralError):
             export.halt = StepError(Code.INTERNAL_ERROR, describe_fault(export.halt))
@@ -209,13 +215,35 @@ class Dispatcher:
                 task.cancel()
 
     async def _watch_for_halt(self) -> None:
-        """Stops at a shutdown, and defers the remaining records when a connection's wait will outlast the run."""
-        export = self._export
+        """Stops at a shutdown, and when a connection's wait is too long to keep a worker's slot for.
+
+        If that wait will outlast the run, the remaining records are deferred.
+        """
+        export, context = self._export, self._export.context
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             if activity.is_worker_shutdown():
                 self.interrupt()
-            until = max((limiter.closed_until for limiter in export.context.limiters), default=0)
-            outlasts_run = until > max(export.context.run.deadline - _SECONDS_TO_END, time.time())
-            if outlasts_run and export.counts[RecordStatus.UNSENT]:
+            until = max((limiter.closed_until for limiter in context.limiters), default=0)
+            if export.counts[RecordStatus.UNSENT] and await self._outlasts_run(until):
                 export.stop(_DeferralError(until))
+            for limiter in filter(self._must_leave, list(context.limiters)):
+                export.stop(limiter.must_wait(context.waiter))
+
+    async def _outlasts_run(self, until: float) -> bool:
+        context = self._export.context
+        if until <= max(context.deadline - _SECONDS_TO_END, time.time()):
+            return False
+        with contextlib.suppress(UnavailableError):  # time spent behind other runs has moved the deadline
+            context.run = await self._database.read(runs.require, context.run.id)
+        return until > max(context.deadline - _SECONDS_TO_END, time.time())
+
+    def _must_leave(self, limiter: Limiter) -> bool:
+        export, waiter = self._export, self._export.context.waiter
+        if not limiter.is_awaited_by(waiter):
+            return False
+        if not waiter.has_started:
+            return limiter.turns_away(waiter) or limiter.outlasts(waiter)
+        # A lookup is made again after the wait, and might use up each turn that a slow rate gives.
+        until = limiter.wait_until if export.step.lookup or export.step.hook else limiter.closed_until
+        return not export.idle_sends and until > time.time() + _PATIENCE_ONCE_BEGUN * waiter.patience

@@ -46,7 +46,7 @@ async def _look_up(export: ExportContext, lookup: Lookup, names: dict[str, Json]
     async def ask() -> Json:
         while True:
             try:
-                async with limiter.request(operation.probe, run_id=export.context.run.id):
+                async with limiter.request(export.context.waiter, operation.probe):
                     return await operation.send(time.time() + operation.timeout)
             except StepError as error:
                 if not limiter.waits_out(error):

@@ -249,7 +249,7 @@ class ExportSend:
         if self._export.dry:
             return await self._withhold(operation, self._export.dry)
         limiter = self._export.limiter_for(operation)
-        async with limiter.claim_slot:
+        async with limiter.claiming(self._export.context.waiter):
             sent = await self._claim_and_send(operation, limiter)
             if not isinstance(sent, Answer):
                 return sent
@@ -276,7 +276,7 @@ class ExportSend:
         export = self._export
         async with contextlib.AsyncExitStack() as slot:
             if not (is_ahead := limiter.is_fast):
-                await slot.enter_async_context(limiter.turn(operation.probe, run_id=self._export.context.run.id))
+                await slot.enter_async_context(limiter.turn(export.context.waiter, operation.probe))
             self.is_committed = True
             deadline = time.time() + operation.timeout + (_AHEAD_SECONDS if is_ahead else 0)
             if not isinstance(taken := await self._claim(operation, deadline), Operation):
@@ -285,9 +285,7 @@ class ExportSend:
             if is_ahead:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(deadline - operation.timeout - time.time()):
-                        await slot.enter_async_context(
-                            limiter.turn(operation.probe, run_id=self._export.context.run.id)
-                        )
+                        await slot.enter_async_context(limiter.turn(export.context.waiter, operation.probe))
                     has_slot = True
             # While it waited for the slot, a wait may have begun, or the API may have forgotten the key.
             may_go = limiter.wait_until <= (began := time.time()) and self._next_action(began) is not Action.GIVE_UP

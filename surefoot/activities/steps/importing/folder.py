@@ -5,7 +5,6 @@ import contextlib
 import hashlib
 import posixpath
 import tempfile
-import time
 from collections.abc import Sequence
 from typing import BinaryIO
 
@@ -40,7 +39,7 @@ class FolderImport(Operation):
         super().__init__(context)
         self._step = step = context.step
         assert step.file
-        self.timeout = context.run.deadline - time.time()
+        self.timeout = context.run.seconds_left
         self._database, self._servers = context.database, context.services.file_servers
         self._folder = Folder(context, step.connection, step.file)
         self._pattern, self._server = self._folder.pattern, self._folder.server

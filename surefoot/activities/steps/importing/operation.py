@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import io
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -49,7 +48,7 @@ class ImportOperation(Operation):
     def __init__(self, context: StepContext[ImportStep]) -> None:
         super().__init__(context)
         self._step = step = context.step
-        self.timeout = context.run.deadline - time.time()
+        self.timeout = context.run.seconds_left
         self._intake = Intake(context) if step.cursor or step.deletes else None
         self._name = None if step.file is None else field_text(step.file, context.evaluate(step.file))
         self._items = [] if step.items is None else context.evaluate_list("items", step.items)

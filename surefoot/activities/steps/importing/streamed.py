@@ -1,7 +1,6 @@
 """The base of the imports whose records are merged as they arrive."""
 
 import contextlib
-import time
 from collections.abc import AsyncGenerator
 
 from sqlalchemy import Connection
@@ -21,7 +20,7 @@ class StreamedImport(Operation):
 
     def __init__(self, context: StepContext[ImportStep]) -> None:
         super().__init__(context)
-        self.timeout = context.run.deadline - time.time()
+        self.timeout = context.run.seconds_left
         self._intake = Intake(context)
 
     def slices(self, deadline: float) -> AsyncGenerator[list[Json], None]:
