@@ -20,8 +20,9 @@ install: .venv/.synced .venv/bin/temporal
 demo: install
 	$(BIN)/surefoot demo
 
+# More processes than cores, since the long tests mostly wait.
 test: install postgres pgbouncer mariadb
-	$(BIN)/pytest -n 3 --maxschedchunk 1 $(ARGS)
+	$(BIN)/pytest -n 4 --maxschedchunk 1 $(ARGS)
 
 # What needs no Temporal, PostgreSQL, browser or other process, apart from a few tests of large files.
 test-fast: .venv/.synced

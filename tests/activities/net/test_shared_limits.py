@@ -16,7 +16,7 @@ from tests.support.api import Gate
 from tests.support.exports import counts
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.both_engines
+pytestmark = [pytest.mark.both_engines, pytest.mark.slow]
 ORIGIN = "https://vendor.example"
 
 
