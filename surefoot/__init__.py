@@ -25,14 +25,17 @@ if TYPE_CHECKING:
     from surefoot.drill.session import Drill
     from surefoot.flow.model import Flow
     from surefoot.once_decorator import NotAppliedError, once
+    from surefoot.plugin_api import Connection, File, Reply, RequestError
     from surefoot.plugins import step
     from surefoot.settings import Settings
 
 __all__ = [
     "BadInputError",
     "Client",
+    "Connection",
     "Drill",
     "ErrorStats",
+    "File",
     "Flow",
     "FlowError",
     "FlowSummary",
@@ -41,6 +44,8 @@ __all__ = [
     "NotFoundError",
     "QueuedError",
     "RefusedError",
+    "Reply",
+    "RequestError",
     "ResolveCounts",
     "RetryCounts",
     "RunReport",
@@ -60,12 +65,16 @@ __all__ = [
 # Imported on first use, so that the command starts fast.
 _HOMES = {
     "Client": "client.client",
+    "Connection": "plugin_api",
     "Drill": "drill.session",
     "ErrorStats": "client.error_queue.models",
+    "File": "plugin_api",
     "Flow": "flow.model",
     "FlowSummary": "client.flows",
     "NotAppliedError": "once_decorator",
     "QueuedError": "client.error_queue.models",
+    "Reply": "plugin_api",
+    "RequestError": "plugin_api",
     "ResolveCounts": "client.error_queue.models",
     "RetryCounts": "client.error_queue.models",
     "RunReport": "client.run_flow",  # which teaches Temporal's converters about it

@@ -168,7 +168,7 @@ def _may_be_applied(exchange: Exchange) -> bool:
         return reply.fault != "refused"
     return (
         reply.status < 300
-        or call.method == "PLUGIN"
+        or (call.method == "PLUGIN" and not call.uses_connection)
         or (reply.status >= 500 and call.method not in ("UPLOAD", "MOVE", "EMAIL"))
     )
 

@@ -18,7 +18,7 @@ from surefoot.drill.fixtures import parse_or_none
 from surefoot.drill.targets import REQUEST, Target
 from surefoot.drill.whole_flow import in_whole
 from surefoot.flow.loading import LoadedFlow
-from surefoot.flow.steps import ExportStep
+from surefoot.flow.steps import EffectStep, ExportStep
 from surefoot.flow.values import Json
 from surefoot.protocol import StepCall
 
@@ -37,6 +37,7 @@ class Call:
     query: list[tuple[str, str]] = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)
     body: Json = None  # parsed if it is JSON or a form, else text
+    uses_connection: bool = False  # of a plugin, which then fails as a request does
 
     @classmethod
     def of_request(cls, raw: RawRequest) -> "Call":
@@ -69,10 +70,17 @@ class Call:
         return cls(Target(caller.get().step), "EMAIL", f"smtp://{server}", "", body=email.to_json())
 
     @classmethod
-    def of_plugin(cls, loaded: LoadedFlow, name: str, arguments: Json) -> "Call":
+    def of_plugin(cls, loaded: LoadedFlow, plugin: EffectStep, arguments: Json) -> "Call":
         step = caller.get().step
         role = "hook" if isinstance(loaded.graph.vertices[step].step, ExportStep) else REQUEST
-        return cls(Target(step, role), "PLUGIN", "", name, body=arguments)
+        return cls(
+            Target(step, role),
+            "PLUGIN",
+            "",
+            plugin.type,
+            body=arguments,
+            uses_connection=bool(plugin.connection_name()),
+        )
 
     @property
     def url(self) -> str:

@@ -14,6 +14,9 @@ from sqlalchemy import Connection
 from surefoot.activities.net.file_servers.moves import Move
 from surefoot.activities.net.file_servers.session import FileServer, RefusalError
 from surefoot.activities.net.file_servers.transfers import FileServers, Transfer, Upload
+from surefoot.activities.net.http.rate_limits import is_rate_limit
+from surefoot.activities.net.http.reply import Reply as HttpReply
+from surefoot.activities.net.http.statuses import status_error
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.net.send_failures import SendProgress, describe_failure
 from surefoot.activities.net.token_cache import Fetch, Grant, TokenCache
@@ -26,13 +29,14 @@ from surefoot.drill.fake_databases import FakeDatabases
 from surefoot.drill.fake_mailer import FakeMailer
 from surefoot.drill.fixtures import Reply, parse_or_none, placeholder
 from surefoot.drill.limiter import DrillLimiter
+from surefoot.drill.plugin_files import with_files
 from surefoot.drill.responder import Responder
 from surefoot.drill.whole_flow import in_whole
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.folders import Entry, Pattern
 from surefoot.flow.loading import LoadedFlow
-from surefoot.flow.steps import Catalog
+from surefoot.flow.steps import Catalog, EffectStep
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
 from surefoot.formats.kinds import type_by_name
@@ -84,15 +88,30 @@ class DrillServices(Services):
             self._limiters[name, origin] = self._fakes.limiters[name, origin] = limiter
         return self._fakes.limiters[name, origin]
 
-    async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
-        reply = self._fakes.responder.answer(Call.of_plugin(self._fakes.loaded, name, arguments))
+    async def call_plugin(
+        self, step: EffectStep, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]
+    ) -> Any:
+        reply = self._fakes.responder.answer(Call.of_plugin(self._fakes.loaded, step, arguments))
+        if step.connection_name() and (error := _request_error(step, reply)):
+            raise error
         if reply.fault == "timeout":  # only the run's timeout limits a plugin
             await self.clock.sleep(math.inf)
         if reply.fault or reply.status >= 300:
             is_transient = not reply.fault and _is_transient(reply.status)
             message = values.as_text(reply.body or f"The drill made the plugin fail ({reply.fault or reply.status})")
             raise StepError(Code.CODE_ERROR, message, "", Recourse.TRANSIENT if is_transient else None, True)
-        return parse_or_none(_content(reply)) if reply.file else reply.body
+        return with_files(parse_or_none(_content(reply)) if reply.file else reply.body)
+
+
+def _request_error(step: EffectStep, reply: Reply) -> StepError | None:
+    """A plugin with a connection fails as if it had made one request."""
+    if reply.fault:
+        progress = SendProgress(math.inf, has_left=reply.fault != "refused")
+        return describe_failure(_FAULTS[reply.fault](), progress, str(step.connection_name()))
+    response = httpx.Response(reply.status, headers=reply.headers)
+    output = {"statusCode": reply.status, "headers": dict(response.headers.items()), "body": reply.body}
+    answer = HttpReply(response, b"", httpx.URL())
+    return status_error(answer, output, step.retry, step.actual_effect, is_limited=is_rate_limit(response))
 
 
 def _is_transient(status: int) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -20,13 +21,15 @@ from surefoot.activities.net.transport import LARGE_BODY, Network, RawRequest
 from surefoot.activities.runtime.services import Services
 from surefoot.drill import listings
 from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads
+from surefoot.drill.plugin_files import file_as_fixture
 from surefoot.drill.whole_flow import in_whole
 from surefoot.flow import values
 from surefoot.flow.errors import Code, Recourse, StepError
 from surefoot.flow.folders import Entry, Pattern
 from surefoot.flow.loading import LoadedFlow
-from surefoot.flow.steps import Catalog
+from surefoot.flow.steps import Catalog, EffectStep
 from surefoot.flow.values import Json
+from surefoot.plugin_api import replace_files
 from surefoot.protocol import StepCall
 from surefoot.settings import Settings
 from surefoot.store import waits
@@ -90,11 +93,22 @@ class RecordingServices(Services):
                 answer = {"outcome": wait.verdict, "by": answer["by"], "comment": answer["comment"]}
         self._log.answers[place._replace(step=in_whole(call).step)] = answer
 
-    async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
-        with self._log.recording(Call.of_plugin(self._loaded, name, arguments)) as recorded:
-            result = await call()
-        with contextlib.suppress(ValueError):  # the step reports a result that is not JSON
-            recorded.content = values.dump(values.from_python(result))
+    async def call_plugin(
+        self, step: EffectStep, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]
+    ) -> Any:
+        try:
+            with self._log.recording(Call.of_plugin(self._loaded, step, arguments)) as recorded:
+                result = await call()
+        except StepError as error:
+            if step.connection_name() and not recorded.fault:  # a drill tells by the status what was applied
+                status = error.status or recorded.status
+                recorded.status = 500 if error.maybe_applied and step.is_write and status < 500 else status
+            raise
+        as_fixture = functools.partial(
+            file_as_fixture, secrets={*self._log.secrets.values(), *self.database.keyring.secrets}
+        )
+        with contextlib.suppress(ValueError, TypeError, RecursionError, OSError):  # the step reports such a result
+            recorded.content = values.dump(values.from_python(replace_files(result, as_fixture)))
         return result
 
 

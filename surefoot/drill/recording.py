@@ -28,6 +28,7 @@ from surefoot.flow.steps import ExportStep, HttpStep, ImportStep
 from surefoot.flow.steps.solana import TokenSwapStep
 from surefoot.flow.values import Json
 from surefoot.flow.yaml_output import format_yaml
+from surefoot.plugins import PluginStep
 
 _INLINE_BYTES = 20_000  # larger content is written to a separate file
 _IGNORED_HEADERS = (
@@ -81,7 +82,9 @@ class Recording:
         data |= {key: self._earlier[key] for key in ("trigger", "secrets", "flows") if key in self._earlier}
         recorded: dict[Target, list[RecordedCall]] = {}
         for one in self._log.calls:
-            recorded.setdefault(one.call.target, []).append(one)
+            is_of_plugin = isinstance(self._loaded.graph.vertices[one.call.target.step].step, PluginStep)
+            if not (is_of_plugin and one.call.target.role == REQUEST and one.call.method != "PLUGIN"):
+                recorded.setdefault(one.call.target, []).append(one)  # a drill answers for the whole function
         data["calls"] = [
             fixture
             for target in targets_of(self._loaded).values()

@@ -12,6 +12,7 @@ from surefoot.flow.steps import EffectStep, ExportStep, ImportStep
 from surefoot.flow.steps.auth import Auth
 from surefoot.flow.steps.email import EmailStep
 from surefoot.flow.steps.solana import TransactionStep, X402Step
+from surefoot.plugins import PluginStep
 
 REQUEST = "request"
 OCCASIONAL_ROLES = ("token", "probe", "update", "delete")  # a run need not make these calls
@@ -70,7 +71,7 @@ def _roles(loaded: LoadedFlow, vertex: Vertex) -> Iterator[str]:
     ):
         return
     connections = [connection_of(loaded, vertex.id, call) for call in step.calls().values()]
-    if any(map(fetches_token, auths_of(loaded, vertex.id))):
+    if any(map(fetches_token, auths_of(loaded, vertex.id))) and not isinstance(step, PluginStep):
         yield "token"
     if any(one and one.probe for one in connections):
         yield "probe"

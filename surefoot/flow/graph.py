@@ -232,6 +232,8 @@ class Graph:
         if connection and connection.type not in types:
             wanted = join_words(map(str.upper, types), "or") if types[1:] else types[0].upper()
             self._report((*at, "connection"), f"`{name}` has the type {connection.type}, and this needs {wanted}")
+        elif connection and call.needs_base_url and not connection.base_url:
+            self._report((*at, "connection"), f"`{name}` has no `base_url`, and this needs one")
         elif connection and isinstance(sql, SqlStep) and (dialect := dialect_of(connection.url or "")):
             if problem := sql.problem([dialect]):
                 self._report((*at, "query"), problem)

@@ -27,7 +27,7 @@ from surefoot.flow import limits
 from surefoot.flow.errors import Code, StepError
 from surefoot.flow.loading import LoadedFlow, load_flow
 from surefoot.flow.masking import conceal_origin
-from surefoot.flow.steps import Catalog
+from surefoot.flow.steps import Catalog, EffectStep
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
 from surefoot.protocol import StepCall
@@ -96,7 +96,9 @@ class Services:
             _ = self.database.keyring.cipher  # a malformed key must fail before a reply has to be sealed
         return secrets.resolve(connection, names)
 
-    async def call_plugin(self, name: str, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]) -> Any:
+    async def call_plugin(
+        self, step: EffectStep, arguments: dict[str, Json], call: Callable[[], Awaitable[Any]]
+    ) -> Any:
         return await call()
 
     def before_wait(self, connection: Connection, call: StepCall, place: Place) -> None:

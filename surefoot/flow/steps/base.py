@@ -78,6 +78,7 @@ class Step(Model):
     can_be_hook: ClassVar[bool] = False
     moves_files: ClassVar[bool] = False  # its connection is a file server
     connection_type: ClassVar[str] = "http"  # unless it moves files or has a query
+    needs_base_url: ClassVar[bool] = False  # in its connection, which must not sign in wherever data points
     extra: ClassVar[str | None] = None  # the optional dependency group that it needs
     expression_keys: ClassVar[tuple[str, ...]] = ()  # may hold expressions, which may not read secrets
     sent_keys: ClassVar[tuple[str, ...]] = ()  # may hold expressions that read secrets, since the value is sent

@@ -36,8 +36,14 @@ def reply_error(
     caller: Caller, connection: Connection | None, reply: Reply, output: dict[str, Json], retry: Retry, effect: Effect
 ) -> StepError | None:
     """Returns None for a success. A rate limit is treated as a 429, whatever status it came with."""
+    is_limited = is_rate_limit(reply.response) or _says_rate_limited(caller, connection, reply, output)
+    return status_error(reply, output, retry, effect, is_limited=is_limited)
+
+
+def status_error(
+    reply: Reply, output: dict[str, Json], retry: Retry, effect: Effect, *, is_limited: bool
+) -> StepError | None:
     response = reply.response
-    is_limited = is_rate_limit(response) or _says_rate_limited(caller, connection, reply, output)
     if response.is_success and not is_limited:
         return None
     status, advice = 429 if is_limited else response.status_code, _retry_advice(output)
