@@ -98,6 +98,7 @@ nav:
           - reference/deployment.md
           - reference/monitoring.md
           - reference/backups.md
+          - reference/tracing.md
           - reference/replay.md
           - reference/upgrade-notes.md
   - Explanation:

@@ -162,6 +162,7 @@ class StepCall:
 class CallState:
     run: RunRef | None = None
     report: str | None = None  # JSON, once the run has ended
+    has_search_attributes: bool = False  # whether the namespace has registered them
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from surefoot.client import reports
 from surefoot.client.context import Context
 from surefoot.client.flows import Flows
 from surefoot.client.reports import RunReport, RunWarning, StepReport
-from surefoot.dispatch import sweeper
+from surefoot.dispatch import search_attributes, sweeper
 from surefoot.exceptions import BadInputError, RefusedError
 from surefoot.flow import limits, values
 from surefoot.flow.child_flows import unknown_inputs
@@ -42,7 +42,9 @@ class FlowCalls:
         with _as_step_error():
             if (run := await database.read(_find, call)) is None:
                 run = await database.write(_admit, call, await self._prepare(call))
-        return CallState(RunRef(run.id, run.key, run.trigger, flow=run.flow) if run.key == call.key else None)
+        ref = RunRef(run.id, run.key, run.trigger, flow=run.flow) if run.key == call.key else None
+        attributes = await search_attributes.of_flow(self._services.temporal, run.flow)
+        return CallState(ref, has_search_attributes=bool(attributes))
 
     @activity.defn(name=Bookkeeping.REPORT_CALL.value)
     async def report(self, call: FlowCall) -> CallState:

@@ -68,10 +68,11 @@ class Histories(Service):
 
     async def replay(self, path: str | PathLike[str]) -> ReplayReport:
         """Replays a file, or the .json files in a folder. It needs neither `async with` nor a server."""
+        from surefoot.starter.data_converters import data_converter
         from surefoot.starter.replay import replay_files
 
         temporal = self._context.given_temporal
-        return await replay_files(Path(path), temporal.data_converter if temporal else None)
+        return await replay_files(Path(path), temporal.data_converter if temporal else data_converter(self._settings))
 
     async def replay_running(self) -> ReplayReport:
         """Replays Surefoot's open workflows. Before an upgrade, call it without `async with`, which would migrate."""

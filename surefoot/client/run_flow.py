@@ -14,7 +14,7 @@ from temporalio.workflow import ParentClosePolicy
 
 from surefoot.client.reports import RunReport as RunReport
 from surefoot.exceptions import BadInputError
-from surefoot.flow import limits, values
+from surefoot.flow import labels, limits, values
 from surefoot.protocol import CALL_WORKFLOW, NOT_STARTED, REPORT_WORKFLOW, TASK_TIMEOUT, FlowCall
 from surefoot.starter import admission
 from surefoot.workflows.flow_call import outlast
@@ -40,7 +40,8 @@ async def run_flow(
         call = _describe_call(flow, {} if input is None else input, run_id)
     except BadInputError as error:
         raise ApplicationError(str(error), type=NOT_STARTED, non_retryable=True) from None
-    options: dict[str, Any] = {"task_queue": task_queue, "task_timeout": TASK_TIMEOUT, "static_summary": flow}
+    options: dict[str, Any] = {"task_queue": task_queue, "task_timeout": TASK_TIMEOUT}
+    options |= {"static_summary": labels.summary(flow), "static_details": labels.details(flow=flow, run=call.run_id)}
     report = None
     try:
         report = await _child(CALL_WORKFLOW, call, id=call.run_id, parent_close_policy=parent_close_policy, **options)

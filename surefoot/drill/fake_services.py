@@ -65,6 +65,8 @@ class Fakes:
 
 
 class DrillServices(Services):
+    is_traced = False
+
     def __init__(self, settings: Settings, database: Database, catalog: Catalog, *, fakes: Fakes) -> None:
         super().__init__(settings, database, catalog)
         self._fakes, responder = fakes, fakes.responder

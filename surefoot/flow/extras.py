@@ -5,6 +5,7 @@ from importlib.util import find_spec
 _MODULES = {
     "ftp": ("aioftp", "asyncssh"),
     "mysql": ("pymysql",),
+    "otel": ("opentelemetry", "opentelemetry.sdk", "opentelemetry.exporter", "opentelemetry.exporter.otlp"),
     "s3": ("aiobotocore",),
     "solana": ("solders", "spl", "x402"),
 }

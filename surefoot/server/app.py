@@ -5,6 +5,7 @@ import contextlib
 import socket
 from collections.abc import AsyncIterator, Iterator
 from importlib.metadata import version
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -13,18 +14,22 @@ from surefoot.client.client import Client
 from surefoot.exceptions import RefusedError
 from surefoot.server import callbacks, console, hooks, monitoring, rest
 from surefoot.server.redirects import relative_redirects
+from surefoot.server.tracing import traced_requests
 from surefoot.server.web import EXPECTED, error_response
 
 _REQUEST_GRACE_SECONDS = 15
+# FastAPI's own would record the path, the query and exceptions, and a callback's or a webhook's token is in those.
+_NO_TELEMETRY: Any = {"tracing": False, "logs": False}
 
 
 def create_app(client: Client) -> FastAPI:
     # FastAPI's documentation pages are off because they load scripts from another host.
-    app = FastAPI(title="Surefoot", version=version("surefoot"), docs_url=None, redoc_url=None)
+    app = FastAPI(title="Surefoot", version=version("surefoot"), docs_url=None, redoc_url=None, telemetry=_NO_TELEMETRY)
     app.state.client, app.state.stopping = client, asyncio.Event()
     for router in (hooks.router, callbacks.router, monitoring.router, rest.router, console.router):
         app.include_router(router)
     app.add_middleware(relative_redirects)
+    app.add_middleware(traced_requests)
     app.mount("/static", console.StaticFiles())
     for kind in EXPECTED:
         app.add_exception_handler(kind, _handle_error)

@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from surefoot import tracing
 from surefoot.exceptions import BadInputError, RefusedError
 from surefoot.flow import limits, values
 from surefoot.flow.errors import OVERDUE_RUN, Code
@@ -35,6 +36,7 @@ class NewRun:
     is_dry: bool = False
     trigger: TriggerKind = TriggerKind.MANUAL
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
+    trace_parent: str | None = field(default_factory=tracing.current)  # a transaction's thread would not know it
 
 
 def new_run_id(wanted: str | None = None) -> str:
@@ -87,6 +89,7 @@ def admit(connection: Connection, new: NewRun, resumes: Run | None = None) -> Ru
         started_at=now,
         deadline=now + flow.timeout,
         epoch=state.epoch if state else "",
+        trace_parent=new.trace_parent,
     )
     if not new.is_dry:
         renames.carry_state_over(connection, new.loaded.graph, run.definition)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
+from surefoot import tracing
 from surefoot.exceptions import BadInputError, NotFoundError, UnauthorizedError, UnavailableError
 from surefoot.flow import values
 from surefoot.flow.errors import StepError
@@ -85,7 +86,14 @@ class Deliveries:
         self._database.keyring.learn([credential])  # the body may repeat it, so it is sealed like a secret
         async with attachments.stored(self._database) as files:
             run = await self._database.write(
-                triggered_runs.admit, deployment, run_id, TriggerKind.WEBHOOK, values.dump(data), dedupe, files
+                triggered_runs.admit,
+                deployment,
+                run_id,
+                TriggerKind.WEBHOOK,
+                values.dump(data),
+                dedupe,
+                files,
+                tracing.current(),
             )
         if not run.is_held:
             await self._start(run, is_new=run.id == run_id)

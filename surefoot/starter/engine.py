@@ -9,6 +9,7 @@ from cachetools import TTLCache
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client as TemporalClient
 
+from surefoot import tracing
 from surefoot.dispatch import answers, events, executions, jobs, retry_scheduler, turns
 from surefoot.dispatch.rpc import plain_rpc_errors
 from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
@@ -46,6 +47,7 @@ class Engine:
         hosts_runs: bool,
     ) -> None:
         self._settings, self._database, self._catalog = settings, database, catalog
+        tracing.tracer()  # sets tracing up, or warns, before there is a run
         self._connection = TemporalConnection(settings, temporal)
         self._hosts_runs = hosts_runs and self._connection.is_local
         self.local_workers = LocalWorkers(settings, database, catalog, self._connection)

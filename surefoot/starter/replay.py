@@ -43,9 +43,9 @@ class ReplayReport(msgspec.Struct, rename="camel"):
         return not (self.mismatches or self.unusable)
 
 
-async def replay_files(path: Path, converter: DataConverter | None) -> ReplayReport:
+async def replay_files(path: Path, converter: DataConverter) -> ReplayReport:
     files, others = history_files.find(path)
-    replay = _Replay(converter or DataConverter.default)
+    replay = _Replay(converter)
     replay.report.ignored = [str(one) for one in others]
     return await replay.run(replay.read(files))
 

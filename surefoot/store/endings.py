@@ -18,6 +18,7 @@ from surefoot.store import (
     follow_ups,
     held_deliveries,
     notices,
+    run_traces,
     runs,
     steps,
     turns,
@@ -41,6 +42,7 @@ def end(connection: Connection, run: Run, status: RunStatus, error: Failure | No
     notices.note_end(connection, run, status, error)
     raising.run_ended(connection, run, status, error)
     turns.leave(connection, run.id)
+    run_traces.end(run, status, error)
     return has_paused
 
 

@@ -62,6 +62,7 @@ def new_run(parent: Run, run_id: str, follow_up: str, **changes: object) -> Run:
         follow_up=follow_up,
         parent=parent.id,
         family=parent.family,
+        trace_parent=parent.trace,
     )
     return replace(run, **changes)  # type: ignore[arg-type]
 

@@ -54,6 +54,8 @@ class Run:
     is_undoing: bool = False  # its steps have ended, and `on_failure` has not begun
     queued_seconds: float = 0  # that `deadline` has been moved by. See `queued_time`
     queued_until: float = 0
+    trace_parent: str | None = None  # the context of the span that caused it
+    trace: str | None = None  # the context of its first span, once it has begun with tracing on
 
     @property
     def seconds_left(self) -> float:

@@ -26,6 +26,7 @@ def admit(
     data: bytes,
     dedupe: str | None = None,
     attached: Sequence[File] = (),
+    trace_parent: str | None = None,
 ) -> Run:
     """Returns the new run, which may be held, or the run of an earlier delivery with this `dedupe`.
 
@@ -41,7 +42,9 @@ def admit(
     if flow.is_paused and not (deployment.webhook and deployment.webhook.holds):
         raise PausedError(flow.pause_reason)
     key, start = uuid.uuid4().hex, _starting_now(connection, flow, deployment, kind)
-    run = Run(id=run_id, key=key, lineage=key, flow=flow.name, trigger=kind, dedupe=dedupe, **start)
+    run = Run(
+        id=run_id, key=key, lineage=key, flow=flow.name, trigger=kind, dedupe=dedupe, trace_parent=trace_parent, **start
+    )
     size = len(data) + sum(file.size for file in attached)
     if must_wait:
         if not held_deliveries.has_room(connection, flow.name, size):

@@ -10,6 +10,7 @@ from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
 from surefoot.protocol import CALL_WORKFLOW, NOT_STARTED, REPORT_WORKFLOW, Bookkeeping, CallState, FlowCall
+from surefoot.workflows import labels
 from surefoot.workflows.calls import LocalActivities
 from surefoot.workflows.endings import HALT_SIGNAL, EndedError, Ending
 from surefoot.workflows.run import RunWorkflow
@@ -32,6 +33,8 @@ class CallWorkflow:
             run = admitting.result().run
         if run is None:
             return None
+        if admitting.result().has_search_attributes:  # the caller cannot know, so it has not set them
+            labels.set_flow_attribute(run.flow)
         self._run_workflow = RunWorkflow(run)
         if was_cancelled and (task := asyncio.current_task()):
             task.cancel()  # for the run to see, which then records it

@@ -1,4 +1,4 @@
-"""Names flows and steps in Temporal's UI. A replay compares none of this, so it can change without a patch."""
+"""Names flows and steps in Temporal's UI. A replay compares no label, so they can change without a patch."""
 
 from typing import TypedDict
 
@@ -44,6 +44,11 @@ def of_run(run: RunRef) -> ChildLabels:
     by = run.called_by
     caller = {"parent_flow": by.run.flow, "parent_step": by.place, "parent_run": by.run.id} if by else {}
     return _labels(run, "", None, details(flow=run.flow, run=run.id, **caller))
+
+
+def set_flow_attribute(flow: str) -> None:
+    """Unlike the rest, this is an event of the history."""
+    workflow.upsert_search_attributes([_FLOW.value_set(flow)])
 
 
 def _labels(run: RunRef, part: str, step: str | None, about: str) -> ChildLabels:

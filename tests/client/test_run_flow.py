@@ -103,6 +103,7 @@ async def test_a_flow_runs_once_as_an_encrypted_child_that_replays(shop, deploy,
     assert "http" in shop.watcher.activities
     child = shop.temporal.get_workflow_handle(report.run_id)
     assert (await child.describe()).parent_id == handle.id
+    assert (await child.describe()).search_attributes["SurefootFlow"] == [report.flow]
     replayer = Replayer(workflows=team.WORKFLOWS, data_converter=STRICT, plugins=[surefoot.WorkerPlugin()])
     for history in [await handle.fetch_history(), await child.fetch_history()]:
         assert b"P-1" not in b"".join(event.SerializeToString() for event in history.events)

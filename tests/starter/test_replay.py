@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from temporalio.converter import DataConverter
 
 from surefoot import BadInputError
 from surefoot.starter import history_files
@@ -63,7 +64,7 @@ async def report(tmp_path_factory):
         ".DS_Store": "",
     }.items():
         (folder / name).write_text(text)
-    return await replay_files(folder, None)
+    return await replay_files(folder, DataConverter.default)
 
 
 def test_a_mismatch_names_its_run(report):

@@ -19,7 +19,7 @@ WORKER = (str(Path(__file__).parents[2] / "worker.py"),)
 
 def ignore_own_settings():
     """A developer's own database, server and profile must not be used."""
-    for name in [name for name in os.environ if name.startswith(("SUREFOOT_", "TEMPORAL_"))]:
+    for name in [name for name in os.environ if name.startswith(("SUREFOOT_", "TEMPORAL_", "OTEL_"))]:
         if name != "SUREFOOT_TEMPORAL_BIN":
             del os.environ[name]
     os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull

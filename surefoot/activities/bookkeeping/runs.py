@@ -28,6 +28,7 @@ from surefoot.store import (
     follow_ups,
     held_deliveries,
     ledger,
+    run_traces,
     run_vars,
     runs,
     steps,
@@ -52,6 +53,8 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
         held_deliveries.remove(connection, run.id)  # those with other keys must not wait behind it
         log.info("the run awaits its turn", run=run.id, flow=run.flow)
         return Plan(0, [], [], awaits_turn=True)
+    if services.is_traced:
+        run_traces.begin(connection, run)
     loaded = services.flow(connection, run.definition)
     run_vars.fix(connection, run, loaded.flow.vars, os.environ)
     if run.follow_up == UNDO:

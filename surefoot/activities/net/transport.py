@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import httpx
 
+from surefoot import tracing
 from surefoot.activities.net.route import DIRECT, Route
 from surefoot.activities.net.sessions import Sessions
 from surefoot.activities.net.streams import Stream, read_body, start_sending
@@ -39,11 +40,14 @@ class Network:
 
     async def send(self, request: RawRequest, deadline: float, *, is_trusted: bool) -> RawReply:
         """Raises StepError, whose `maybe_applied` says whether the request left."""
-        stream = request.stream
+        stream, headers = request.stream, request.headers
+        # They are added last, so that no key, signature or recording has them. A flow's own are left alone.
+        if (traced := tracing.outgoing_headers()) and traced.keys().isdisjoint(map(str.lower, headers)):
+            headers = {**headers, **traced}
         async with self._sessions.request(
             request.method,
             request.url,
-            request.headers | {"content-length": str(stream.size)} if stream else request.headers,
+            headers | {"content-length": str(stream.size)} if stream else headers,
             await start_sending(stream, deadline) if stream else request.content,
             route=request.route,
             deadline=deadline,

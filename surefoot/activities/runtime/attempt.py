@@ -11,7 +11,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from surefoot.activities.net.waiter import MustWaitError
-from surefoot.activities.runtime import queueing, withholding
+from surefoot.activities.runtime import queueing, spans, withholding
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.failures import describe_fault, step_failure, stop_error
 from surefoot.activities.runtime.operation import Operation
@@ -22,7 +22,7 @@ from surefoot.activities.runtime.verification import LOST_WORKER
 from surefoot.activities.runtime.writes import Write
 from surefoot.exceptions import UnavailableError
 from surefoot.flow import values
-from surefoot.flow.errors import Code, Failure, StepError
+from surefoot.flow.errors import LEFT_UNDONE, Code, Failure, StepError
 from surefoot.flow.plan import Effect, StepStatus
 from surefoot.flow.steps import EffectStep
 from surefoot.flow.values import Json
@@ -138,6 +138,9 @@ class Attempt:
                 withholding.note(connection, context, self.operation.preview())
                 raise StepError(Code.NOT_SENT, "A dry run makes no write")
         except StepError as error:
+            with context.span(self._number) as span:
+                if error.code not in LEFT_UNDONE:
+                    span.fail(error.code)
             return self._fail(connection, error)
         return None
 
@@ -157,6 +160,12 @@ class Attempt:
 
     async def make(self) -> StepResult | ApplicationError:
         """Raises MustWaitError if it would wait beyond `context.waiter.patience`. It has then been taken back."""
+        with self.context.span(self._number) as span:
+            if isinstance(result := await self._make(), ApplicationError):
+                span.fail(spans.code_of(result))
+        return result
+
+    async def _make(self) -> StepResult | ApplicationError:
         operation, database = self.operation, self.context.database
         assert operation
         try:

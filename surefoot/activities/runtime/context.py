@@ -7,10 +7,12 @@ from typing import Generic, TypeVar, cast
 
 from sqlalchemy import Connection
 
+from surefoot import tracing
 from surefoot.activities.net.address_guard import written_hosts
 from surefoot.activities.net.authenticator import echoable_credentials
 from surefoot.activities.net.limiter import Limiter
 from surefoot.activities.net.transport import RawReply, RawRequest
+from surefoot.activities.runtime import spans
 from surefoot.activities.runtime.failures import step_failure, stop_error, to_failure
 from surefoot.activities.runtime.names import NameLoader, Names
 from surefoot.activities.runtime.services import Services
@@ -295,7 +297,11 @@ class StepContext(Generic[S]):
 
     async def send(self, request: RawRequest, deadline: float) -> RawReply:
         """Sends through the address guard, unless the flow's author wrote the host."""
-        return await self.services.network.send(request, deadline, is_trusted=request.url.host in self.trusted_hosts)
+        sending = self.services.network.send(request, deadline, is_trusted=request.url.host in self.trusted_hosts)
+        return await (spans.in_request_span(request, self.mask, sending) if self.run.trace else sending)
+
+    def span(self, attempt: int | None = None) -> contextlib.AbstractContextManager[tracing.Span]:
+        return spans.step_span(self.run, self.call, self.step.type, attempt)
 
     def _pieces(self, template: Template, more: Names) -> list[Piece]:
         pieces = template.pieces(self.names | more if more else self.names)

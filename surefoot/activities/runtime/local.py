@@ -32,7 +32,7 @@ def database_activity(
 def local_step_activity(name: str, run: LocalStep, services: Services) -> Callable[..., Awaitable[Any]]:
     def transaction(connection: Connection, services: Services, call: StepCall) -> StepResult:
         context: StepContext[Any] = StepContext(services, connection, call)
-        with context.noting_nulls():
+        with context.span(), context.noting_nulls():
             result = run(context)
         context.save_warnings(connection)
         return result

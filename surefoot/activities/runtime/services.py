@@ -44,6 +44,7 @@ class Services:
     """Holds everything through which a worker reaches the outside, so that a drill can replace it."""
 
     temporal: Client  # starts and signals Surefoot's workflows. `activity.client()` may have a team's own codec
+    is_traced = True
 
     def __init__(self, settings: Settings, database: Database, catalog: Catalog) -> None:
         self.settings, self.real_database, self.catalog = settings, database.waiting_out_outages(), catalog

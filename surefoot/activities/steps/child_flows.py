@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from surefoot import tracing
 from surefoot.activities.runtime.context import StepContext, encode, find_run
 from surefoot.activities.runtime.services import Services
 from surefoot.exceptions import BadInputError, RefusedError
@@ -45,7 +46,8 @@ _Context = StepContext[FlowStep]
 def begin_child(connection: Connection, services: Services, call: StepCall) -> ChildStart:
     context: _Context = StepContext(services, connection, call)
     # A repeat finds the child before anything can refuse, since that child must get its workflow.
-    child = child_runs.started_at(connection, context.place) or _begin(context)
+    with context.span():
+        child = child_runs.started_at(connection, context.place) or _begin(context)
     if child is None:
         return ChildStart()
     return ChildStart(RunRef(child.id, child.key, child.trigger, call, child.flow), child.flow)
@@ -130,6 +132,7 @@ def _admit(context: _Context, given: dict[str, values.Json], previous: Run | Non
         caller=parent.id,
         caller_step=context.place.name,
         family=subject.file_lineage,
+        trace_parent=tracing.current(),
     )
     if not runs.create(connection, run, {"input": _complete_input(loaded, given), "trigger": b"{}"}):
         raise RefusedError("Its run has just been resumed by someone else")

@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, Column, Connection, MetaData, String, Table, 
 from surefoot.exceptions import RefusedError
 from surefoot.store.tables import metadata
 
-HEAD = "0030"
+HEAD = "0031"
 _POSTGRESQL_LOCK = int.from_bytes(b"surefoot")
 
 _version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))

@@ -50,6 +50,8 @@ runs = Table(
     Column("family", Text),
     Column("queued_seconds", Double, nullable=False, server_default="0"),
     Column("queued_until", Double, nullable=False, server_default="0"),
+    Column("trace_parent", Text),
+    Column("trace", Text),
     Index("runs_by_caller", "caller", "caller_step", unique=True),
     Index("runs_by_family", "family"),
     Index("runs_one_per_delivery", "dedupe", unique=True),

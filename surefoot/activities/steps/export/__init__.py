@@ -38,7 +38,7 @@ def export_activity(services: Services, senders: Mapping[str, Prepare]) -> Calla
                 await with_heartbeats(sync_start.finish_listing(export), services)
                 dispatcher = Dispatcher(export)
                 try:
-                    with export.context.noting_nulls():
+                    with export.context.span(), export.context.noting_nulls():
                         await with_heartbeats(dispatcher.run(), services, dispatcher.interrupt)
                 except MustWaitError as wait:
                     return await with_heartbeats(queueing.join_queue(export.context, wait), services)
