@@ -13,7 +13,7 @@ export PATH := $(BIN):$(PATH)
 # The tests start hundreds of processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: postgres pgbouncer mariadb install demo test test-fast test-tls lint docs bench chaos histories golden pictures
+.PHONY: postgres pgbouncer mariadb install demo test test-fast test-tls test-production test-production-settings lint docs bench chaos histories golden pictures
 
 install: .venv/.synced .venv/bin/temporal
 
@@ -32,6 +32,16 @@ test-fast: .venv/.synced
 TLS_TESTS := $(shell grep -rl --include='test_*.py' pytest.mark.tls tests)
 test-tls: install .tools/venv$(IMAGE_PYTHON)/.synced
 	.tools/venv$(IMAGE_PYTHON)/bin/pytest $(or $(ARGS),-m tls $(TLS_TESTS))
+
+# The end-to-end tests on the compose file's Temporal server. It needs Docker, and the port 7233.
+COMPOSE := POSTGRES_PASSWORD=test SUREFOOT_ENCRYPTION_KEY=unused docker compose --project-name surefoot-test
+test-production: install postgres pgbouncer mariadb
+	trap '$(COMPOSE) down --volumes' EXIT && $(COMPOSE) run --rm temporal-namespace \
+	  && $(BIN)/pytest --postgresql --temporal=127.0.0.1:7233 $(ARGS)
+
+# The same tests without Docker: the development server, with production's limits and the compose file's dynamic config.
+test-production-settings: install postgres pgbouncer mariadb
+	$(BIN)/pytest -n 3 --maxschedchunk 1 --postgresql --production-settings $(ARGS)
 
 lint: .venv/.synced
 	$(BIN)/ruff check .

@@ -53,14 +53,6 @@ groups:
           summary: A write of {{ $labels.flow }} may or may not have been applied
           description: Nothing is sent again until someone checks at the other end, and settles it in the inbox.
 
-      - alert: SurefootOnceOutcomeUnknown
-        expr: max by (workflow, activity) (surefoot_once_unknown_outcomes) > 0
-        for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: The activity {{ $labels.activity }} of {{ $labels.workflow }} may or may not have been applied
-          description: It is not run again until someone checks at the other end, and settles it in the inbox.
-
       - alert: SurefootUndoIncomplete
         expr: max by (flow) (surefoot_inbox_items{kind="undo"}) > 0
         for: 5m

@@ -21,6 +21,8 @@ _WAYS_TO_START_A_PROCESS = (
 def pytest_addoption(parser):
     parser.addoption("--postgresql", action="store_true", help="Run every test on PostgreSQL.")
     parser.addoption("--pgbouncer", action="store_true", help="Run every test on PostgreSQL, through PgBouncer.")
+    parser.addoption("--temporal", metavar="ADDRESS", help="Run the tests that share a Temporal server on this one.")
+    parser.addoption("--production-settings", action="store_true", help="Run those with production's dynamic config.")
 
 
 def pytest_generate_tests(metafunc):
@@ -48,6 +50,8 @@ def pytest_collection_modifyitems(config, items):
 
     None is then left to run alone at the end. They mostly wait, so the cores would idle if they all came first.
     """
+    if config.getoption("temporal") or config.getoption("production_settings"):
+        items[:] = [item for item in items if "temporal" in item.fixturenames]
     if not hasattr(config, "workerinput"):
         return
     slow = [item for item in items if item.get_closest_marker("slow")]

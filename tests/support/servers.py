@@ -6,6 +6,7 @@ matters when the machine itself fails.
 
 import asyncio
 import contextlib
+import json
 import os
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import psycopg
 import pymysql
+from ruamel.yaml import YAML
 from temporalio.client import Client
 
 from surefoot.settings import Settings
@@ -29,6 +31,22 @@ _ONE_PARTITION = [
     for kind in ("Read", "Write")
     for word in ("--dynamic-config-value", f"matching.numTaskqueue{kind}Partitions=1")
 ]
+# The development server raises or enables these. They are a production server's defaults.
+_PRODUCTION_DEFAULTS = {
+    "frontend.persistenceMaxQPS": 2000,
+    "history.persistenceMaxQPS": 9000,
+    "frontend.namespaceRPS.visibility": 10,
+    "system.forceSearchAttributesCacheRefreshOnRead": False,
+    "activity.enableStandalone": False,
+}
+
+
+def _with_production_settings(command):
+    """The compose file's dynamic config takes the place of the local server's."""
+    deployed = YAML(typ="safe").load(Path(__file__).parents[2] / "deploy" / "temporal.yaml")
+    settings = _PRODUCTION_DEFAULTS | {name: one["value"] for name, (one,) in deployed.items()}
+    given = [f"--dynamic-config-value={name}={json.dumps(value)}" for name, value in settings.items()]
+    return command[: command.index("--dynamic-config-value")] + given
 
 
 class TemporalServer:
@@ -38,19 +56,27 @@ class TemporalServer:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def serve(cls, folder, *, disposable=False):
+    async def serve(cls, folder, *, disposable=False, like_production=False):
         with reserved_port() as port:
             command = supervisor.server_command(
                 str(await find_temporal_binary(Settings())), folder / "temporal.db", port
             )
             if disposable:
                 command = [word.replace("synchronous=FULL", "synchronous=OFF") for word in command] + _ONE_PARTITION
-            server = cls(command, port)
+            server = cls(_with_production_settings(command) if like_production else command, port)
             try:
                 await server.start()
                 yield server
             finally:
                 await server.kill()
+
+    @classmethod
+    async def at(cls, address):
+        """A server that someone else runs."""
+        server = cls(None, None)
+        server.address = address
+        server.client = await until(server.connect)
+        return server
 
     async def start(self):
         self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
