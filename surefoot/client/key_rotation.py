@@ -11,7 +11,7 @@ from surefoot.settings import Settings
 from surefoot.store import audit, dry_runs, encryption, encryption_keys, home, reencryption, scratch, secrets
 from surefoot.store.database import Database
 from surefoot.store.encryption import KEY_FILE, NEW_KEY_FILE, OLD_KEY_FILE, Cipher
-from surefoot.store.reencryption import Survey
+from surefoot.store.reencryption import Ciphertexts, Survey
 
 
 class Rotation(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -87,11 +87,18 @@ async def _move(database: Database, old: Cipher, new: Cipher) -> tuple[int, Surv
     changed = 0
     while True:
         for found in reencryption.everywhere():
-            after = None
-            while keys := await database.read(found.next_slice, after):
-                changed += await database.write_in_background(found.reencrypt, keys, old, new)
-                after = keys[-1]
+            changed += await _move_column(database, found, old, new)
         for name in {one.table.name for one in reencryption.everywhere()}:
             await database.write(reencryption.wait_for_writers, name)
         if not (left := await database.read(reencryption.survey, old, new)).old:
             return changed, left
+
+
+async def _move_column(database: Database, found: Ciphertexts, old: Cipher, new: Cipher) -> int:
+    changed, after = 0, None
+    while True:
+        changes, after = await database.read(found.next_changes, after, old, new)
+        if changes:
+            changed += await database.write_in_background(found.apply, changes)
+        if after is None:
+            return changed

@@ -3,9 +3,11 @@
 It works on the stored bytes. Nothing is decoded or sealed anew, so no value, version or digest changes.
 """
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -14,10 +16,11 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     LargeBinary,
+    Row,
     Select,
     TableClause,
     TypeDecorator,
-    and_,
+    bindparam,
     column,
     func,
     select,
@@ -34,6 +37,12 @@ _SLICE_ROWS, _SLICE_BYTES = 500, 4_000_000
 Key = tuple[Any, ...]
 
 
+class Change(NamedTuple):
+    key: Key
+    was: bytes | str
+    becomes: bytes | str
+
+
 class Survey(NamedTuple):
     old: int
     unreadable: int  # by either key
@@ -48,45 +57,45 @@ class Ciphertexts:
     key: Sequence[ColumnClause[Any]]
     form: Encrypted
 
-    def next_slice(self, connection: Connection, after: Key | None) -> list[Key]:
-        """The keys of some rows. It only reads, so that no writer waits while it passes rows in clear text."""
-        query = self._select(func.length(self.value), *self.key).order_by(*self.key).limit(_SLICE_ROWS)
-        found, size = list[Key](), 0
-        for length, *key in connection.execute(query.where(tuple_(*self.key) > after) if after else query).all():
-            if found and (size := size + length) > _SLICE_BYTES:
-                break
-            found.append(tuple(key))
-        return found
-
-    def reencrypt(self, connection: Connection, keys: Sequence[Key], old: Cipher, new: Cipher) -> int:
-        """Returns the number of rows changed. One that someone has changed since it was read is left as it is."""
-        changed = 0
-        for key, stored in self._values(connection, keys):
+    def next_changes(
+        self, connection: Connection, after: Key | None, old: Cipher, new: Cipher
+    ) -> tuple[list[Change], Key | None]:
+        """Returns those of the next slice, and where it ends. It only reads, so that no writer waits for the cipher."""
+        rows, changes = self._next_slice(connection, after), []
+        for stored, *key in rows:
             if (data := old.decrypt(self._ciphertext(stored))) is not None:
-                fresh = self._as_stored(self.form.before + new.encrypt(data) + self.form.after)
-                update = self.table.update().where(self._is_at(key), self.value == stored)
-                changed += connection.execute(update.values({self.value.name: fresh})).rowcount
-        return changed
+                changes.append(Change(tuple(key), stored, self._as_stored(self.form.around(new.encrypt(data)))))
+        return changes, tuple(rows[-1][1:]) if rows else None
+
+    def apply(self, connection: Connection, changes: Sequence[Change]) -> int:
+        """Returns the number of rows changed. One that someone has changed since it was read is left as it is."""
+        is_as_read = (part == bindparam(f"was_{n}") for n, part in enumerate([self.value, *self.key]))
+        update = self.table.update().where(*is_as_read).values({self.value.name: bindparam("becomes")})
+        rows = [
+            {"becomes": one.becomes} | {f"was_{n}": part for n, part in enumerate([one.was, *one.key])}
+            for one in changes
+        ]
+        return connection.execute(update, rows).rowcount
 
     def all(self, connection: Connection) -> Iterator[bytes]:
         after = None
-        while keys := self.next_slice(connection, after):
-            yield from (self._ciphertext(stored) for _, stored in self._values(connection, keys))
-            after = keys[-1]
+        while rows := self._next_slice(connection, after):
+            yield from (self._ciphertext(row[0]) for row in rows)
+            after = tuple(rows[-1][1:])
 
-    def _values(self, connection: Connection, keys: Sequence[Key]) -> Iterator[tuple[Key, bytes | str]]:
-        for key in keys:
-            if stored := connection.scalar(self._select(self.value).where(self._is_at(key))):
-                yield key, stored
+    def _next_slice(self, connection: Connection, after: Key | None) -> Sequence[Row[*tuple[Any, ...]]]:
+        """Each row has the stored value, and then its key. The sizes are read first, since values can be large."""
+        sizes = connection.scalars(self._select(after, func.length(self.value)).limit(_SLICE_ROWS)).all()
+        count = max(bisect(list(accumulate(sizes)), _SLICE_BYTES), 1)
+        return connection.execute(self._select(after, self.value, *self.key).limit(count)).all() if sizes else []
 
-    def _select(self, *wanted: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
-        query = select(*wanted).where(self.value.is_not(None))
+    def _select(self, after: Key | None, *wanted: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+        query = select(*wanted).where(self.value.is_not(None)).order_by(*self.key)
+        if after:
+            query = query.where(tuple_(*self.key) > after)
         if start := self.form.before:
             query = query.where(func.substr(self.value, 1, len(start)) == self._as_stored(start))
         return query.where(column(self.form.only_if)) if self.form.only_if else query
-
-    def _is_at(self, key: Key) -> ColumnElement[bool]:
-        return and_(*(part == value for part, value in zip(self.key, key, strict=True)))
 
     def _as_stored(self, data: bytes) -> bytes | str:
         return data if isinstance(self.value.type, LargeBinary) else data.decode()

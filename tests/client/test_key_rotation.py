@@ -80,7 +80,7 @@ async def rotate(settings, **keys):
 
 async def cut_short(settings, monkeypatch, **keys):
     with monkeypatch.context() as patch:
-        patch.setattr(reencryption.Ciphertexts, "next_slice", lambda *_: 1 / 0)
+        patch.setattr(reencryption.Ciphertexts, "next_changes", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             await rotate(settings, **keys)
 
@@ -91,7 +91,7 @@ async def test_the_old_key_opens_nothing_afterwards_and_the_new_one_all_of_it(fi
     copy, old = filled.with_scratch(DRY), encryption.current_key(settings)
     before = await filled.read(opened_by, old)
     assert before == ["authorizations", "events", "file_chunks", "flow_values", "oauth_tokens", "pages", "secrets"]
-    await rotate(settings)
+    assert (await rotate(settings)).reencrypted == 16
     assert await filled.read(opened_by, old) == []
     assert await copy.read(opened_by, old) == []
     assert await filled.read(opened_by, encryption.current_key(settings)) == before
@@ -114,16 +114,9 @@ async def test_a_running_process_reads_and_writes_throughout(filled, settings):
 async def test_a_row_that_changes_after_it_was_read_is_not_overwritten(filled, settings):
     old, new = encryption.current_key(settings), Cipher("new", a_key().get_secret_value())
     found = next(one for one in reencryption.everywhere() if one.table.name == "secrets")
-
-    def reencrypt(connection):
-        class Overtaken:
-            def encrypt(self, data):
-                secrets.save(connection, "TOKEN", "newer")
-                return new.encrypt(data)
-
-        return found.reencrypt(connection, [("TOKEN",)], old, Overtaken())
-
-    assert await filled.write(reencrypt) == 0
+    changes, _ = await filled.read(found.next_changes, None, old, new)
+    await filled.write(secrets.save, "TOKEN", "newer")
+    assert await filled.write(found.apply, changes) == 0
     assert await filled.read(secrets.resolve, ["TOKEN"]) == {"TOKEN": "newer"}
 
 

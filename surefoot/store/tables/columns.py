@@ -21,6 +21,9 @@ class Encrypted(NamedTuple):
     after: bytes = b""
     only_if: str | None = None  # a boolean column of the same row
 
+    def around(self, ciphertext: bytes) -> bytes:
+        return self.before + ciphertext + self.after
+
 
 def encrypted(before: bytes = b"", after: bytes = b"", only_if: str | None = None) -> dict[str, Encrypted]:
     """The `info` of a column that is encrypted other than by its type, by which a key rotation finds it."""
