@@ -15,6 +15,7 @@ from tests.support.servers import TemporalServer
 from tests.support.waiting import until
 
 HISTORIES = Path(__file__).with_name("histories")
+OF_CALLERS = Path(__file__).with_name("callers")  # the histories of a team's own workflows
 
 
 async def record(name, scenario, folder):
@@ -23,12 +24,18 @@ async def record(name, scenario, folder):
         async with surefoot.Client(server.client, settings=settings) as client, client.worker(sweep=False):
             await scenario(client, api)
             executions = await until(lambda: all_closed(server.client))
-        histories = []
-        for execution in sorted(executions, key=lambda execution: execution.start_time):
-            handle = server.client.get_workflow_handle(execution.id, run_id=execution.run_id)
-            histories.append({"workflowId": execution.id, **anonymous((await handle.fetch_history()).to_json_dict())})
-    (HISTORIES / f"{name}.json").write_text(json.dumps(histories, separators=(",", ":")) + "\n")
-    print(f"{name}: {len(histories)} histories")
+        await save(server.client, executions, HISTORIES / f"{name}.json")
+        if callers := [one async for one in server.client.list_workflows("WorkflowType = 'Checkout'")]:
+            await save(server.client, callers, OF_CALLERS / f"{name}.json")
+
+
+async def save(temporal, executions, file):
+    histories = []
+    for execution in sorted(executions, key=lambda execution: execution.start_time):
+        handle = temporal.get_workflow_handle(execution.id, run_id=execution.run_id)
+        histories.append({"workflowId": execution.id, **anonymous((await handle.fetch_history()).to_json_dict())})
+    file.write_text(json.dumps(histories, separators=(",", ":")) + "\n")
+    print(f"{file}: {len(histories)} histories")
 
 
 async def all_closed(temporal):

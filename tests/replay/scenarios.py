@@ -1,11 +1,17 @@
 """Runs whose histories are kept, so that a change to workflow code that would break a run in flight is caught."""
 
 import asyncio
+import contextlib
 
+from temporalio.client import WorkflowFailureError
+from temporalio.worker import Worker
+
+import surefoot
 from surefoot.dispatch.schedules import schedule_sweeper
 from tests.support.api import DROP, Gate
 from tests.support.exports import orders
 from tests.support.flows import flow_data
+from tests.support.team import Checkout, Order
 from tests.support.waiting import until
 
 SCENARIOS = {}
@@ -219,3 +225,22 @@ async def waits(client, api):
         await asyncio.sleep(0.5)  # so that the clock has stopped
         await client.approve(run_id, wait.step)
     assert (await client.wait(run_id)).error["errorCode"] == "TIMEOUT"
+
+
+@scenario
+async def run_flow(client, api):
+    """A team's workflow calls a flow that is approved, rejected, joined, cancelled and unknown."""
+    await client.flows.deploy(flow_data("steps: {ask: {type: approval}}"))
+    temporal, plugin = (
+        await client._context.engine.temporal(),
+        surefoot.WorkerPlugin(settings=client.settings, sweep=False),
+    )
+    async with Worker(temporal, task_queue="shop", workflows=[Checkout], plugins=[plugin]):
+        for way in ("approve", "reject", "join", "cancel", "unknown"):
+            order = Order("nothing" if way == "unknown" else "test", run_id="7" if way in ("reject", "join") else None)
+            handle = await temporal.start_workflow(Checkout.run, order, id=way, task_queue="shop")
+            if way in ("approve", "reject", "cancel"):
+                (wait,) = await until(client.waits.list)
+                await (handle.cancel() if way == "cancel" else getattr(client, way)(wait.run_id, "ask"))
+            with contextlib.suppress(WorkflowFailureError):
+                await handle.result()
