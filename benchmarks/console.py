@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 import httpx
+import psycopg
 
 from benchmarks.listing import COUNT, fill
 from benchmarks.rig import medians, served, show
@@ -35,6 +36,9 @@ async def measure(folder):
                 httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as web,
             ):
                 pages = await prepare(client, web)
+                if database_url:  # or autovacuum would do so midway, and the plans would change
+                    with psycopg.connect(database_url, autocommit=True) as connection:
+                        connection.execute("VACUUM ANALYZE")
                 times = await medians({name: partial(fetch, web, path) for name, path in pages.items()}, rounds=10)
                 for name, taken in times.items():
                     show(f"{engine}: {name}", f"{taken * 1000:.0f} ms", "under 200 ms")

@@ -98,6 +98,12 @@ class Context:
         if await self.database.read(admission.overdue_runs):
             await self.database.write(admission.end_overdue_runs)
 
+    async def end_overdue_work(self) -> None:
+        """Both runs and `once` calls. There usually is none, which one transaction finds."""
+        if await self.database.read(lambda at: admission.overdue_runs(at) or once_calls.abandoned(at)):
+            await self.end_overdue_runs()
+            await self.give_up_abandoned_calls()
+
     async def give_up_abandoned_calls(self) -> None:
         if await self.database.read(once_calls.abandoned):
             await self.database.write(once_calls.give_up_abandoned)

@@ -40,10 +40,13 @@ class Doubts(Struct, frozen=True):
     """Writes of unknown outcome that are settled in the error queue. They hold back an undo."""
 
 
+NO_DOUBTS = Doubts(Questions([], 0), Questions([], 0), [])
+
+
 def of_run(connection: Connection, run_id: str, limit: int) -> Doubts:
     run = runs.require(connection, run_id)
     if run.is_running or run.follow_up or runs.successor(connection, run_id):
-        return Doubts(Questions([], 0), Questions([], 0), [])
+        return NO_DOUBTS
     entries = ledger.in_doubt(connection, run.lineage)
     queued, found = (
         [place_of(one).name for one in entries if one.error_id],

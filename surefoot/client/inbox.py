@@ -74,8 +74,7 @@ class InboxContents(Struct, frozen=True, kw_only=True, rename="camel"):
 
 class Inbox(Service):
     async def get(self) -> InboxContents:
-        await self._context.end_overdue_runs()
-        await self._context.give_up_abandoned_calls()
+        await self._context.end_overdue_work()
         pressures = await Connections(self._context).pressures()
         down = [_down(one.name or one.origin, one.origin) for one in pressures if one.is_down]
         return await self._database.show(_contents, down)

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import TypeAlias
 
 from msgspec import Struct
+from sqlalchemy import Connection
 
 from surefoot.client.context import Context, Service
 from surefoot.client.reports import to_datetime
@@ -86,9 +87,7 @@ class Jobs(Service):
 
     async def list(self, kind: str | None = None, *, limit: int = 100, since: float = 0) -> builtins.list[Job]:
         """The jobs that are under way, and then the last `limit` that have ended."""
-        going = (job for job in await self._database.show(jobs.unfinished) if kind in (None, job.kind))
-        ended = await self._database.show(jobs.last_ended, kind, since, limit)
-        return [_present(job) for job in {one.id: one for one in (*going, *ended)}.values()]
+        return await self._database.show(_listed, kind, since, limit)
 
     async def recent(self, kind: str) -> builtins.list[Job]:
         """Those under way, and the last one that has ended within an hour."""
@@ -109,6 +108,11 @@ class Jobs(Service):
         """Acts as whoever started the job, all of whose slices make one entry of the audit list."""
         with actors.acting_as(actors.Actor(job.options["actor"], actors.Via(job.options["via"]), batch=job.id)):
             return await self.handlers[job.kind](job, items)
+
+
+def _listed(connection: Connection, kind: str | None, since: float, limit: int) -> list[Job]:
+    going = (job for job in jobs.unfinished(connection) if kind in (None, job.kind))
+    return [_present(job) for job in (*going, *jobs.last_ended(connection, kind, since, limit))]
 
 
 def _present(job: JobRow) -> Job:

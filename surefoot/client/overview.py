@@ -13,7 +13,7 @@ from surefoot.client.arguments import read_run_filter
 from surefoot.client.context import Service
 from surefoot.client.error_queue.models import Filters, filter_of
 from surefoot.client.error_queue.remote_ids import Delivery, delivery_of
-from surefoot.client.reports import RunSummary, StepReport, report_step, summarise_newest
+from surefoot.client.reports import RunSummary, StepReport, report_step, summarise_all
 from surefoot.client.sync import remembering_steps
 from surefoot.exceptions import RefusedError
 from surefoot.flow import values
@@ -65,7 +65,7 @@ class StepDetails:
 
 class Overview(Service):
     async def flow_names(self) -> list[str]:
-        return [state.name for state in await self._database.read(flows.list_all)]
+        return await self._database.read(flows.names)
 
     async def flows(self) -> dict[str, FlowDetails]:
         return await self._database.show(_flows)
@@ -78,6 +78,16 @@ class Overview(Service):
         """Counts errors, grouped by the named columns. Each key is a tuple of their values."""
         rows = await self._database.show(errors.count_by, filter_of(filters, status), *names)
         return {tuple(row[:-1]): row.number for row in rows}
+
+    async def error_tabs(self, **filters: Unpack[Filters]) -> tuple[dict[str, int], list[str]]:
+        """How many errors are `retried` and `held`, and the names of the flows."""
+        wanted = {status: filter_of(filters, status) for status in ("retried", "held")}
+
+        def read(connection: Connection) -> tuple[dict[str, int], list[str]]:
+            counts = {status: errors.count_by(connection, one)[0].number for status, one in wanted.items()}
+            return counts, flows.names(connection)
+
+        return await self._database.show(read)
 
     async def delivery_of(self, error_id: str) -> Delivery | None:
         def read(connection: Connection) -> Delivery | None:
@@ -112,13 +122,13 @@ class Overview(Service):
 
 
 def _flows(connection: Connection) -> dict[str, FlowDetails]:
-    deployed, found = deployments.all_current(connection), {}
-    for state in flows.list_all(connection):
-        last = summarise_newest(connection, runs.Filter(flow=state.name, only_real=True), 1, None)
+    deployed, states, found = deployments.all_current(connection), flows.list_all(connection), {}
+    last_runs = filter(None, (runs.last_of_flow(connection, state.name) for state in states))
+    last = {one.flow: one for one in summarise_all(connection, list(last_runs))}
+    for state in states:
         definition = flows.get_definition(connection, deployed.get(state.name, state).definition)
-        found[state.name] = FlowDetails(
-            last[0] if last else None, definition.section("inputs"), bool(remembering_steps(definition))
-        )
+        remembers = bool(remembering_steps(definition))
+        found[state.name] = FlowDetails(last.get(state.name), definition.section("inputs"), remembers)
     return found
 
 

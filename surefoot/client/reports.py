@@ -1,6 +1,6 @@
 """The public reports of runs. As JSON, the names are in camelCase."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import TypeAlias, overload
 
@@ -144,16 +144,20 @@ class RunReport(RunSummary, frozen=True, kw_only=True, rename="camel"):
     """What a dry run has left out, because it needs a write's reply."""
 
 
-def summarise(connection: Connection, run: Run) -> RunSummary:
-    has_output = run.status == RunStatus.COMPLETED
-    found = [_warning(one) for one in warnings.of_run(connection, run.id)]
+def summarise_all(connection: Connection, some: Sequence[Run]) -> list[RunSummary]:
+    outputs = runs.get_values(connection, (run.id for run in some if run.status == RunStatus.COMPLETED), "output")
+    warned = warnings.of_runs(connection, (run.id for run in some))
+    return [_summary(run, outputs.get(run.id), list(map(_warning, warned.get(run.id, ())))) for run in some]
+
+
+def _summary(run: Run, output: bytes | None, found: list[RunWarning]) -> RunSummary:
     return RunSummary(
         run_id=run.id,
         flow=run.flow,
         trigger=run.trigger,
         status=RunStatus(run.status),
         error=run.error.to_json() if run.error else None,
-        output=values.load(runs.get_value(connection, run.id, "output")) if has_output else None,
+        output=values.load(output) if output else None,
         started_at=to_datetime(run.started_at),
         ended_at=to_datetime(run.ended_at),
         resumed_from=run.resumed_from,
@@ -167,7 +171,7 @@ def summarise(connection: Connection, run: Run) -> RunSummary:
 
 
 def summarise_newest(connection: Connection, wanted: runs.Filter, limit: int, before: Run | None) -> list[RunSummary]:
-    return [summarise(connection, run) for run in runs.newest(connection, wanted, limit, before)]
+    return summarise_all(connection, runs.newest(connection, wanted, limit, before))
 
 
 def _warning(summary: warnings.Summary) -> RunWarning:
@@ -187,7 +191,7 @@ def report(connection: Connection, run_id: str, *, with_outputs: bool, decode: D
     for step, undo in undos.by_step(connection, run).items():
         if step in reports:
             reports[step] = structs.replace(reports[step], undo=UndoReport(UndoStatus(undo["status"]), undo["error"]))
-    summary = summarise(connection, run)
+    (summary,) = summarise_all(connection, [run])
     for one in warnings.of_run(connection, run.id) if summary.warnings else ():
         if one.code == WarningCode.STEP_FAILED and one.first.loop and one.first.step in reports:
             reports[one.first.step] = structs.replace(reports[one.first.step], failed_iterations=one.places)

@@ -53,8 +53,8 @@ def _reasons_in(reply: Json, depth: int) -> Iterator[tuple[str, bool]]:
             yield from _reasons_in(inner, depth - 1)
             yield from _by_field(inner, str | dict, depth)
         about = _field_named(fields)
-        for name in (*_TEXTS, *_VAGUER_TEXTS):
-            for text, is_code in _reasons_in(fields.get(name), depth - 1):
+        for name in filter(fields.get, (*_TEXTS, *_VAGUER_TEXTS)):
+            for text, is_code in _reasons_in(fields[name], depth - 1):
                 yield text if about in text else f"{about}: {text}", is_code
         yield from ((str(fields[name]), True) for name in _CODES if type(fields.get(name)) in (str, int))
         yield from _by_field(reply, list, depth)

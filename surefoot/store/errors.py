@@ -70,6 +70,9 @@ _OF_RECORDS = _BRIEF.where(
     | (errors.c.follow_up != bindparam("run")),
     errors.c.resolved_at.is_(None),  # with `state`, SQLite would pick an index that scans every open error
 ).order_by(errors.c.id)
+_ALL = select(errors)
+_ONE = _ALL.where(errors.c.id == bindparam("error"))
+_MESSAGES = select(errors.c.id, errors.c.message).where(_IS_AMONG)
 _UPDATE = errors.update().where(_IS_AMONG)
 _IS_SCHEDULED = errors.c.next_retry_at.is_not(None) & errors.c.follow_up.is_(None)
 _NEXT_DUE = select(errors.c.next_retry_at).where(_IS_SCHEDULED, errors.c.flow.concat("") == bindparam("flow"))
@@ -107,7 +110,7 @@ def history_with(error: ErrorRow, action: str, by: str | None, **more: Json) -> 
 
 
 def get(connection: Connection, error_id: str) -> ErrorRow | None:
-    return connection.execute(select(errors).where(errors.c.id == error_id)).first()
+    return connection.execute(_ONE, {"error": error_id}).first()
 
 
 def get_data(connection: Connection, error_id: str) -> bytes | None:
@@ -117,6 +120,10 @@ def get_data(connection: Connection, error_id: str) -> bytes | None:
 def get_many(connection: Connection, ids: Iterable[str]) -> list[ErrorRow]:
     """Leaves out the data and the reply, which can be large."""
     return with_keys(connection, _BRIEF.where(_IS_AMONG), ids)
+
+
+def messages_of(connection: Connection, ids: Iterable[str]) -> dict[str, str]:
+    return dict(with_keys(connection, _MESSAGES, ids))
 
 
 def open_for(
@@ -134,7 +141,7 @@ def of_follow_up(connection: Connection, run_id: str) -> Sequence[ErrorRow]:
 
 
 def newest(connection: Connection, wanted: Filter, limit: int | None, before: str | None) -> Sequence[ErrorRow]:
-    query = select(errors).where(*wanted.conditions(), *([errors.c.id < before] if before else []))
+    query = _ALL.where(*wanted.conditions(), *([errors.c.id < before] if before else []))
     return connection.execute(query.order_by(errors.c.id.desc()).limit(limit)).all()
 
 

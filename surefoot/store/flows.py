@@ -36,6 +36,8 @@ class FlowState:
 
 
 _ONE = select(flows).where(flows.c.name == bindparam("flow"))
+_NAMES = select(flows.c.name)
+_DEFINITION = select(definitions.c.body).where(definitions.c.digest == bindparam("of"))
 _LOCKED = _ONE.with_for_update()
 _UPDATE = flows.update().where(flows.c.name == bindparam("flow"))
 _VALUE = select(flow_values.c.value).filter_by(flow=bindparam("flow"), key=bindparam("key"))
@@ -48,12 +50,16 @@ def get(connection: Connection, name: str, *, lock: bool = False) -> FlowState |
 
 def require(connection: Connection, name: str, *, lock: bool = False) -> FlowState:
     if (state := get(connection, name, lock=lock)) is None:
-        raise NotFoundError(f"There is no flow {name}. {suggest(name, connection.scalars(select(flows.c.name)))}")
+        raise NotFoundError(f"There is no flow {name}. {suggest(name, names(connection))}")
     return state
 
 
 def list_all(connection: Connection) -> list[FlowState]:
     return sorted((FlowState(*row) for row in connection.execute(select(flows))), key=lambda state: state.name)
+
+
+def names(connection: Connection) -> list[str]:
+    return sorted(connection.scalars(_NAMES))
 
 
 def update(connection: Connection, name: str, **changes: Any) -> None:
@@ -101,7 +107,7 @@ def save_files(connection: Connection, loaded: LoadedFlow) -> None:
 
 
 def get_definition(connection: Connection, digest: str) -> Definition:
-    return Definition(connection.scalar(select(definitions.c.body).where(definitions.c.digest == digest)))
+    return Definition(connection.scalar(_DEFINITION, {"of": digest}))
 
 
 def definition_of_run(connection: Connection, run_id: str) -> Definition:

@@ -15,6 +15,10 @@ JobRow = Row[*tuple[Any, ...]]
 SLICE = 200
 _MOST_REASONS = 20
 _OTHER_REASONS = "Other reasons"
+_UNFINISHED = select(jobs).where(jobs.c.ended_at.is_(None)).order_by(jobs.c.created_at)
+_ENDED = select(jobs).where(jobs.c.ended_at >= bindparam("since")).order_by(jobs.c.ended_at.desc())
+_ENDED = _ENDED.limit(bindparam("limit"))
+_ENDED_OF_KIND = _ENDED.where(jobs.c.kind == bindparam("of"))
 _IS_OF = job_items.c.job == bindparam("of")
 _NOTE = job_items.update().where(_IS_OF, job_items.c.item == bindparam("at"))
 _FINISH = job_items.delete().where(_IS_OF, IsAmongKeys(job_items.c.item)).returning(job_items.c.item)
@@ -51,12 +55,11 @@ def require(connection: Connection, job_id: str, *, lock: bool = False) -> JobRo
 
 
 def unfinished(connection: Connection) -> Sequence[JobRow]:
-    return connection.execute(select(jobs).where(jobs.c.ended_at.is_(None)).order_by(jobs.c.created_at)).all()
+    return connection.execute(_UNFINISHED).all()
 
 
 def last_ended(connection: Connection, kind: str | None, since: float, limit: int) -> Sequence[JobRow]:
-    query = select(jobs).where(jobs.c.ended_at >= since, *([jobs.c.kind == kind] if kind else []))
-    return connection.execute(query.order_by(jobs.c.ended_at.desc()).limit(limit)).all()
+    return connection.execute(_ENDED_OF_KIND if kind else _ENDED, {"of": kind, "since": since, "limit": limit}).all()
 
 
 def next_slice(connection: Connection, job_id: str) -> tuple[JobRow, list[Item]]:

@@ -67,7 +67,7 @@ class Keyring:
     def refresh(self, stored: Iterable[str]) -> None:
         """Reloads the secrets from the environment and from `stored`, the ciphertexts in the database."""
         decrypted = {one: self._decrypted.get(one) or self._decrypt(one) for one in stored}
-        variables = (value for name, value in os.environ.items() if name.startswith(SECRET_PREFIX))
+        variables = (os.environ.get(name, "") for name in os.environ if name.startswith(SECRET_PREFIX))
         with self._lock:
             self._decrypted = decrypted
             self.secrets = frozenset(filter(_is_text, (*variables, *decrypted.values())))

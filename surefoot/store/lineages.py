@@ -10,11 +10,15 @@ from surefoot.flow.plan import StepStatus
 from surefoot.flow.undoing import UNDO, is_undo_id
 from surefoot.flow.values import digest
 from surefoot.flow.write_protocol import WriteState
+from surefoot.store.database import IsAmongKeys, with_keys
 from surefoot.store.places import Place, Scope, at, is_at, place_of, scope_of
 from surefoot.store.tables.of_records import errors
 from surefoot.store.tables.of_runs import iterations, ledger, retired_work, runs, steps
 
 _IS_OPEN = errors.c.resolved_at.is_(None)
+_FAMILY = select(runs.c.id).where((runs.c.lineage == bindparam("of")) | (runs.c.family == bindparam("of")))
+_STEPS_IN_DOUBT = select(errors.c.step).distinct().where(errors.c.outcome == Outcome.UNKNOWN, _IS_OPEN)
+_STEPS_IN_DOUBT = _STEPS_IN_DOUBT.where(IsAmongKeys(errors.c.origin))
 _RETIRED = select(retired_work.c.work).where(retired_work.c.work == bindparam("work"))
 
 
@@ -82,9 +86,9 @@ def queued_items(connection: Connection, lineage: str) -> set[str]:
 
 def steps_with_unknown_records(connection: Connection, lineage: str) -> list[str]:
     """Also looks in the runs that `flow` steps have started."""
-    family = select(runs.c.id).where((runs.c.lineage == lineage) | (runs.c.family == lineage))
-    query = select(errors.c.step).distinct().where(errors.c.outcome == Outcome.UNKNOWN, _IS_OPEN)
-    return sorted(connection.scalars(query.where(errors.c.origin.in_(family))))
+    # The ids are read first. With a subquery, PostgreSQL reads all errors if a few runs have most of them.
+    family = connection.scalars(_FAMILY, {"of": lineage}).all()
+    return sorted(step for (step,) in with_keys(connection, _STEPS_IN_DOUBT, family))
 
 
 def _runs_of(lineage: str) -> Select[str]:

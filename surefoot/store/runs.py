@@ -110,7 +110,6 @@ class Filter(NamedTuple):
     trigger: str | None = None
     since: float | None = None
     until: float | None = None
-    only_real: bool = False  # leaves out dry runs
     error_code: str | None = None
     only_resumable: bool = False  # keeps the failed runs that a person can resume, and that nobody has
 
@@ -136,6 +135,13 @@ _SECTIONS = _FOLLOW_UPS.where(runs.c.follow_up_step.is_(None))
 _RUNNING = _RUNS.where(runs.c.status == RunStatus.RUNNING, runs.c.deadline < NO_DEADLINE)
 _OVERDUE = _RUNNING.where(runs.c.deadline < bindparam("before"))
 _UPDATE = runs.update().where(runs.c.id == bindparam("run"), runs.c.status == RunStatus.RUNNING)
+_LAST_OF_FLOW = (
+    _RUNS.where(runs.c.flow == bindparam("of"), runs.c.follow_up.is_(None), runs.c.trigger != TriggerKind.DRY_RUN)
+    .order_by(runs.c.started_at.desc(), runs.c.id.desc())
+    .limit(1)
+)
+_VALUES = select(run_values.c.run_id, run_values.c.value).filter_by(name=bindparam("name"))
+_VALUES = _VALUES.where(IsAmongKeys(run_values.c.run_id))
 _VALUE = select(run_values.c.value).filter_by(run_id=bindparam("run"), name=bindparam("name"))
 
 
@@ -210,6 +216,12 @@ def newest(connection: Connection, wanted: Filter, limit: int, before: Run | Non
     return found[:limit]
 
 
+def last_of_flow(connection: Connection, flow: str) -> Run | None:
+    """Leaves out dry runs."""
+    row = connection.execute(_LAST_OF_FLOW, {"of": flow}).first()
+    return Run(*row) if row else None
+
+
 def oldest_ids(connection: Connection, wanted: Filter, limit: int | None = None) -> list[str]:
     """With `limit`, it reads only so many of the newest."""
     error = runs.c.error if wanted.error_code else null()
@@ -232,7 +244,7 @@ def _newest(query: Select[*tuple[Any, ...]], wanted: Filter, before: Run | None)
     for name in ("flow", "status", "trigger"):
         if (value := getattr(wanted, name)) is not None:
             query = query.where(runs.c[name] == value)
-    if wanted.only_real or wanted.only_resumable:
+    if wanted.only_resumable:
         query = query.where(runs.c.trigger != TriggerKind.DRY_RUN)
     if wanted.since is not None:
         query = query.where(runs.c.started_at >= wanted.since)
@@ -282,6 +294,10 @@ def withdraw(connection: Connection, run_id: str) -> bool:
 
 def get_value(connection: Connection, run_id: str, name: str) -> bytes:
     return connection.scalar(_VALUE, {"run": run_id, "name": name}) or b"null"
+
+
+def get_values(connection: Connection, run_ids: Iterable[str], name: str) -> dict[str, bytes]:
+    return dict(with_keys(connection, _VALUES, run_ids, name=name))
 
 
 def save_value(connection: Connection, run_id: str, name: str, value: bytes) -> None:

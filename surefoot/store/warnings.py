@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from surefoot.flow.plan import TriggerKind
 from surefoot.flow.warnings import WarningCode
-from surefoot.store.database import insert_new
+from surefoot.store.database import IsAmongKeys, insert_new, with_keys
 from surefoot.store.places import Place, at, is_at, place_of
 from surefoot.store.tables.of_runs import runs, warnings
 
@@ -20,8 +20,11 @@ class Summary(NamedTuple):
     places: int
 
 
-_KINDS = select(warnings.c.step, warnings.c.code, func.count()).where(warnings.c.run_id == bindparam("run"))
-_KINDS = _KINDS.group_by(warnings.c.step, warnings.c.code).order_by(func.min(warnings.c.at), warnings.c.code)
+_KIND = warnings.c.run_id, warnings.c.step, warnings.c.code
+# Where a kind has one row, as most have, its least values are those of that row.
+_LEAST = (func.min(warnings.c[name]).label(name) for name in ("loop", "position", "message"))
+_KINDS = select(*_KIND, *_LEAST, func.count().label("places")).where(IsAmongKeys(warnings.c.run_id))
+_KINDS = _KINDS.group_by(*_KIND).order_by(func.min(warnings.c.at), warnings.c.code)
 _FIRST = select(warnings).where(*(warnings.c[name] == bindparam(name) for name in ("run_id", "step", "code")))
 _FIRST = _FIRST.order_by(warnings.c.loop, warnings.c.position).limit(1)
 _AT = select(warnings).where(is_at(warnings))
@@ -55,11 +58,16 @@ def copy_iterations(connection: Connection, earlier: Place, loop: Place, positio
 
 def of_run(connection: Connection, run_id: str) -> list[Summary]:
     """One summary for each step and code, oldest first."""
-    summaries = []
-    for step, code, places in connection.execute(_KINDS, {"run": run_id}).all():
-        first = connection.execute(_FIRST, {"run_id": run_id, "step": step, "code": code}).one()
-        summaries.append(Summary(place_of(first), code, first.message, places))
-    return summaries
+    return of_runs(connection, [run_id]).get(run_id, [])
+
+
+def of_runs(connection: Connection, run_ids: Iterable[str]) -> dict[str, list[Summary]]:
+    found: dict[str, list[Summary]] = {}
+    for kind in with_keys(connection, _KINDS, run_ids):
+        which = {"run_id": kind.run_id, "step": kind.step, "code": kind.code}
+        first = kind if kind.places == 1 else connection.execute(_FIRST, which).one()
+        found.setdefault(kind.run_id, []).append(Summary(place_of(first), kind.code, first.message, kind.places))
+    return found
 
 
 def places_of(connection: Connection, run_id: str, step: str, code: WarningCode, limit: int) -> list[tuple[Place, str]]:

@@ -55,8 +55,7 @@ class Errors(Service):
         self, *, status: str = "open", limit: int | None = None, before: str | None = None, **filters: Unpack[Filters]
     ) -> builtins.list[QueuedError]:
         """Lists errors, newest first. For the next page, pass the last error's id as `before`."""
-        await self._context.end_overdue_runs()
-        await self._context.give_up_abandoned_calls()
+        await self._context.end_overdue_work()
         wanted = filter_of(filters, status)
         return await self._present(lambda connection: errors.newest(connection, wanted, limit, before))
 
@@ -107,13 +106,16 @@ class Errors(Service):
     async def groups(self, limit: int | None = None, **filters: Unpack[Filters]) -> builtins.list[ErrorGroup]:
         """Groups the open errors by their reason, largest group first."""
         names = ("flow", "step", "classification", "source", "outcome", "reason")
-        rows = await self._database.show(overview.largest_groups, filter_of(filters), names, limit)
-        newest = await self._database.show(errors.get_many, [row.newest for row in rows])
-        messages = {error.id: error.message for error in newest}
-        return [
-            ErrorGroup(**dict(zip(names, row, strict=False)), message=messages[row.newest], count=row.number)
-            for row in rows
-        ]
+
+        def read(connection: Connection, wanted: Filter) -> builtins.list[ErrorGroup]:
+            rows = overview.largest_groups(connection, wanted, names, limit)
+            messages = errors.messages_of(connection, (row.newest for row in rows))
+            return [
+                ErrorGroup(**dict(zip(names, row, strict=False)), message=messages[row.newest], count=row.number)
+                for row in rows
+            ]
+
+        return [] if limit == 0 else await self._database.show(read, filter_of(filters))
 
     async def edit(
         self, error_id: str, data: Json, *, by: str | None = None, version: str | None = None

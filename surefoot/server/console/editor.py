@@ -88,7 +88,10 @@ async def _render(
     names |= {"flow": None, "source": None, "error_counts": {}}
     with contextlib.suppress(NotFoundError):
         if name:
-            names["flow"], names["source"] = await client.flows.get(name), await client.editor.source(name)
+            names["flow"], compared = await client.flows.get(name), names.get("comparison")
+            names["source"] = (compared and compared.name == name and compared.saved) or await client.editor.source(
+                name
+            )
             counts = await client.overview.count_errors("step", flow=name)
             names["error_counts"] = {step: number for (step,), number in counts.items()}
     run_id = request.query_params.get("run")

@@ -7,7 +7,9 @@ from typing import Literal
 
 from fastapi import Request, Response
 
+from surefoot.client.client import Client
 from surefoot.client.error_queue.bulk import JOB_KIND
+from surefoot.client.error_queue.models import QueuedError
 from surefoot.flow.errors import Outcome
 from surefoot.flow.queueing import Classification, Source
 from surefoot.server.access import Caller
@@ -32,20 +34,18 @@ async def error_queue(
     zone, seen_at = zone_of(request), datetime.now(UTC).isoformat()
     jobs = await client.jobs.recent(JOB_KIND)  # first, so that the list is not older than a job that is shown as ended
     filters["since"], filters["until"] = (with_zone(request.query_params.get(end), zone) for end in ("since", "until"))
-    found, groups, by_step, retried, held, flow_names = await asyncio.gather(
+    found, groups, by_step, (tabs, flow_names), selected = await asyncio.gather(
         client.errors.list(status=status, limit=PAGE_SIZE + 1, before=cursor, **filters),
         client.errors.groups(_MOST_GROUPS if status == "open" else 0, **filters),
         # One pass over the errors gives both the tabs' counts and the steps to choose from.
         client.overview.count_errors("state", "flow", "step", status="all", **(filters | {"step": None})),
-        client.overview.count_errors(status="retried", **filters),
-        client.overview.count_errors(status="held", **filters),
-        client.overview.flow_names(),
+        client.overview.error_tabs(**filters),
+        _selected(client, error),
     )
-    counts = Counter(open=0, resolved=0, retried=retried[()], held=held[()])
+    counts = Counter(open=0, resolved=0, **tabs)
     for (state, _, step), number in by_step.items():
         if (filters["step"] or step) == step:
             counts["open" if state == "open" else "resolved"] += number
-    selected = await client.errors.get(error) if error else None
     return render(
         request,
         "errors.html",
@@ -65,6 +65,10 @@ async def error_queue(
         selected=selected,
         delivery=selected and selected.outcome == Outcome.UNKNOWN and await client.overview.delivery_of(selected.id),
     )
+
+
+async def _selected(client: Client, error_id: str | None) -> QueuedError | None:
+    return await client.errors.get(error_id) if error_id else None
 
 
 @page("/errors/{error_id}/preview")

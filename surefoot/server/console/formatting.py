@@ -1,11 +1,12 @@
 """Formats values for the console's templates."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, quote_plus
 
 from jinja2 import pass_context
 from jinja2.runtime import Context
@@ -33,11 +34,19 @@ _WITHOUT_COMMANDS = {
     "with `surefoot flows pause[^`]*`": "on the Flows page",
     "with `surefoot secrets set[^`]*`": "on the Secrets page",
 }
+_PLAIN = re.compile(r"[\w.-]+", re.ASCII)
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*"):|("(?:[^"\\]|\\.)*"?)|([-\w.+]+)|[^"\w-]+')
 
 
 def query_string(query: Mapping[str, Any]) -> str:
-    return urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return "&".join(
+        [f"{_in_query(name)}={_in_query(value)}" for name, value in query.items() if value not in (None, "")]
+    )
+
+
+def _in_query(value: Any) -> str:
+    """Most are ids and names, which need no quoting."""
+    return text if _PLAIN.fullmatch(text := str(value)) else quote_plus(text)
 
 
 def url(*segments: str, **query: Any) -> str:
@@ -55,8 +64,9 @@ def with_zone(text: str | None, zone: tzinfo) -> str | None:
 
 
 def _local(context: Context, at: datetime, text: str) -> Markup:
+    """`Markup.format` would take a tenth of a list's time, and none of these texts is a user's."""
     whole = f"{at.astimezone(context['zone']):%a %d %b %Y, %H:%M:%S %Z}"
-    return Markup('<time datetime="{}" title="{}">{}</time>').format(format_time(at), whole, text)
+    return Markup(f'<time datetime="{format_time(at)}" title="{whole}">{text}</time>')
 
 
 @pass_context
@@ -107,6 +117,7 @@ def _error_summary(reply: Json) -> str:
     return _brief(said_in(reply) or next(texts, None))
 
 
+@functools.lru_cache(1_000)
 def _words(name: str) -> str:
     return re.sub(r"(?i)\b(url|json|id)\b", lambda word: word[0].upper(), name.replace("_", " ").capitalize())
 

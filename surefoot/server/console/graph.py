@@ -1,14 +1,17 @@
 """What the graph's template needs: the layout, its lines as SVG paths, and a caption for each step."""
 
 import re
+import threading
 from dataclasses import dataclass
 from itertools import pairwise
+
+from cachetools import LRUCache, cached
 
 from surefoot.flow.authoring.layout import Drawing, Line, lay_out
 from surefoot.flow.outline import Entry, outline
 from surefoot.flow.steps.child_flow import names_file
 from surefoot.flow.triggers import format_trigger
-from surefoot.flow.values import Json, as_text
+from surefoot.flow.values import Json, as_text, digest, dump
 
 _ARROW_LENGTH = 8
 _CAPTION_KEYS = ("collection", "duration", "key", "file", "model", "flow")
@@ -61,8 +64,12 @@ class Picture:
         return " ".join(parts)
 
 
+@cached(LRUCache(16), key=lambda definition, start=None: (digest(dump(definition)), start), lock=threading.Lock())
 def draw(definition: Json, start: str | None = None) -> Picture:
-    """`start` is the label on the arrow into the first step. The default is the flow's trigger."""
+    """`start` is the label on the arrow into the first step. The default is the flow's trigger.
+
+    The last pictures are kept, since a live page asks for the same one every second.
+    """
     try:
         start = start or format_trigger(definition.get("trigger"))
     except (AttributeError, ValueError):  # a draft's trigger may be invalid

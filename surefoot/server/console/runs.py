@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from pydantic.alias_generators import to_camel
 
 from surefoot.client import bulk_resume
-from surefoot.client.doubts import AT_ONCE
+from surefoot.client.doubts import AT_ONCE, NO_DOUBTS
 from surefoot.client.reports import RunReport
 from surefoot.flow.errors import Code, Failure
 from surefoot.flow.files import file_shapes
@@ -45,20 +45,24 @@ async def run_history(
         "until": with_zone(until, zone_of(request)),
         "error_code": error_code or None,
     }
-    found = await client.list(**filters, status=status or None, resumable=resumable, limit=PAGE_SIZE + 1, before=cursor)
+    found, flow_names, jobs = await asyncio.gather(
+        client.list(**filters, status=status or None, resumable=resumable, limit=PAGE_SIZE + 1, before=cursor),
+        client.overview.flow_names(),
+        client.jobs.recent(bulk_resume.KIND),
+    )
     runs = page_of(found, PAGE_SIZE, lambda run: run.run_id)
     filters["until"] = filters["until"] or datetime.now(UTC).isoformat()  # "all" is no run that is newer than the page
     return render(
         request,
         "runs.html",
         runs=runs,
-        flow_names=await client.overview.flow_names(),
+        flow_names=flow_names,
         codes=sorted(Code),
-        successors=await client.overview.resumed_among([run.run_id for run in runs.items]),
+        successors=await client.overview.resumed_among(ids) if (ids := [run.run_id for run in runs.items]) else {},
         resumable=await client.overview.count_resumable(_MAX_COUNTED + 1, **filters) if status == "failed" else 0,
         most_counted=_MAX_COUNTED,
         filters={to_camel(name): value for name, value in filters.items()},
-        jobs=await client.jobs.recent(bulk_resume.KIND),
+        jobs=jobs,
     )
 
 
@@ -92,7 +96,8 @@ async def run_detail(
     if inside := step and await client.overview.step(run_id, step, at):
         names["place"] = place = at if at in dict(inside.failures) and inside.report.error else step
         names["files"] = await client.files.list(run_id, place or "") if any(file_shapes(inside.output)) else []
-    doubts, undos = await client.doubts(run_id, limit=ask), _steps_by_undo(run)
+    may_ask = details.can_be_resumed or details.can_be_undone or run.unknown_writes or run.resumed_from
+    doubts, undos = await client.doubts(run_id, limit=ask) if may_ask else NO_DOUBTS, _steps_by_undo(run)
     workflows = await client.temporal_ui()
     return render(
         request,

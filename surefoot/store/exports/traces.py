@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, func, select
 
 from surefoot.flow.errors import Outcome
 from surefoot.flow.values import digest
+from surefoot.store.database import IsAmongKeys, with_keys
 from surefoot.store.exports.manifests import record_key
 from surefoot.store.tables.of_records import (
     IS_OF_RECORD,
@@ -19,6 +20,9 @@ from surefoot.store.tables.of_records import (
 )
 from surefoot.store.tables.of_sync import synced
 
+_OPEN_ERRORS = select(errors.c.subject, func.count().filter(errors.c.outcome == Outcome.UNKNOWN))
+_OPEN_ERRORS = _OPEN_ERRORS.where(IsAmongKeys(errors.c.subject), errors.c.resolved_at.is_(None))
+_OPEN_ERRORS = _OPEN_ERRORS.group_by(errors.c.subject)
 Rows: TypeAlias = Sequence[Row[*tuple[Any, ...]]]
 _MOST_ERRORS = 1_000
 _entry = manifest_entries.c
@@ -96,9 +100,7 @@ def deferrals(connection: Connection, subject: Subject) -> Rows:
 
 def open_errors(connection: Connection, collection: str, keys: Collection[str]) -> dict[str, bool]:
     """For each record that has open errors, whether the outcome of one is unknown."""
-    query = select(errors.c.subject, func.count().filter(errors.c.outcome == Outcome.UNKNOWN))
-    query = query.where(errors.c.subject.in_([f"{collection}/{key}" for key in keys]), errors.c.resolved_at.is_(None))
-    rows = connection.execute(query.group_by(errors.c.subject))
+    rows = with_keys(connection, _OPEN_ERRORS, (f"{collection}/{key}" for key in keys))
     return {record_key(subject): unknown > 0 for subject, unknown in rows}
 
 
