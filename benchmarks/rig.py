@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import asyncio
 import contextlib
 import statistics
 import subprocess
@@ -42,6 +43,21 @@ async def medians(contenders, rounds, warm_ups=3):
     return {name: statistics.median(taken[warm_ups:]) for name, taken in times.items()}
 
 
+async def until_idle():
+    """Waits, for a minute at most, until the machine has been nearly idle for half a second. Linux only."""
+
+    def idle_and_all():
+        ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+        return ticks[3], sum(ticks)
+
+    for _ in range(120):
+        idle_before, all_before = idle_and_all()
+        await asyncio.sleep(0.5)
+        idle, every = idle_and_all()
+        if idle - idle_before > 0.85 * (every - all_before):
+            return
+
+
 def peak_megabytes(pid):
     """Linux only."""
     status = Path(f"/proc/{pid}/status").read_text()
@@ -75,4 +91,4 @@ def chart(title, figures, unit):
     print(f"\n  {title}")
     for name, figure in figures.items():
         bar = "█" * round(40 * figure / max(figures.values())) or "▏"
-        print(f"    {name:<16}{figure:>8,.{0 if figure >= 100 else 1}f}{unit:<3} {bar}", flush=True)
+        print(f"    {name:<17}{figure:>8,.{0 if figure >= 100 else 1}f}{unit:<3} {bar}", flush=True)

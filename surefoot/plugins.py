@@ -55,6 +55,7 @@ class Plugin:
 
 class PluginStep(EffectStep):
     needs_base_url = True
+    is_plugin = True
     plugin: ClassVar[Plugin]
 
     @property

@@ -71,6 +71,8 @@ class Bookkeeping(StrEnum):
     FOLLOW_UP = "surefoot.follow_up"
     HAS_TIME_LEFT = "surefoot.has_time_left"
     INLINE_READS = "surefoot.shortcut"
+    INLINE_STEPS = "surefoot.inline"
+    LOOP_SLICE = "surefoot.loop_slice"
     JOB_SLICE = "surefoot.job_slice"
     REPORT_CALL = "surefoot.report_call"
     RUNNING_CHILDREN = "surefoot.running_children"
@@ -182,6 +184,7 @@ class StepResult:
     has_next_page: bool = False
     count: int = 0
     reused: int = 0  # leading iterations that an earlier run completed
+    definition: str = ""  # the flow's digest, if the loop's items may be taken inline
 
 
 @dataclass(frozen=True)
@@ -210,6 +213,40 @@ class WaitState:
 
     seconds_left: float = 0
     error: ErrorJson | None = None
+
+
+@dataclass(frozen=True)
+class InlineCall:
+    run: RunRef
+    definition: str
+    statuses: dict[str, StepStatus]  # of the steps that have ended
+
+
+@dataclass(frozen=True)
+class InlineProgress:
+    statuses: dict[str, StepStatus] = field(default_factory=dict)  # of the steps that have ended inline
+    waits: dict[str, float] = field(default_factory=dict)  # until the retry of a step whose first attempt failed
+
+
+@dataclass(frozen=True)
+class LoopSlice:
+    call: StepCall
+    definition: str
+    next: int
+    count: int
+    concurrency: int
+    statuses: dict[str, StepStatus]  # of the steps outside that its own depend on
+    queues: bool
+    has_result: bool
+
+
+@dataclass(frozen=True)
+class SliceEnd:
+    next: int
+    unfinished: list[int] = field(default_factory=list)  # the other iterations before `next` have reached their end
+    progress: list[InlineProgress] = field(default_factory=list)  # of each that is unfinished
+    last_statuses: dict[str, StepStatus] = field(default_factory=dict)  # in the iteration before `next`
+    is_flawless: bool = True
 
 
 @dataclass(frozen=True)

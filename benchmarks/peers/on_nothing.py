@@ -1,19 +1,27 @@
 """The requests alone: nothing is stored, and a crash loses everything."""
 
+import asyncio
 import functools
 
 import uvloop
 
-from benchmarks.peers.work import GETS, call, in_lanes, order, serve
+from benchmarks.peers.work import SHAPES, call, in_lanes, serve
+
+started = set()
 
 
-async def run(api):
-    return [await call(api) for _ in range(GETS)]
+async def run(shape, api, order):
+    return await SHAPES[shape](call, api, order)
 
 
-async def export(api, records):
-    await in_lanes(functools.partial(call, api), records)
+async def run_for_each(shape, api, orders):
+    await in_lanes(functools.partial(run, shape, api), orders)
+
+
+async def start(shape, api, order):
+    started.add(task := asyncio.create_task(run(shape, api, order)))
+    task.add_done_callback(started.discard)
 
 
 if __name__ == "__main__":
-    uvloop.run(serve(run, order, export))
+    uvloop.run(serve(run, run_for_each, start))

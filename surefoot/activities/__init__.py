@@ -6,8 +6,10 @@ from typing import Any
 from surefoot.activities.bookkeeping import runs, triggers, undos
 from surefoot.activities.connectors import email, llm, messages, solana, sql
 from surefoot.activities.connectors.files import steps as files
+from surefoot.activities.inline.loop_slices import loop_slice_activity
+from surefoot.activities.inline.run_steps import inline_activities
+from surefoot.activities.inline.walk import StepTypes
 from surefoot.activities.runtime.attempt import Prepare, effect_activity
-from surefoot.activities.runtime.inline_reads import inline_reads_activity
 from surefoot.activities.runtime.local import LocalStep, database_activity, local_step_activity
 from surefoot.activities.runtime.services import Services
 from surefoot.activities.steps import child_flows, conditions, control, http, importing, plugins, values, waiting
@@ -73,7 +75,8 @@ def build_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]:
     return [
         *(effect_activity(name, prepare, services) for name, prepare in (EFFECT_STEPS | plugin_steps).items()),
         export_activity(services, EFFECT_STEPS),
-        inline_reads_activity(services, http.prepare),
+        *inline_activities(services, built_in := StepTypes(EFFECT_STEPS, LOCAL_STEPS)),
+        loop_slice_activity(services, built_in),
         runs.end_run_activity(services),
         *(local_step_activity(name, run, services) for name, run in LOCAL_STEPS.items() if name not in plugin_steps),
         *(database_activity(name.value, run, services) for name, run in _BOOKKEEPING.items()),

@@ -13,7 +13,7 @@ from surefoot.activities.net.file_servers.session import FileServer
 from surefoot.activities.net.http.file_bodies import FileBody
 from surefoot.activities.net.mail.message import Email
 from surefoot.activities.net.transport import RawRequest
-from surefoot.activities.runtime.quick_reads import QuickReads
+from surefoot.activities.runtime.quick_steps import QuickSteps
 from surefoot.drill.fixtures import parse_or_none
 from surefoot.drill.targets import REQUEST, Target
 from surefoot.drill.whole_flow import in_whole
@@ -108,8 +108,7 @@ class _Inbound(ActivityInboundInterceptor):
         return await self.around(message, lambda: self.next.execute_activity(input))
 
 
-class NoQuickReads(QuickReads):
-    """Turns off inline reads, which run several steps in one activity and so hide which step made a call."""
+class NothingInline(QuickSteps):
+    """Turns off the inline path, which runs several steps in one activity and so hides which step made a call."""
 
-    def quick_parts(self, definition: str, sequences: list[list[str]]) -> list[list[str]]:
-        return []
+    allows_inline = False

@@ -24,7 +24,7 @@ from surefoot.activities.net.transport import Network, RawRequest, origin_of
 from surefoot.activities.runtime.services import Services
 from surefoot.drill import listings
 from surefoot.drill.answers import Answers
-from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads
+from surefoot.drill.calls import Call, CallerInterceptor, NothingInline
 from surefoot.drill.fake_databases import FakeDatabases
 from surefoot.drill.fake_mailer import FakeMailer
 from surefoot.drill.fixtures import Reply, parse_or_none, placeholder
@@ -71,7 +71,7 @@ class DrillServices(Services):
         super().__init__(settings, database, catalog)
         self._fakes, responder = fakes, fakes.responder
         self.network, self.file_servers = _Network(responder, fakes.secrets), _FileServers(responder)
-        self.clock, self.quick_reads = responder.clock, NoQuickReads()
+        self.clock, self.quick_steps = responder.clock, NothingInline()
         self.queues.patience = math.inf  # its waits are only counted
         self.databases = FakeDatabases(settings, responder, _content)
         self.mailer = FakeMailer(responder)

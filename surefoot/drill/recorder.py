@@ -20,7 +20,7 @@ from surefoot.activities.net.mail.smtp import Mailer, Receipt
 from surefoot.activities.net.transport import LARGE_BODY, Network, RawRequest
 from surefoot.activities.runtime.services import Services
 from surefoot.drill import listings
-from surefoot.drill.calls import Call, CallerInterceptor, NoQuickReads
+from surefoot.drill.calls import Call, CallerInterceptor, NothingInline
 from surefoot.drill.plugin_files import file_as_fixture
 from surefoot.drill.whole_flow import in_whole
 from surefoot.flow import values
@@ -79,7 +79,7 @@ class RecordingServices(Services):
         self._loaded, self._log, log.keyring = loaded, log, database.keyring
         self.network, self.file_servers = _Network(settings, log), _FileServers(settings, log)
         self.databases, self.mailer = _Databases(settings, log), _Mailer(settings, log)
-        self.quick_reads, self.interceptors = NoQuickReads(), [CallerInterceptor()]
+        self.quick_steps, self.interceptors = NothingInline(), [CallerInterceptor()]
 
     def secrets(self, connection: Connection, names: Collection[str]) -> dict[str, str]:
         self._log.secrets |= (revealed := super().secrets(connection, names))

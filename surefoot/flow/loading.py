@@ -18,9 +18,9 @@ from surefoot.flow.automation import convert_automation, is_automation
 from surefoot.flow.document import Document, read_document
 from surefoot.flow.errors import StepError
 from surefoot.flow.graph import Graph
+from surefoot.flow.inline_rule import InlineRule
 from surefoot.flow.model import Flow
 from surefoot.flow.plan import Backoff, Effect, Node, Plan
-from surefoot.flow.read_sequences import find_read_sequences
 from surefoot.flow.static_errors import find_static_errors
 from surefoot.flow.steps import BUILT_IN, Catalog, EffectStep, ExportStep, FlowStep, LoopStep, Step
 from surefoot.flow.steps.connection import Connection
@@ -84,8 +84,9 @@ class LoadedFlow:
         return Plan(self.flow.timeout, *blocks, undo_timeout=self.flow.undo_timeout if may_undo else 0)
 
     @cached_property
-    def read_sequences(self) -> list[list[str]]:
-        return list(find_read_sequences(self.plan.steps, lambda node: node.is_plain_read))
+    def inline_rule(self) -> InlineRule:
+        plugins = {vertex.step.type for vertex in self.graph.vertices.values() if vertex.step.is_plugin}
+        return InlineRule(self.plan.steps, plugins)
 
     def block(self, steps: Mapping[str, Step]) -> list[Node]:
         return [self._node(step_id, step) for step_id, step in steps.items()]

@@ -97,11 +97,6 @@ class Node:
     one_of: list[list[str]] = field(default_factory=list)  # groups in `depends_on` of which one step is enough
     has_condition: bool = False
 
-    @property
-    def is_plain_read(self) -> bool:
-        may_be_skipped = self.disabled or self.has_condition
-        return self.type == "http" and self.effect is Effect.READ and not (self.has_pages or may_be_skipped)
-
     def inner(self) -> "Iterator[Node]":
         for name in sorted(self.blocks):
             yield from flatten(self.blocks[name])
@@ -122,9 +117,11 @@ class Plan:
     statuses: dict[str, StepStatus] = field(default_factory=dict)  # of steps that ran elsewhere
     scope: list[Iteration] = field(default_factory=list)  # for a retry of a step that is in a loop
     awaits_turn: bool = False  # the plan is empty, and must be asked for again when the run is called
-    stretches: list[list[str]] = field(default_factory=list)  # sequences of reads that may run inline
+    stretches: list[list[str]] = field(default_factory=list)  # reads that an earlier version would run inline
     undo_timeout: float = 0  # 0 if there can be nothing to undo
     only_undoes: bool = False  # it undoes a run that has ended
+    inline_from: list[str] = field(default_factory=list)  # the steps at which to try the inline path
+    definition: str = ""  # the flow's digest
 
 
 def flatten(block: Iterable[Node]) -> Iterator[Node]:

@@ -17,6 +17,7 @@ _IS_OF_PAGE = is_at(attempts) & (attempts.c.page == bindparam("at_page"))
 _OF_PAGE = select(attempts).where(_IS_OF_PAGE).order_by(attempts.c.attempt)
 _LAST = select(attempts).where(is_at(attempts)).order_by(attempts.c.started_at.desc()).limit(1)
 _END = attempts.update().where(_IS_OF_PAGE, attempts.c.attempt == bindparam("at_attempt"))
+_END_IF_OPEN = _END.where(attempts.c.ended_at.is_(None))
 _END_OPEN = attempts.update().where(is_at(attempts), attempts.c.ended_at.is_(None))
 
 
@@ -25,8 +26,12 @@ def begin(connection: Connection, place: Place, page: int, attempt: int, waited_
     insert_new(connection, attempts, place._asdict() | row)
 
 
-def end(connection: Connection, place: Place, page: int, attempt: int, **outcome: Any) -> None:
-    connection.execute(_END, at(place, at_page=page, at_attempt=attempt, ended_at=time.time(), **outcome))
+def end(connection: Connection, place: Place, page: int, attempt: int, **outcome: Any) -> bool:
+    """Returns False if the attempt had been given up as lost. Its outcome is stored even so."""
+    parameters = at(place, at_page=page, at_attempt=attempt, ended_at=time.time(), **outcome)
+    if not (was_open := connection.execute(_END_IF_OPEN, parameters).rowcount == 1):
+        connection.execute(_END, parameters)
+    return was_open
 
 
 def end_open(connection: Connection, place: Place, error: Failure, next_wait_ms: int | None = None) -> None:

@@ -12,6 +12,7 @@ from surefoot.protocol import (
     AFTER_PAGES,
     Bookkeeping,
     ClockChange,
+    InlineProgress,
     LoopEnd,
     PagesEnd,
     RunRef,
@@ -24,6 +25,7 @@ from surefoot.workflows.calls import ChildCall, LocalActivities, call_child, cal
 from surefoot.workflows.child_flows import call_flow
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import INTERRUPTION, Cause, EndedError, Ending, StopSignal, ending_for
+from surefoot.workflows.inline import InlineSteps
 from surefoot.workflows.inline_reads import InlineReads
 from surefoot.workflows.limit import wait_within_limit
 from surefoot.workflows.waiting import wait_for_answer
@@ -43,7 +45,10 @@ class BlockRunner:
         self.flawless = True  # nothing failed, was skipped or was cut short
         self._run, self.scope, self._local = run, scope, local
         self.clock = RunClock()
+        self.inline: InlineSteps | None = None
         self.inline_reads: InlineReads | None = None
+        self._ended_inline: set[str] = set()
+        self._retry_waits: dict[str, float] = {}
         self._fatal_endings: dict[str, Ending] = {}
         self._stopped_by: list[str] = []
 
@@ -70,7 +75,17 @@ class BlockRunner:
     async def record_clock(self, seconds_left: float, *, is_still: bool) -> None:
         await self._local.call(Bookkeeping.SET_CLOCK, ClockChange(self._run, seconds_left, is_still))
 
+    def take_over(self, progress: InlineProgress) -> None:
+        self.statuses |= progress.statuses
+        self.flawless &= all(status is StepStatus.SUCCEEDED for status in progress.statuses.values())
+        self._ended_inline.update(progress.statuses)
+        self._retry_waits |= progress.waits
+
     async def _run_step(self, node: Node, call: StepCall) -> None:
+        if self.inline and node.id not in self._ended_inline:
+            self.take_over(await self.inline.take(node, self.statuses))
+        if node.id in self._ended_inline:
+            return
         skipped_for = cause_of_skip(node, self.statuses)
         if node.disabled or skipped_for:
             await self._end(StepEnd(call, StepStatus.SKIPPED, skipped_for=skipped_for))
@@ -139,6 +154,7 @@ class BlockRunner:
             await self._pause(call, await self.inline_reads.take(node, self.statuses))
             if self.statuses.get(node.id) is StepStatus.SUCCEEDED:
                 return
+        await self._pause(call, self._retry_waits.get(node.id, 0))
         await call_step_activity(node, call, self.stop_signal)
 
     def _stop(self, node: Node, cause: Cause) -> None:
@@ -172,7 +188,8 @@ class BlockRunner:
         if items.count:
             needed = (other for inner in node.inner() for other in inner.depends_on)
             statuses = {other: self.statuses[other] for other in needed if other in self.statuses}
-            child = await call_child(ChildCall(call, node, items.reused, items.count, statuses), self.stop_signal)
+            loop = ChildCall(call, node, items.reused, items.count, statuses, definition=items.definition)
+            child = await call_child(loop, self.stop_signal)
             ending, shown = child.ending, child.shown
             self.statuses |= child.statuses
             self.flawless &= child.flawless

@@ -46,6 +46,7 @@ class ChildCall:
     count: int = 0
     statuses: dict[str, StepStatus] = field(default_factory=dict)  # of the steps outside that its own depend on
     flawless: bool = True
+    definition: str = ""  # the flow's digest, if the loop's items may be taken inline
 
 
 @dataclass(frozen=True)

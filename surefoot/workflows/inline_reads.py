@@ -1,7 +1,4 @@
-"""Gives a sequence of quick reads their first attempts in one local activity, with no trip to Temporal for each.
-
-Whatever does not succeed there goes to its own activity, so every retry and every failure takes the usual way.
-"""
+"""Replays the runs that an earlier version began with inline reads. No new plan has `stretches`."""
 
 from collections.abc import Iterable
 

@@ -7,18 +7,20 @@ from dataclasses import replace
 from temporalio import workflow
 from temporalio.exceptions import FailureError
 
-from surefoot.flow.plan import Iteration
-from surefoot.protocol import Bookkeeping, ItemCall, ItemTurn, IterationsEnd
+from surefoot.flow.plan import Iteration, StepStatus
+from surefoot.protocol import Bookkeeping, InlineProgress, ItemCall, ItemTurn, IterationsEnd, LoopSlice
 from surefoot.workflows import labels
 from surefoot.workflows.block_runner import BlockRunner
 from surefoot.workflows.calls import LOOP_WORKFLOW, ChildCall, ChildResult, LocalActivities
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Cause, Ending, StopSignal, ending_for
+from surefoot.workflows.inline import take_slice
 
 # Temporal allows 2,000 pending activities and 51,200 events, and a step takes up to about 11.
 _MOST_STEPS_AT_ONCE = 1_000
 _USUAL_STEPS_PER_HISTORY = 400
 _MOST_STEPS_PER_HISTORY = 2_000
+_SLICES_PER_HISTORY = 100
 
 
 @workflow.defn(name=LOOP_WORKFLOW)
@@ -32,8 +34,10 @@ class LoopWorkflow:
         self._next = loop.next
         self._is_leaving = False
         self._under_way: dict[int, BlockRunner] = {}
-        self._shown: tuple[int, BlockRunner] | None = None
-        self._failed: tuple[int, BlockRunner] | None = None
+        self._shown: tuple[int, dict[str, StepStatus]] | None = None
+        self._failed: tuple[int, dict[str, StepStatus]] | None = None
+        self._handed_over: dict[int, InlineProgress] = {}  # what the last slice has left unfinished
+        self._prefers_slices = False
         self._all_flawless = loop.flawless
         self._unrecorded = IterationsEnd(loop.call, [], [])
 
@@ -45,12 +49,15 @@ class LoopWorkflow:
         per_history = max(
             _USUAL_STEPS_PER_HISTORY // len(inner), min(20 * concurrency, _MOST_STEPS_PER_HISTORY // len(inner))
         )
-        until = min(loop.count, loop.next + per_history)
-        labels.show_progress(loop.call, items=f"{loop.next + 1:,} to {until:,} of {loop.count:,}")
+        labels.show_progress(loop.call, items=f"from {loop.next + 1:,} of {loop.count:,}")
         telling_parent = asyncio.create_task(self._tell_parent_of_failure())
         self._clock.listen()
         async with self._clock.telling_parent(loop.call):
-            await asyncio.gather(*(self._run_iterations(until) for _ in range(concurrency)))
+            if loop.definition:
+                await self._take_slices(concurrency)
+            until = min(loop.count, self._next + per_history)
+            begun = [*self._handed_over, *[None] * (concurrency - len(self._handed_over))]
+            await asyncio.gather(*(self._run_iterations(index, until) for index in begun))
         await self._record_iterations()
         if self._stop_signal.ending:
             await telling_parent
@@ -58,8 +65,8 @@ class LoopWorkflow:
             workflow.continue_as_new(replace(loop, next=self._next, flawless=self._all_flawless))
         if (shown := self._failed or self._shown) is None:
             return ChildResult(self._stop_signal.ending, flawless=False)
-        index, runner = shown
-        statuses = {step: runner.statuses[step] for step in inner if step in runner.statuses}
+        index, known = shown
+        statuses = {step: known[step] for step in inner if step in known}
         return ChildResult(self._stop_signal.ending, index, statuses, self._all_flawless)
 
     @workflow.signal(name=HALT_SIGNAL)
@@ -67,8 +74,29 @@ class LoopWorkflow:
         if not (ending.cause is Cause.FAILURE and self._loop.node.queues):  # from an inner loop, of one iteration
             self._stop_signal.set(ending)
 
-    async def _run_iterations(self, until: int) -> None:
+    async def _take_slices(self, concurrency: int) -> None:
+        loop, node, first = self._loop, self._loop.node, self._next
+        for _ in range(_SLICES_PER_HISTORY):
+            if self._next == loop.count or self._handed_over or self._stop_signal.ending:
+                break
+            wanted = (self._next, loop.count, concurrency, loop.statuses, node.queues, node.has_result)
+            with self._clock.between_steps():
+                end = await take_slice(LoopSlice(loop.call, loop.definition, *wanted), self._stop_signal)
+            if end.next == self._next:
+                return
+            self._next, self._shown = end.next, (end.next - 1, end.last_statuses)
+            self._handed_over = dict(zip(end.unfinished, end.progress, strict=True))
+            self._all_flawless &= end.is_flawless
+        self._prefers_slices = self._next - first > 2 * concurrency + 2  # else the workflow does better by itself
+
+    async def _run_iterations(self, begun: int | None, until: int) -> None:
+        if begun is not None:
+            if self._stop_signal.ending is None:
+                await self._run_iteration(begun)
+            del self._handed_over[begun]
         while self._next < until and not self._is_leaving and self._stop_signal.ending is None:
+            if self._prefers_slices and not self._handed_over:
+                return
             self._next += 1
             await self._run_iteration(self._next - 1)
 
@@ -80,7 +108,10 @@ class LoopWorkflow:
         scope = [*call.scope, Iteration(node.id, index)]
         stop_signal = StopSignal(self._on_iteration_stopped)
         runner = self._under_way[index] = BlockRunner(call.run, scope, self._loop.statuses, stop_signal, self._local)
-        runner.clock, self._shown = self._clock, (index, runner)
+        runner.clock = self._clock
+        runner.take_over(self._handed_over.get(index, InlineProgress()))
+        if self._shown is None or index >= self._shown[0]:
+            self._shown = index, runner.statuses
         await runner.run_block(node.blocks[""])
         del self._under_way[index]
         ending = stop_signal.ending
@@ -89,7 +120,7 @@ class LoopWorkflow:
         if node.queues and cause in (None, Cause.EMPTY, Cause.STOP, Cause.FAILURE):
             await self._record(Bookkeeping.END_ITEM, ItemCall(call, index, ending.error if ending else None))
         elif cause is Cause.FAILURE:
-            self._failed = self._failed or (index, runner)
+            self._failed = self._failed or (index, runner.statuses)
         if runner.flawless and cause in (None, Cause.EMPTY):
             self._unrecorded.flawless.append(index)
         if cause is None:

@@ -30,6 +30,7 @@ from surefoot.workflows.calls import LocalActivities
 from surefoot.workflows.child_flows import wait_for_children
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import HALT_SIGNAL, Cause, EndedError, Ending, StopSignal, ending_for, failed
+from surefoot.workflows.inline import InlineSteps
 from surefoot.workflows.inline_reads import InlineReads
 from surefoot.workflows.turns import begin_in_turn
 from surefoot.workflows.undo import undo_all
@@ -79,6 +80,7 @@ class RunWorkflow:
             plan = self._plan = await begin_in_turn(self._run, self._local, self._steps.stop_signal)
             self._steps.statuses |= plan.statuses
             self._steps.scope = plan.scope
+            self._steps.inline = InlineSteps(self._run, self._local, plan) if plan.inline_from else None
             self._steps.inline_reads = InlineReads(self._run, self._local, plan) if plan.stretches else None
             elapsed = 0 if plan.starts_late else (workflow.now() - workflow.info().workflow_start_time).total_seconds()
             await _supervise(self._steps, plan.steps, plan.timeout - elapsed, self._run.called_by)

@@ -68,8 +68,9 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
     if run.follow_up is None:
         log.info("run began", run=run.id, flow=run.flow)
         undos.declare(connection, run, () if run.is_dry else loaded.graph.undoable)
-        sequences = services.quick_reads.quick_parts(run.definition, loaded.read_sequences)
-        return replace(loaded.plan, starts_late=starts_late, stretches=sequences)
+        nodes = loaded.inline_rule.outside_loops if services.may_run_inline(run) else ()
+        quick = [node.id for node in nodes if not node.effect or services.quick_steps.is_quick(run.definition, node.id)]
+        return replace(loaded.plan, starts_late=starts_late, inline_from=quick, definition=run.definition)
     return plan_follow_up(connection, services, run, seconds)
 
 

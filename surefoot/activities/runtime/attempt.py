@@ -1,6 +1,7 @@
 """One attempt of a step that calls out. It is recorded and made once, and Temporal does any retrying."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,6 @@ from surefoot.activities.runtime import queueing, spans, withholding
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.failures import describe_fault, step_failure, stop_error
 from surefoot.activities.runtime.operation import Operation
-from surefoot.activities.runtime.quick_reads import QUICK_SECONDS
 from surefoot.activities.runtime.retrying import decide_retry
 from surefoot.activities.runtime.services import Services
 from surefoot.activities.runtime.verification import LOST_WORKER
@@ -35,6 +35,7 @@ log = get_logger(__name__)
 T = TypeVar("T")
 Prepare: TypeAlias = Callable[[StepContext[Any]], Operation]
 _REQUEST_CHARACTERS = 4_000
+_INLINE_PATIENCE_SECONDS = 0.25  # with a busy connection
 
 
 def effect_activity(name: str, prepare: Prepare, services: Services) -> Callable[..., Awaitable[Any]]:
@@ -72,13 +73,15 @@ async def with_heartbeats(call: Awaitable[T], services: Services, is_writing: Ca
 
 
 def begin_attempt(
-    connection: Connection, services: Services, call: StepCall, prepare: Prepare
+    connection: Connection, services: Services, call: StepCall, prepare: Prepare, *, only_first: bool = False
 ) -> "Attempt | StepResult | ApplicationError":
     """A failure is returned, not raised, so that its record is committed."""
     context: StepContext[EffectStep] = StepContext(services, connection, call)
     row = context.begin()
     if row and row.status == StepStatus.SUCCEEDED:
         return StepResult()
+    if row and only_first:
+        return stop_error(StopReason.INTERRUPTED, "The step has had its first attempt")
     write = None if context.step.actual_effect is Effect.READ else Write(context)
     output = write.applied_output if write else None
     if not (output or row):
@@ -100,7 +103,6 @@ class Attempt:
     write: Write | None
     earlier: Sequence[AttemptRow]  # of the same page
     overall_number: int  # among all pages
-    on_success: Callable[[Connection], None] | None = None  # shares the transaction that stores it
     is_first: bool = True  # the step's row was made for it
 
     def __post_init__(self) -> None:
@@ -111,6 +113,7 @@ class Attempt:
             self._first_started += queueing.seconds_between(self.earlier)
         self._waited_ms = self.earlier[-1].next_wait_ms or 0 if self.earlier else 0
         self.operation: Operation | None = None
+        self._is_undisputed = False
         never_sent = self.write is not None and self.write.entry is None  # so the lost attempts do not count
         elapsed = time.time() - self._first_started
         self._has_attempt = self._rule.allows_attempt(1 if never_sent else self._number, elapsed)
@@ -160,12 +163,34 @@ class Attempt:
 
     async def make(self) -> StepResult | ApplicationError:
         """Raises MustWaitError if it would wait beyond `context.waiter.patience`. It has then been taken back."""
+        return await self._make(lambda output: self.context.database.write(self._succeed, output))
+
+    async def make_and_go_on(self, go_on: Callable[[Connection], T]) -> T | None:
+        """Calls `go_on` in the transaction that stores a success, and returns its result. Else it returns None."""
+
+        def succeed_and_go_on(connection: Connection, output: Json) -> T | None:
+            self._succeed(connection, output)
+            return go_on(connection) if self._is_undisputed else None
+
+        async def store(output: Json) -> T | None:
+            with contextlib.suppress(Exception):  # a fault in what follows must not undo this step's success
+                return await self.context.database.write(succeed_and_go_on, output)
+            await self.context.database.write(self._succeed, output)
+            return None
+
+        self.context.waiter.patience = _INLINE_PATIENCE_SECONDS
+        with contextlib.suppress(ApplicationError, MustWaitError):
+            result = await self._make(store)
+            return None if isinstance(result, ApplicationError) else result
+        return None
+
+    async def _make(self, store: Callable[[Json], Awaitable[T]]) -> T | ApplicationError:
         with self.context.span(self._number) as span:
-            if isinstance(result := await self._make(), ApplicationError):
+            if isinstance(result := await self._send_and_store(store), ApplicationError):
                 span.fail(spans.code_of(result))
         return result
 
-    async def _make(self) -> StepResult | ApplicationError:
+    async def _send_and_store(self, store: Callable[[Json], Awaitable[T]]) -> T | ApplicationError:
         operation, database = self.operation, self.context.database
         assert operation
         try:
@@ -174,7 +199,7 @@ class Attempt:
                     output = await self.write.send(operation, has_attempt=self._has_attempt)
                 else:
                     output = await self._read(operation)
-            return await database.write(self._succeed, operation, output)
+            return await store(output)
         except StepError as error:
             failure = error
         except MustWaitError:
@@ -193,20 +218,16 @@ class Attempt:
         attempts.forget(connection, self.context.place, self.context.call.page, self._number)
 
     async def _read(self, operation: Operation) -> Json:
-        context, began, is_quick = self.context, time.monotonic(), False
-        try:
-            async with operation.slot():
-                output = await operation.send(time.time() + operation.timeout)
-            is_quick = self._number == 1 and time.monotonic() - began < QUICK_SECONDS
-            return output
-        finally:
-            context.services.quick_reads.note(context.run.definition, context.call.step, is_quick=is_quick)
+        async with operation.slot():
+            return await operation.send_timed(time.time() + operation.timeout)
 
-    def _succeed(self, connection: Connection, operation: Operation, output: Json) -> StepResult | ApplicationError:
+    def _succeed(self, connection: Connection, output: Json) -> StepResult | ApplicationError:
         """A worker that was frozen can wake at any point, so two attempts may be under way. Only the later counts."""
+        operation = self.operation
+        assert operation
         runs.lock(connection, self.context.run.id)
         sealing.watch_for(self.context.mask.secrets)
-        self._record(connection)
+        was_open = self._record(connection)
         row = steps.get(connection, self.context.place)
         is_latest = row is not None and (row.status, row.attempts) == (StepStatus.RUNNING, self.overall_number)
         if is_latest or self.write:  # the ledger takes a write's outcome however late it comes
@@ -214,9 +235,8 @@ class Attempt:
             result, stored = operation.save(connection, output, self.overall_number)
             if self.write:
                 self.write.settle_success(connection, stored)
+        self._is_undisputed = is_latest and was_open  # else its workflow may have been told that it failed
         if is_latest:
-            if self.on_success:
-                self.on_success(connection)
             return result
         if row and row.status == StepStatus.SUCCEEDED:
             return StepResult()
@@ -247,15 +267,15 @@ class Attempt:
         )
         return step_failure(failure, error.recourse, wait)
 
-    def _record(self, connection: Connection, **outcome: Any) -> None:
+    def _record(self, connection: Connection, **outcome: Any) -> bool:
         if operation := self.operation:
             request = self.context.excerpt(operation.describe())
             if request and (contents := operation.contents()):
                 contents = self.context.excerpt(contents, _REQUEST_CHARACTERS)
                 request += "\n" + contents.replace("\0", "\ufffd")  # PostgreSQL's text cannot hold a NUL
             outcome |= {"status_code": operation.status_code, "request": request}
-        attempts.end(connection, self.context.place, self.context.call.page, self._number, **outcome)
         self.context.save_warnings(connection)
+        return attempts.end(connection, self.context.place, self.context.call.page, self._number, **outcome)
 
     def _list(self, error: Failure | None) -> list[Json]:
         assert self.operation

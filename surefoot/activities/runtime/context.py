@@ -157,6 +157,10 @@ class StepContext(Generic[S]):
         """For a later transaction, by which the run may have been cancelled or have passed its limit."""
         self._require_running(find_run(connection, self.call.run))
 
+    def look_if_running(self, connection: Connection) -> None:
+        """Like `require_still_running`, for a transaction that only reads."""
+        self._require_running(runs.require(connection, self.run.id))
+
     def _require_running(self, run: Run) -> None:
         if self.vertex.undoes and not run.is_undoing:
             raise stop_error(StopReason.RUN_OVERDUE, "Undoing is past its limit")

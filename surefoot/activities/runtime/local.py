@@ -31,13 +31,17 @@ def database_activity(
 
 def local_step_activity(name: str, run: LocalStep, services: Services) -> Callable[..., Awaitable[Any]]:
     def transaction(connection: Connection, services: Services, call: StepCall) -> StepResult:
-        context: StepContext[Any] = StepContext(services, connection, call)
-        with context.span(), context.noting_nulls():
-            result = run(context)
-        context.save_warnings(connection)
-        return result
+        return run_local_step(connection, services, call, run)
 
     return database_activity(name, transaction, services)
+
+
+def run_local_step(connection: Connection, services: Services, call: StepCall, run: LocalStep) -> StepResult:
+    context: StepContext[Any] = StepContext(services, connection, call)
+    with context.span(), context.noting_nulls():
+        result = run(context)
+    context.save_warnings(connection)
+    return result
 
 
 def compute_once(context: StepContext[Any], compute: Callable[[], Json]) -> Json:

@@ -83,6 +83,11 @@ class Operation:
         """Makes one try and returns the output, or raises StepError. Nothing may leave after `deadline`."""
         raise NotImplementedError
 
+    async def send_timed(self, deadline: float) -> Json:
+        context = self._context
+        with context.services.quick_steps.timing(context.run.definition, context.call.step):
+            return await self.send(deadline)
+
     async def verify(self) -> Json | None:
         """The output if the write is found, None if it is not, or StepError if that cannot be told."""
         raise NotImplementedError

@@ -21,7 +21,7 @@ from surefoot.activities.net.transport import Network
 from surefoot.activities.runtime.clock import Clock
 from surefoot.activities.runtime.ended_runs import EndedRuns
 from surefoot.activities.runtime.queue_keeper import QueueKeeper
-from surefoot.activities.runtime.quick_reads import QuickReads
+from surefoot.activities.runtime.quick_steps import QuickSteps
 from surefoot.exceptions import FlowError
 from surefoot.flow import limits
 from surefoot.flow.errors import Code, StepError
@@ -35,6 +35,7 @@ from surefoot.settings import Settings
 from surefoot.store import flows, sealing, secrets
 from surefoot.store.database import Database, scratch_in_use
 from surefoot.store.places import Place
+from surefoot.store.runs import Run
 
 T = TypeVar("T")
 _WORTH_CACHING_BYTES = 4_096
@@ -50,7 +51,7 @@ class Services:
         self.settings, self.real_database, self.catalog = settings, database.waiting_out_outages(), catalog
         self.network = Network(settings.allow_hosts)
         self.tokens = TokenCache(self.real_database)
-        self.quick_reads, self.clock, self.ended_runs = QuickReads(), Clock(), EndedRuns()
+        self.quick_steps, self.clock, self.ended_runs = QuickSteps(), Clock(), EndedRuns()
         self.interceptors: list[Interceptor] = []
         self._attempts_in_flight: set[asyncio.Future[Any]] = set()
         self.file_servers = FileServers(settings.allow_hosts)
@@ -79,6 +80,15 @@ class Services:
                     hint = "Start the worker with the flow's plugins (--plugin), and with this version of Surefoot."
                     raise StepError(Code.CONFIG_ERROR, f"The worker cannot load the flow: {error}", hint) from None
             return self._flows[digest]
+
+    async def load_flow(self, digest: str) -> LoadedFlow:
+        with self._lock:
+            loaded = self._flows.get(digest)
+        return loaded or await self.database.read(self.flow, digest)
+
+    def may_run_inline(self, run: Run) -> bool:
+        """A dry run makes no write, so it has little to gain."""
+        return self.quick_steps.allows_inline and not run.is_dry
 
     def cached(self, key: Hashable, load: Callable[[], tuple[T, int]]) -> T:
         """Caches a value that never changes, so that a loop decodes it once. `load` returns the value and its size."""

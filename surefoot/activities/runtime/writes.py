@@ -105,7 +105,7 @@ class Write:
             while (entry := await database.write(self._claim, operation, claim)) is None:
                 await asyncio.sleep(overwriting.WAIT_SECONDS)
             self.entry = entry
-            return await operation.send(entry.deadline)
+            return await operation.send_timed(entry.deadline)
 
     async def _remember(self, note: Json) -> None:
         assert self.entry

@@ -8,6 +8,7 @@ from surefoot.activities.runtime.context import StepContext, require_running
 from surefoot.activities.runtime.services import Services
 from surefoot.activities.runtime.untried import UnknownResults
 from surefoot.flow.expressions import is_true
+from surefoot.flow.plan import StepStatus
 from surefoot.flow.steps import Step
 from surefoot.flow.steps.waiting import ApprovalStep
 from surefoot.protocol import StepCall
@@ -35,8 +36,8 @@ def check_condition(connection: Connection, services: Services, call: StepCall) 
 
 def _has_held_before(context: StepContext[Step]) -> bool:
     """To skip the step now would drop its queued records, hide what it has done, or get round a rejection."""
-    if steps.get(context.connection, context.place):  # it began just before a crash
-        return True
+    if row := steps.get(context.connection, context.place):  # it began, or was skipped, just before a crash
+        return bool(row.status != StepStatus.SKIPPED or row.error)
     if isinstance(context.step, ApprovalStep) and context.in_earlier_runs():
         return True
     if context.run.follow_up_step == context.vertex.id or context.earlier_output() is not None:

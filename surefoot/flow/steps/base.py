@@ -76,6 +76,7 @@ _PICK_MODEL, _DUMP = PlainValidator(_validate_step), PlainSerializer(_dump_step)
 class Step(Model):
     takes_on_error: ClassVar[bool] = True
     can_be_hook: ClassVar[bool] = False
+    is_plugin: ClassVar[bool] = False
     moves_files: ClassVar[bool] = False  # its connection is a file server
     connection_type: ClassVar[str] = "http"  # unless it moves files or has a query
     needs_base_url: ClassVar[bool] = False  # in its connection, which must not sign in wherever data points

@@ -4,7 +4,7 @@ import pytest
 
 import surefoot
 from surefoot.activities import EFFECT_STEPS
-from surefoot.activities.runtime import attempt, inline_reads
+from surefoot.activities.runtime import attempt, quick_steps
 from surefoot.activities.runtime.services import Services
 from surefoot.flow.steps import BUILT_IN
 from surefoot.protocol import RunRef, StepCall
@@ -37,8 +37,7 @@ async def begin_elsewhere(settings):
 async def test_the_next_step_does_not_read_an_output_that_was_not_stored(
     run, start, client, api, begin_elsewhere, monkeypatch, is_inline
 ):
-    for module in (attempt, inline_reads):
-        monkeypatch.setattr(module, "QUICK_SECONDS", 60)
+    monkeypatch.setattr(quick_steps, "QUICK_SECONDS", 60)
     flow = """
         steps:
           a: {type: http, url: API/a, retry: FAST}

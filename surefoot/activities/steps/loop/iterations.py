@@ -1,6 +1,7 @@
 """A loop's items and results."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from sqlalchemy import Connection
@@ -24,6 +25,12 @@ from surefoot.store.steps import StepRow
 
 
 def begin_loop(context: StepContext[LoopStep]) -> StepResult:
+    run, result = context.run, _begin(context)
+    has_slices = context.vertex.id in context.loaded.inline_rule.loop_bodies and context.services.may_run_inline(run)
+    return replace(result, definition=run.definition) if has_slices else result
+
+
+def _begin(context: StepContext[LoopStep]) -> StepResult:
     is_new = context.begin() is None
     opened = context.in_earlier_runs()
     listing.load_names_as_at_first(context)

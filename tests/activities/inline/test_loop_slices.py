@@ -1,0 +1,89 @@
+"""A loop whose steps were quick the last time takes its items in slices, which must change nothing but the time."""
+
+import pytest
+
+from tests.support.api import DROP, Gate, reply
+from tests.support.waiting import until
+
+FLOW = """
+    inputs: {last: 1, stop_at: -1}
+    steps:
+      each:
+        type: loop
+        range: [0, "{{ input.last }}"]
+        OPTIONS
+        steps:
+          leave: {type: stop, when: "{{ item == input.stop_at }}"}
+          get: {type: http, url: "API/get/{{ item }}", retry: FAST}
+          post: {type: http, method: POST, url: "API/post/{{ item }}", retry: FAST}
+    """
+
+
+@pytest.fixture
+def warm(run, api):
+    async def warm(options):
+        await run(flow := FLOW.replace("OPTIONS", options))
+        api.log.clear()
+        return flow
+
+    return warm
+
+
+def posted(api):
+    return [int(request.path.rpartition("/")[2]) for request in api.log if request.method == "POST"]
+
+
+@pytest.mark.both_engines
+async def test_a_slice_sends_each_item_once_and_keeps_the_results_in_order(run, warm, api, activities):
+    report = await run(await warm("concurrency: 4\n        result: '{{ item * 2 }}'"), last=19)
+    assert report.steps["each"].output["results"] == list(range(0, 40, 2))
+    assert sorted(posted(api)) == list(range(20))
+    assert report.steps["post"].status == "succeeded"
+    assert "surefoot.loop_slice" in await activities(f"{report.run_id}/each")
+
+
+async def test_an_item_that_fails_in_a_slice_stops_the_loop_and_a_resume_goes_on_from_it(run, warm, client, api):
+    flow = await warm("")
+    api.script("/post/5", 400, 200)
+    report = await run(flow, last=9)
+    assert report.error["step"] == "post"
+    assert posted(api) == [0, 1, 2, 3, 4, 5]
+    assert (await client.resume(report.run_id)).steps["each"].output["count"] == 10
+    assert posted(api) == [0, 1, 2, 3, 4, 5, 5, 6, 7, 8, 9]
+
+
+async def test_an_item_that_is_retried_leaves_the_slice_and_the_rest_go_on(run, warm, api):
+    flow = await warm("concurrency: 2")
+    api.script("/get/8", reply(503), 200)
+    report = await run(flow, last=19)
+    assert report.steps["each"].output["count"] == 20
+    assert api.hits("/get/8") == 2
+    assert sorted(posted(api)) == list(range(20))
+
+
+async def test_a_stop_in_a_slice_starts_no_further_item(run, warm, api):
+    report = await run(await warm(""), last=9, stop_at=6)
+    assert report.status == "completed"
+    assert posted(api) == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.both_engines
+async def test_a_slice_of_a_loop_that_queues_sends_an_unknown_write_once(run, warm, client, api):
+    flow = await warm("on_item_error: queue\n        concurrency: 2")
+    api.script("/post/7", DROP)
+    report = await run(flow, last=14)
+    assert report.steps["each"].output["failed"] == 1
+    assert sorted(posted(api)) == list(range(15))
+    assert len(await client.errors.ids(step="each")) == 1
+
+
+async def test_a_cancellation_stops_a_slice_before_its_next_step(start, warm, client, api):
+    flow = await warm("")
+    api.script("/post/3", gate := Gate())
+    run_id = await start(flow, last=9)
+    await until(lambda: api.hits("/post/3"))
+    await client.cancel(run_id)
+    gate.open()
+    assert (await client.wait(run_id)).status == "cancelled"
+    assert posted(api) == [0, 1, 2, 3]
+    assert api.hits("/get/4") == 0

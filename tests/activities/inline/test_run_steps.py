@@ -1,0 +1,179 @@
+"""Steps that were quick the last time run inline, which must change nothing but the time."""
+
+import copy
+
+import pytest
+
+from surefoot.workflows.inline import InlineSteps
+from tests.support.api import DROP, Gate, reply
+from tests.support.flows import statuses
+from tests.support.waiting import GROWING_LIMITS, until
+
+FLOW = """
+    steps:
+      a: {type: http, url: API/a}
+      b: {type: http, url: "API/b?n={{ steps.a.output.statusCode }}", retry: {initial_interval: 300ms}, on_error: skip}
+      c: {type: http, url: "API/c?n={{ steps.b.output.statusCode }}"}
+      d: {type: http, url: API/d}
+    """
+ORDER = """
+    inputs: {divisor: 1}
+    steps:
+      total: {type: set, value: 7}
+      choose:
+        type: path
+        branches:
+          small: {when: "{{ steps.total.output < 5 }}", steps: {never: {type: http, method: POST, url: API/never}}}
+          large:
+            steps:
+              charge: {type: http, method: POST, url: API/charge, retry: FAST}
+              share: {type: set, value: "{{ 1 / input.divisor }}"}
+      review: {type: http, method: POST, url: API/review, when: "{{ steps.total.output > 100 }}"}
+      file: {type: http, method: POST, url: API/file, json: "{{ steps.review.output.body }}"}
+      ship: {type: http, method: POST, url: API/ship}
+    """
+
+
+@pytest.mark.both_engines
+async def test_the_second_run_reads_inline_and_reports_the_same(run, api, client, activities):
+    first, second = await run(FLOW), await run(FLOW)
+    assert await activities(first.run_id) == ["http"] * 4
+    assert len(await activities(second.run_id)) < 4
+    assert [request.raw_url for request in api.log] == ["/a", "/b?n=200", "/c?n=200", "/d"] * 2
+    assert [step.output["retries"] for step in second.steps.values()] == [
+        step.output["retries"] for step in first.steps.values()
+    ]
+    assert [entry["step"] for entry in await client.logs(second.run_id)] == [*"abcd", None]
+
+
+async def test_a_failed_inline_read_is_retried_after_its_wait_and_within_its_attempts(run, api):
+    await run(FLOW)
+    api.script("/b", 503, reply(429, headers={"Retry-After": "0.7"}), 503)
+    report = await run(FLOW)
+    times = [request.at for request in api.received("/b")[1:]]
+    assert len(times) == 4
+    assert times[1] - times[0] >= 0.29
+    assert times[2] - times[1] >= 0.69
+    assert statuses(report) == {"a": "succeeded", "b": "skipped", "c": "skipped", "d": "succeeded"}
+    assert api.hits("/a") == 2
+    assert api.hits("/c") == 1
+    assert report.steps["b"].attempts == 4
+
+
+async def test_an_inline_read_that_failed_for_good_is_not_repeated(run, api):
+    await run(FLOW)
+    api.script("/c", 400)
+    report = await run(FLOW)
+    assert report.error["step"] == "c"
+    assert report.steps["d"].status == "not_run"
+    assert api.hits("/c") == 2
+    assert api.hits("/d") == 1
+
+
+async def test_a_read_does_not_run_inline_if_its_source_was_skipped(run, api):
+    flow = """
+        steps:
+          w: {type: http, method: POST, url: API/w, on_error: skip}
+          a: {type: http, url: API/a}
+          b: {type: http, url: API/b, needs: [w, a]}
+        """
+    await run(flow)
+    api.script("/w", 400)
+    assert statuses(await run(flow))["b"] == "skipped"
+    assert api.hits("/a") == 2
+    assert api.hits("/b") == 1
+
+
+async def test_an_inline_read_that_hangs_ends_when_its_run_is_cancelled(run, start, client, api):
+    await run(FLOW)
+    api.script("/c", Gate())
+    run_id = await start(FLOW)
+    await until(lambda: api.hits("/c") == 2)
+    await client.cancel(run_id)
+    report = await client.wait(run_id)
+    assert report.status == "cancelled"
+    assert api.hits("/c") == 2
+    assert statuses(report) == {"a": "succeeded", "b": "succeeded", "c": "cancelled", "d": "not_run"}
+
+
+async def test_an_inline_read_that_hangs_ends_at_its_runs_limit(run, api):
+    for limit in GROWING_LIMITS:
+        flow = FLOW.replace("steps:", f"timeout: {limit}s\n    steps:", 1)
+        api.log.clear()
+        api.script("/c", 200, Gate())
+        await run(flow)
+        report = await run(flow)
+        if api.hits("/c") >= 2:
+            break
+    assert report.status == "failed"
+    assert api.hits("/c") == 2
+    assert statuses(report) == {"a": "succeeded", "b": "succeeded", "c": "cancelled", "d": "not_run"}
+
+
+@pytest.mark.both_engines
+async def test_writes_and_control_steps_run_inline_and_report_the_same(run, api, activities):
+    first, second = await run(ORDER), await run(ORDER)
+    assert await activities(first.run_id) == ["http", "http"]
+    assert len(await activities(second.run_id)) < 2
+    assert [request.path for request in api.log] == ["/charge", "/ship"] * 2
+    assert statuses(second) == statuses(first)
+    assert (statuses(second)["review"], statuses(second)["file"]) == ("skipped", "skipped")
+    assert [step.attempts for step in second.steps.values()] == [step.attempts for step in first.steps.values()]
+
+
+async def test_an_inline_write_without_a_reply_is_not_sent_again(run, api):
+    await run(ORDER)
+    api.script("/charge", DROP)
+    report = await run(ORDER)
+    assert (report.error["errorCode"], report.error["step"]) == ("OUTCOME_UNKNOWN", "charge")
+    assert api.hits("/charge") == 2
+    assert api.hits("/ship") == 1
+
+
+async def test_an_inline_write_that_was_turned_away_is_retried_by_its_own_activity(run, api):
+    await run(ORDER)
+    api.script("/charge", reply(429, headers={"Retry-After": "0.01"}), 200)
+    report = await run(ORDER)
+    assert report.status == "completed"
+    assert report.steps["charge"].attempts == 2
+    assert api.hits("/charge") == 3
+    assert api.hits("/ship") == 2
+
+
+@pytest.mark.both_engines
+async def test_a_write_keeps_its_success_when_the_step_that_shares_its_transaction_fails(run, api):
+    await run(ORDER)
+    report = await run(ORDER, divisor=0)
+    assert report.error["step"] == "share"
+    assert report.steps["charge"].status == "succeeded"
+    assert api.hits("/charge") == 2
+    assert api.hits("/ship") == 1
+
+
+async def test_a_cancellation_lets_an_inline_write_finish_and_starts_no_other(run, start, client, api):
+    await run(ORDER)
+    api.script("/charge", gate := Gate())
+    run_id = await start(ORDER)
+    await until(lambda: api.hits("/charge") == 2)
+    await client.cancel(run_id)
+    gate.open()
+    report = await client.wait(run_id)
+    assert report.status == "cancelled"
+    assert report.steps["charge"].status == "succeeded"
+    assert api.hits("/ship") == 1
+
+
+async def test_a_workflow_task_that_is_made_twice_repeats_nothing(run, api, client, monkeypatch):
+    """Temporal forgets a local activity whose workflow task was lost."""
+    await run(ORDER)
+    take = InlineSteps.take
+
+    async def take_twice(self, node, known):
+        await take(copy.copy(self), node, known)
+        return await take(self, node, known)
+
+    monkeypatch.setattr(InlineSteps, "take", take_twice)
+    report = await run(ORDER)
+    assert report.status == "completed"
+    assert report.steps["review"].status == "skipped"
+    assert [request.path for request in api.log] == ["/charge", "/ship"] * 2
