@@ -6,7 +6,7 @@ from tests.support.api import DROP, Gate, reply
 from tests.support.waiting import until
 
 FLOW = """
-    inputs: {last: 1, stop_at: -1}
+    inputs: {last: {default: 1}, stop_at: {default: -1}}
     steps:
       each:
         type: loop
@@ -48,7 +48,7 @@ async def test_an_item_that_fails_in_a_slice_stops_the_loop_and_a_resume_goes_on
     report = await run(flow, last=9)
     assert report.error["step"] == "post"
     assert posted(api) == [0, 1, 2, 3, 4, 5]
-    assert (await client.resume(report.run_id)).steps["each"].output["count"] == 10
+    assert (await client.wait(await client.resume(report.run_id))).steps["each"].output["count"] == 10
     assert posted(api) == [0, 1, 2, 3, 4, 5, 5, 6, 7, 8, 9]
 
 

@@ -17,7 +17,7 @@ FLOW = """
       d: {type: http, url: API/d}
     """
 ORDER = """
-    inputs: {divisor: 1}
+    inputs: {divisor: {default: 1}}
     steps:
       total: {type: set, value: 7}
       choose:
