@@ -48,9 +48,7 @@ async def exporter(folder):
 async def measure(folder):
     async with fast_api() as url, exporter(folder) as (export, worker):
         await export(url, 500)
-        pairs = [
-            (await seconds(bare_loop(url, orders(10_000))), await export(url, 10_000)) for _ in range(3)
-        ]
+        pairs = [(await seconds(bare_loop(url, orders(10_000))), await export(url, 10_000)) for _ in range(3)]
         bare, ours = (statistics.median(times) for times in zip(*pairs, strict=True))
         show("10,000 by the bare loop, median of 3", f"{10_000 / bare:,.0f}/s")
         show("10,000 by Surefoot, median of 3", f"{10_000 / ours:,.0f}/s")

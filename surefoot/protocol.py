@@ -219,6 +219,7 @@ class WaitState:
 class InlineCall:
     run: RunRef
     definition: str
+    first_step: str
     statuses: dict[str, StepStatus]  # of the steps that have ended
 
 

@@ -141,12 +141,19 @@ class Client:
         Raises NoWorkerError if no worker begins it. With `withdraw`, a run that this client started is then forgotten.
         `decode` is given the JSON of each step's output, for a caller that does not need a large one in memory.
         """
-        run = await self._find_working(run_id)
+        await self._follow(await self._find_working(run_id), withdraw=withdraw)
+        return await self._database.show(reports.report, run_id, with_outputs=True, decode=decode)
+
+    async def wait_for_delivery(self, run: Run) -> RunReport:
+        """Like `wait`, for a run that has just been read."""
+        await self._follow(run, withdraw=False)
+        return await self._database.show(reports.report, run.id, with_outputs=True)
+
+    async def _follow(self, run: Run, *, withdraw: bool) -> None:
         if run.is_running or self._context.has_engine:
             if not (is_own := self._context.engine.launched.pop(run.id, False)):
                 await self._context.engine.join(run)
             await self._context.engine.follow(run, withdraw=withdraw and is_own)
-        return await self._database.show(reports.report, run_id, with_outputs=True, decode=decode)
 
     async def get(
         self, run_id: str, *, outputs: bool = True, masked: bool = True, decode: reports.Decode = load

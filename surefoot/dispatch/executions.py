@@ -7,6 +7,7 @@ from datetime import UTC
 
 from temporalio.api.enums.v1 import PendingActivityState, PendingWorkflowTaskState
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowFailureError
+from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 
 from surefoot.dispatch import search_attributes
@@ -18,6 +19,7 @@ from surefoot.protocol import CALL_WORKFLOW, FIRING_WORKFLOW, KEY_MEMO, RUN_WORK
 from surefoot.store.runs import Run
 
 UNKNOWN_TO_TEMPORAL = Failure.lost_run("Temporal does not know the run")
+_ONCE = WorkflowIDReusePolicy.REJECT_DUPLICATE
 _UNDECODABLE = (KeyError, RuntimeError)  # what the SDK raises for a payload that a team's own codec has written
 
 
@@ -30,6 +32,8 @@ async def start(temporal: Client, run: Run) -> bool:
                 RunRef(run.id, run.key, run.trigger, flow=run.flow),
                 id=run.id,
                 task_queue=run.task_queue,
+                # Its process and the sweeper may both start a delivery's run, one of them after it has ended.
+                id_reuse_policy=_ONCE if run.is_promised else WorkflowIDReusePolicy.ALLOW_DUPLICATE,
                 # It has no execution timeout, which could not stand still during a wait. The sweeper is the fallback.
                 task_timeout=TASK_TIMEOUT,
                 memo={KEY_MEMO: run.key},

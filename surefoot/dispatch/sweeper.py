@@ -117,7 +117,7 @@ async def check_run(temporal: Client, database: Database, run: Run) -> None:
         error = executions.UNKNOWN_TO_TEMPORAL
     else:
         error = None
-    is_late = run.follow_up or time.time() > run.started_at + _SECONDS_TO_LAUNCH
+    is_late = run.follow_up or run.is_promised or time.time() > run.started_at + _SECONDS_TO_LAUNCH
     if error:
         if await database.write(endings.end_lost, run, error):
             log.warning("run lost", run=run.id, flow=run.flow, cause=error.message)

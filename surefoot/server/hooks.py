@@ -24,7 +24,7 @@ router = APIRouter(tags=["webhooks"])
 _WAIT = {"name": "wait", "in": "query", "schema": {"type": "boolean"}, "description": "Answer when the run has ended."}
 _RESPONSES = {
     200: "The webhook's `reply`, the answer to a sender's test, or with `wait=true` the run's report",
-    202: "The run is durably started, or held until its flow is enabled: `{runId}`",
+    202: "The run is durably stored. It starts at once, or is held until its flow is enabled: `{runId}`",
     400: "The body cannot be read",
     401: "The credential is missing, wrong or too old",
     404: "No deployed flow has this webhook",
@@ -47,17 +47,17 @@ async def deliver(flow: str, request: Request) -> Response:
     parts = request.url.query.split("&")
     query = [part for part in parts if part.lower() not in ("wait=true", "wait=false")]
     headers = {name: ", ".join(request.headers.getlist(name)) for name in request.headers}
-    accepted = None
+    accepted, is_awaited = None, "wait=true" in map(str.lower, parts)
     try:
         body = await read_body(request, limits.DELIVERY_BYTES)
-        accepted = await client.deliveries.accept(Delivery(flow, body, headers, "&".join(query)))
+        accepted = await client.deliveries.accept(Delivery(flow, body, headers, "&".join(query), is_awaited))
         response = await _answer_at_start(client, accepted)
     except EXPECTED as error:
         response = await error_response(request, error)
     DELIVERY_SECONDS.labels(response.status_code).observe(time.perf_counter() - began)
     if isinstance(accepted, Accepted) and not accepted.run.is_held:  # a pause can last for days
-        must_wait = "wait=true" in map(str.lower, parts) or (accepted.reply and accepted.reply.reads_output)
-        if must_wait and (report := await _report_when_ended(client, accepted.run.id, request)):
+        must_wait = is_awaited or (accepted.reply and accepted.reply.reads_output)
+        if must_wait and (report := await _report_when_ended(client, accepted, request)):
             return await _answer_at_end(client, accepted, report) or response
     return response
 
@@ -99,9 +99,9 @@ async def _own_reply(client: Client, accepted: Accepted, output: Json = None) ->
     return response
 
 
-async def _report_when_ended(client: Client, run_id: str, request: Request) -> RunReport | None:
+async def _report_when_ended(client: Client, accepted: Accepted, request: Request) -> RunReport | None:
     """Returns None if the sender leaves or the server stops. The run goes on, so that is not an error."""
-    waiting = asyncio.create_task(client.wait(run_id))
+    waiting = asyncio.create_task(client.wait_for_delivery(accepted.run))
     others = [asyncio.ensure_future(one) for one in (request.receive(), request.app.state.stopping.wait())]
     try:
         await asyncio.wait([waiting, *others], return_when=asyncio.FIRST_COMPLETED)

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import os
 import time
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -37,6 +38,7 @@ from surefoot.store.database import Database
 from surefoot.store.deployments import Deployment
 from surefoot.store.runs import Run
 from surefoot.store.sealing import conceal_message
+from surefoot.store.triggered_runs import NewDelivery
 
 if TYPE_CHECKING:
     from surefoot.starter.engine import Engine
@@ -51,6 +53,7 @@ class Delivery:
     body: bytes
     headers: dict[str, str]  # with lower-case names
     query: str
+    is_awaited: bool = False  # its sender waits for the run's end
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,14 @@ class Deliveries:
         self._settings, self._database, self._engine = settings, database, engine
 
     async def accept(self, delivery: Delivery) -> Accepted | Handshake:
-        """Returns once the run is durably started or held. If this raises, the sender should try again."""
+        """Returns once the run is stored, and started unless it is held or part of a burst.
+
+        If this raises, the sender should try again.
+        """
+        with self._engine.launch_queue.accepting():
+            return await self._accept(delivery)
+
+    async def _accept(self, delivery: Delivery) -> Accepted | Handshake:
         deployment, webhook, credential, constants = await self._database.read(self._look_up, delivery.flow)
         definition, attachments = None, Attachments()
         if is_github_form(webhook, delivery.headers):
@@ -82,21 +92,15 @@ class Deliveries:
         data = await asyncio.to_thread(read) if len(delivery.body) > _SLOW_TO_READ_BYTES else read()
         if answer := handshake_reply(webhook, data):
             return Handshake(answer)
-        run_id, dedupe = new_run_id(), _dedupe_key(delivery.flow, webhook, {"trigger": data, "vars": constants})
+        dedupe = _dedupe_key(delivery.flow, webhook, {"trigger": data, "vars": constants})
+        is_awaited = delivery.is_awaited or (webhook.reply and webhook.reply.reads_output)
+        starts_later, key = self._engine.launch_queue.takes_runs and not is_awaited, uuid.uuid4().hex
         self._database.keyring.learn([credential])  # the body may repeat it, so it is sealed like a secret
         async with attachments.stored(self._database) as files:
-            run = await self._database.write(
-                triggered_runs.admit,
-                deployment,
-                run_id,
-                TriggerKind.WEBHOOK,
-                values.dump(data),
-                dedupe,
-                files,
-                tracing.current(),
-            )
+            new = NewDelivery(key, values.dump(data), dedupe, files, is_promised=starts_later)
+            run = await self._database.write(triggered_runs.admit_delivery, deployment, new)
         if not run.is_held:
-            await self._start(run, is_new=run.id == run_id)
+            await self._start(run, is_new=run.key == key)
         return Accepted(run, data, webhook.reply, constants)
 
     def names_for_reply(self, accepted: Accepted) -> dict[str, Json]:
@@ -113,9 +117,11 @@ class Deliveries:
             await self._database.write(notices.warn, accepted.run.id, masked)
 
     async def _start(self, run: Run, *, is_new: bool) -> None:
-        if is_new:
+        if is_new and run.is_promised:
+            self._engine.launch_queue.add(run)
+        elif is_new:
             await self._engine.launch(run)
-        elif run.is_running and not run.has_begun:
+        elif run.is_running and not (run.has_begun or run.is_promised):
             # The first delivery may be about to find that it cannot start the run, and withdraw it.
             await self._engine.join(run)
             await self._database.write(_mark_promised, run)

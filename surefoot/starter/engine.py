@@ -20,6 +20,7 @@ from surefoot.flow.steps import Catalog
 from surefoot.logs import get_logger
 from surefoot.protocol import BACKSTOP_SECONDS
 from surefoot.settings import Settings
+from surefoot.starter.launch_queue import LaunchQueue
 from surefoot.starter.local_workers import LocalWorkers
 from surefoot.starter.temporal_connection import TemporalConnection
 from surefoot.store import audit, endings, flows, runs, waits
@@ -30,7 +31,7 @@ from surefoot.store.runs import Run, own_queue
 
 log = get_logger(__name__)
 _POLL_SECONDS = 2
-_HEAD_START_SECONDS = 0.1
+_HEAD_START_SECONDS = 0.5
 _HELD_POLL_SECONDS = 0.5
 _WORKER_TIMEOUT_SECONDS = 7
 _SERVER_TIMEOUT_SECONDS = 30
@@ -52,12 +53,14 @@ class Engine:
         self._hosts_runs = hosts_runs and self._connection.is_local
         self.local_workers = LocalWorkers(settings, database, catalog, self._connection)
         self.launched: TTLCache[str, bool] = TTLCache(10_000, 3600)  # the ids of the runs that it has started
+        self.launch_queue = LaunchQueue(self._start_workflow)
         self._withdrawals: set[asyncio.Task[bool]] = set()
 
     async def close(self) -> None:
         for withdrawal in self._withdrawals:
             withdrawal.cancel()
         try:
+            await self.launch_queue.close()
             await self.local_workers.close()
         finally:
             self._connection.close()
@@ -87,7 +90,7 @@ class Engine:
     async def launch(self, run: Run) -> None:
         """Starts the workflow of a run that has just been recorded. If that fails, the run is deleted."""
         try:
-            if not await executions.start(await self.temporal(), run):
+            if not await self._start_workflow(run):
                 raise RefusedError(f"The id {run.id} is taken by another workflow in this Temporal namespace")
         except BaseException:
             # If the workflow has started after all, its worker finds no run and does nothing.
@@ -95,6 +98,9 @@ class Engine:
                 await self.local_workers.release(run.id)
                 raise
         self.launched[run.id] = True
+
+    async def _start_workflow(self, run: Run) -> bool:
+        return await executions.start(await self.temporal(), run)
 
     async def _withdraw(self, run: Run) -> bool:
         try:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 from surefoot.flow.errors import Failure
 from surefoot.store.database import insert_new
 from surefoot.store.places import Place, at, is_at
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_runs import attempts
 
 AttemptRow = Row[*tuple[Any, ...]]
@@ -29,14 +30,14 @@ def begin(connection: Connection, place: Place, page: int, attempt: int, waited_
 def end(connection: Connection, place: Place, page: int, attempt: int, **outcome: Any) -> bool:
     """Returns False if the attempt had been given up as lost. Its outcome is stored even so."""
     parameters = at(place, at_page=page, at_attempt=attempt, ended_at=time.time(), **outcome)
-    if not (was_open := connection.execute(_END_IF_OPEN, parameters).rowcount == 1):
-        connection.execute(_END, parameters)
+    if not (was_open := execute(connection, _END_IF_OPEN, parameters).rowcount == 1):
+        execute(connection, _END, parameters)
     return was_open
 
 
 def end_open(connection: Connection, place: Place, error: Failure, next_wait_ms: int | None = None) -> None:
     """Ends an attempt whose worker never reported its outcome."""
-    connection.execute(_END_OPEN, at(place, ended_at=time.time(), error=error, next_wait_ms=next_wait_ms))
+    execute(connection, _END_OPEN, at(place, ended_at=time.time(), error=error, next_wait_ms=next_wait_ms))
 
 
 def forget(connection: Connection, place: Place, page: int, attempt: int) -> None:
@@ -44,8 +45,9 @@ def forget(connection: Connection, place: Place, page: int, attempt: int) -> Non
 
 
 def of_page(connection: Connection, place: Place, page: int) -> Sequence[AttemptRow]:
-    return connection.execute(_OF_PAGE, at(place, at_page=page)).all()
+    return execute(connection, _OF_PAGE, at(place, at_page=page))
 
 
 def last(connection: Connection, place: Place) -> AttemptRow | None:
-    return connection.execute(_LAST, at(place)).first()
+    row: AttemptRow | None = execute(connection, _LAST, at(place)).first()
+    return row

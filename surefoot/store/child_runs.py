@@ -12,6 +12,7 @@ from surefoot.flow.plan import RunStatus
 from surefoot.store import runs
 from surefoot.store.database import upsert
 from surefoot.store.places import Place, place_of
+from surefoot.store.prepared import execute
 from surefoot.store.runs import Run
 from surefoot.store.steps import StepRow
 from surefoot.store.tables.of_runs import child_runs, steps
@@ -39,7 +40,7 @@ _RUNNING = _CHILDREN.where(runs_table.c.status == RunStatus.RUNNING).order_by(ru
 
 
 def get(connection: Connection, work: str) -> Link | None:
-    row = connection.execute(_ONE, {"work": work}).first()
+    row = execute(connection, _ONE, {"work": work}).first()
     return Link(*row) if row else None
 
 
@@ -63,7 +64,7 @@ def started_at(connection: Connection, place: Place) -> Run | None:
 
 
 def started_by(connection: Connection, caller: str, place_name: str) -> Run | None:
-    run_id = connection.scalar(_STARTED_AT, {"run": caller, "step": place_name})
+    run_id = execute(connection, _STARTED_AT, {"run": caller, "step": place_name}).scalar()
     return runs.get(connection, run_id) if run_id else None
 
 
@@ -74,7 +75,7 @@ def id_for(connection: Connection, row: StepRow) -> str | None:
 
 
 def running_children(connection: Connection, run_id: str) -> list[str]:
-    return list(connection.scalars(_RUNNING, {"run": run_id}))
+    return list(execute(connection, _RUNNING, {"run": run_id}).scalars())
 
 
 def caller_of(connection: Connection, run: Run) -> Run | None:

@@ -10,7 +10,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -23,7 +23,9 @@ from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
 from surefoot.store import actors, encryption_keys, home, migrations, scratch
 from surefoot.store.engines import READERS, TRAITS, begin_transaction, create_engine_for, is_contention, is_lock_timeout
+from surefoot.store.group_commit import GroupCommit
 from surefoot.store.keyring import Keyring
+from surefoot.store.prepared import execute
 from surefoot.store.sealing import sealing_with
 from surefoot.store.tables.of_credentials import secrets
 
@@ -55,6 +57,8 @@ class Database:
         self.keyring, self._migrated = Keyring(settings), threading.Event()  # shared with its copies
         self._engine, self._traits = engine, TRAITS[engine.dialect.name]
         self._writers = ThreadPoolExecutor(self._traits.writers, "surefoot-write")
+        begin_write = functools.partial(self._transaction, self._traits.begin_write)
+        self._group_commit = GroupCommit(self._writers, begin_write) if self._traits.writers == 1 else None
         self._readers = ThreadPoolExecutor(READERS, "surefoot-read")
         self._background = ThreadPoolExecutor(math.ceil(self._traits.writers / 2), "surefoot-background")
         self._outage_seconds, self._is_scratch = 0, False
@@ -85,6 +89,7 @@ class Database:
         """A copy whose transactions use a dry run's scratch copy."""
         database = copy.copy(self)
         database._engine, database._is_scratch = scratch.engine_for(self._engine, key), True
+        database._group_commit = None  # it has connections of its own
         return database
 
     @contextlib.contextmanager
@@ -150,10 +155,9 @@ class Database:
         self, pool: ThreadPoolExecutor, begin: str | None, work: Callable[[Connection], T], *, is_showing: bool = False
     ) -> T:
         began, failures = time.monotonic(), 0
-        transact = self._transact_in_turn if pool is self._background else self._transact
         while True:
             try:
-                return await asyncio.get_running_loop().run_in_executor(pool, transact, begin, work, is_showing)
+                return await asyncio.wrap_future(self._start(pool, begin, work, is_showing))
             except UnfinishedWorkError as unfinished:
                 await self.write_all(unfinished.work)
                 began = time.monotonic()
@@ -167,6 +171,14 @@ class Database:
                     raise self._unavailable(error) from None
             failures += 1
             await asyncio.sleep(min(0.02 * failures, 0.5))
+
+    def _start(
+        self, pool: ThreadPoolExecutor, begin: str | None, work: Callable[[Connection], T], is_showing: bool
+    ) -> "Future[T]":
+        if pool is self._writers and self._group_commit:
+            return self._group_commit.submit(functools.partial(self._do, work, is_write=True, is_showing=False))
+        transact = self._transact_in_turn if pool is self._background else self._transact
+        return pool.submit(transact, begin, work, is_showing)
 
     def _seconds_to_retry(self, error: DBAPIError) -> float:
         if is_lock_timeout(error):  # the holder is busy, as with a migration, or PostgreSQL will end its session
@@ -182,19 +194,28 @@ class Database:
         return result
 
     def _transact(self, begin: str | None, work: Callable[[Connection], T], is_showing: bool) -> T:
-        keyring = self.keyring
-        with self.in_use(), self._engine.begin() as connection, sealing_with(keyring, is_showing=is_showing) as sealer:
+        with self._transaction(begin) as connection:
+            return self._do(work, connection, is_write=begin == self._traits.begin_write, is_showing=is_showing)
+
+    @contextlib.contextmanager
+    def _transaction(self, begin: str | None) -> Iterator[Connection]:
+        with self.in_use(), self._engine.begin() as connection:
             begin_transaction(connection, begin)
             scratch.enter(connection)
-            if self._migrated.is_set() and (is_showing or keyring.is_stale):
-                keyring.refresh(connection.scalars(_STORED_SECRETS).all())
-            result = work(connection)
-            if sealer.cipher and begin == self._traits.begin_write:
-                encryption_keys.note_use(connection, sealer.cipher.fingerprint)
+            yield connection
             has_event = connection.info.pop(_HAS_EVENT, False)
         for watcher in list(self.event_watchers) if has_event else ():
             watcher()
-        return result
+
+    def _do(self, work: Callable[[Connection], T], connection: Connection, *, is_write: bool, is_showing: bool) -> T:
+        keyring = self.keyring
+        with sealing_with(keyring, is_showing=is_showing) as sealer:
+            if self._migrated.is_set() and (is_showing or keyring.is_stale):
+                keyring.refresh(execute(connection, _STORED_SECRETS).scalars())
+            result = work(connection)
+            if sealer.cipher and is_write:
+                encryption_keys.note_use(connection, sealer.cipher.fingerprint)
+            return result
 
 
 def _bind(work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Callable[[Connection], T]:
@@ -238,19 +259,18 @@ def with_keys(connection: Connection, statement: Executable, keys: Iterable[Any]
     if not (every := list(keys)):
         return []
     given = json.dumps(every) if connection.dialect.name == "sqlite" else every
-    result = connection.execute(statement, {"keys": given, **parameters})
-    return list(result.all()) if result.returns_rows else []
+    return execute(connection, statement, {"keys": given, **parameters})
 
 
 def insert_new(connection: Connection, table: Table, row: dict[str, Any]) -> bool:
     """Returns False, and changes nothing, when the row would repeat a unique key."""
-    return connection.execute(_insert(connection.dialect.name, table, ()), row).rowcount == 1
+    return execute(connection, _insert(connection.dialect.name, table, ()), row).rowcount == 1
 
 
 def upsert(connection: Connection, table: Table, *rows: dict[str, Any]) -> None:
     """Inserts the rows. Where one exists already, updates the columns that are given."""
     if rows:
-        connection.execute(_insert(connection.dialect.name, table, tuple(rows[0])), rows)
+        execute(connection, _insert(connection.dialect.name, table, tuple(rows[0])), *rows)
 
 
 @functools.cache
@@ -261,4 +281,4 @@ def _insert(dialect: str, table: Table, replacing: tuple[str, ...]) -> Executabl
         insert = insert.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changes)
     else:
         insert = insert.on_conflict_do_nothing()
-    return insert.execution_options(preserve_rowcount=True)  # type: ignore[no-any-return]
+    return insert  # type: ignore[no-any-return]

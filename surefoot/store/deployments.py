@@ -10,6 +10,7 @@ from surefoot.flow.triggers import Trigger
 from surefoot.flow.values import Json
 from surefoot.flow.webhooks import Webhook
 from surefoot.store import flows
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_flows import deployments
 from surefoot.store.tables.of_flows import flows as flows_table
 
@@ -54,12 +55,12 @@ def add(connection: Connection, deployment: Deployment, source: str | None) -> N
 
 
 def current(connection: Connection, flow: str) -> Deployment | None:
-    row = connection.execute(_ONE, {"flow": flow}).first()
+    row = execute(connection, _ONE, {"flow": flow}).first()
     return Deployment(*row) if row else None
 
 
 def all_current(connection: Connection) -> dict[str, Deployment]:
-    return {row.flow: Deployment(*row) for row in connection.execute(_CURRENT)}
+    return {row.flow: Deployment(*row) for row in execute(connection, _CURRENT)}
 
 
 def source_of(connection: Connection, deployment: Deployment) -> str | None:

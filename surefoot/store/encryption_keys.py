@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, text
 
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_credentials import encryption_keys
 
 _ONE = select(encryption_keys.c.replaced_by).where(encryption_keys.c.fingerprint == bindparam("key"))
@@ -26,8 +27,8 @@ class KeyReplacedError(Exception):
 
 def note_use(connection: Connection, fingerprint: str) -> None:
     """Ends a transaction that has encrypted something. Its lock makes `replace` wait for the commit."""
-    while (row := connection.execute(_SHARED, {"key": fingerprint}).first()) is None:
-        connection.execute(_ADD, {"key": fingerprint})
+    while (row := execute(connection, _SHARED, {"key": fingerprint}).first()) is None:
+        execute(connection, _ADD, {"key": fingerprint})
     if row.replaced_by:
         raise KeyReplacedError(row.replaced_by)
 
@@ -39,7 +40,7 @@ def get_all(connection: Connection) -> dict[str, KeyState]:
 
 def lock_all(connection: Connection, *fingerprints: str) -> dict[str, KeyState]:
     """Adds the keys that have no row yet."""
-    connection.execute(_ADD, [{"key": one} for one in fingerprints])
+    execute(connection, _ADD, [{"key": one} for one in fingerprints])
     connection.execute(select(encryption_keys).with_for_update()).all()
     return get_all(connection)
 

@@ -1,17 +1,21 @@
 """What differs between SQLite and PostgreSQL."""
 
+import contextlib
+import functools
 import sqlite3
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from surefoot.exceptions import BadInputError
 from surefoot.settings import Settings
 from surefoot.store import home
+from surefoot.store.prepared import execute
 
 if TYPE_CHECKING:
     import psycopg
@@ -23,6 +27,8 @@ _EXAMPLES = "postgresql://user:password@host/surefoot or sqlite:////data/surefoo
 # Without a lock timeout, each waiting transaction of a frozen worker would get the lock in turn and hold it.
 _TIMEOUTS = ("idle_in_transaction_session_timeout = '30s'", "lock_timeout = '2s'")
 _IS_POOLED = "surefoot_is_pooled"
+_as_text = functools.cache(text)
+_SAVEPOINT, _ROLL_BACK, _RELEASE = (text(f"{verb} one_write") for verb in ("SAVEPOINT", "ROLLBACK TO", "RELEASE"))
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ def begin_transaction(connection: Connection, statement: str | None) -> None:
     if _IS_POOLED in connection.info:
         statements += [f"SET LOCAL {timeout}" for timeout in _TIMEOUTS]
     if statements:
-        connection.exec_driver_sql("; ".join(statements))
+        execute(connection, _as_text("; ".join(statements)))
 
 
 def _take_write_lock(connection: Connection, statement: str) -> None:
@@ -110,6 +116,14 @@ def _take_write_lock(connection: Connection, statement: str) -> None:
             time.sleep(_POLL_SECONDS)
     finally:
         driver.execute(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
+
+
+@contextlib.contextmanager
+def savepoint(connection: Connection) -> Iterator[Callable[[], object]]:
+    """Gives the function that rolls back to it. SQLAlchemy's own names each anew, so SQLite could cache none."""
+    execute(connection, _SAVEPOINT)
+    yield lambda: execute(connection, _ROLL_BACK)
+    execute(connection, _RELEASE)
 
 
 def _is_busy(error: BaseException | None) -> bool:

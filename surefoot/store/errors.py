@@ -14,6 +14,7 @@ from surefoot.flow.errors import Outcome
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
 from surefoot.store.database import IsAmongKeys, with_keys
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_records import IS_HELD, IS_RETRIED, errors
 
 ErrorRow = Row[*tuple[Any, ...]]
@@ -162,7 +163,8 @@ def count_from_other_runs(connection: Connection, flow: str, step: str, origin: 
 
 
 def next_due(connection: Connection, flow: str) -> float | None:
-    return connection.scalars(_NEXT_DUE, {"flow": flow}).first()
+    due: float | None = execute(connection, _NEXT_DUE, {"flow": flow}).scalar()
+    return due
 
 
 def flows_waiting(connection: Connection) -> set[str]:

@@ -17,6 +17,7 @@ from surefoot.flow.outline import Definition
 from surefoot.flow.values import Json
 from surefoot.store import runs
 from surefoot.store.database import insert_new, upsert
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_flows import definitions, deployments, flow_values, flows, held_deliveries
 
 
@@ -37,14 +38,14 @@ class FlowState:
 
 _ONE = select(flows).where(flows.c.name == bindparam("flow"))
 _NAMES = select(flows.c.name)
-_DEFINITION = select(definitions.c.body).where(definitions.c.digest == bindparam("of"))
 _LOCKED = _ONE.with_for_update()
 _UPDATE = flows.update().where(flows.c.name == bindparam("flow"))
+_DEFINITION = select(definitions.c.body).where(definitions.c.digest == bindparam("digest"))
 _VALUE = select(flow_values.c.value).filter_by(flow=bindparam("flow"), key=bindparam("key"))
 
 
 def get(connection: Connection, name: str, *, lock: bool = False) -> FlowState | None:
-    row = connection.execute(_LOCKED if lock else _ONE, {"flow": name}).first()
+    row = execute(connection, _LOCKED if lock else _ONE, {"flow": name}).first()
     return FlowState(*row) if row else None
 
 
@@ -63,7 +64,7 @@ def names(connection: Connection) -> list[str]:
 
 
 def update(connection: Connection, name: str, **changes: Any) -> None:
-    connection.execute(_UPDATE, {"flow": name, **changes})
+    execute(connection, _UPDATE, {"flow": name, **changes})
 
 
 def pause(connection: Connection, name: str, reason: str) -> None:
@@ -107,7 +108,7 @@ def save_files(connection: Connection, loaded: LoadedFlow) -> None:
 
 
 def get_definition(connection: Connection, digest: str) -> Definition:
-    return Definition(connection.scalar(_DEFINITION, {"of": digest}))
+    return Definition(execute(connection, _DEFINITION, {"digest": digest}).scalar())
 
 
 def definition_of_run(connection: Connection, run_id: str) -> Definition:
@@ -115,7 +116,7 @@ def definition_of_run(connection: Connection, run_id: str) -> Definition:
 
 
 def get_value(connection: Connection, flow: str, key: str, default: Json = None) -> Json:
-    stored = connection.scalar(_VALUE, {"flow": flow, "key": key})
+    stored = execute(connection, _VALUE, {"flow": flow, "key": key}).scalar()
     return default if stored is None else values.load(stored)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, func, select
 
 from surefoot.flow import limits
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_flows import flows, held_deliveries
 
 
@@ -43,7 +44,7 @@ def has_room(connection: Connection, flow: str, size: int) -> bool:
 
 def first(connection: Connection, flow: str, count: int) -> list[Entry]:
     """The oldest entries. Any that are released come first."""
-    return [Entry(*row) for row in connection.execute(_FIRST, {"flow": flow, "count": count})]
+    return [Entry(*row) for row in execute(connection, _FIRST, {"flow": flow, "count": count})]
 
 
 def is_empty(connection: Connection, flow: str) -> bool:
@@ -73,7 +74,7 @@ def mark_released(connection: Connection, run_id: str) -> None:
 
 
 def remove(connection: Connection, run_id: str) -> None:
-    connection.execute(_REMOVE, {"run": run_id})
+    execute(connection, _REMOVE, {"run": run_id})
 
 
 def waiting_runs(connection: Connection, flow: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from surefoot.store.places import Place, Scope, at, is_at, scope_of
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_runs import iterations, steps
 
 
@@ -50,7 +51,7 @@ def first_position(connection: Connection, scope: Scope) -> int:
 
 
 def identity(connection: Connection, scope: Scope) -> str:
-    return str(connection.execute(_IDENTITY, at(scope)).scalar_one())
+    return str(execute(connection, _IDENTITY, at(scope)).scalar_one())
 
 
 def identities(connection: Connection, loop: Place) -> list[str]:
@@ -59,31 +60,31 @@ def identities(connection: Connection, loop: Place) -> list[str]:
 
 
 def item(connection: Connection, scope: Scope) -> bytes:
-    return bytes(connection.execute(_ITEM, at(scope)).scalar_one())
+    return bytes(execute(connection, _ITEM, at(scope)).scalar_one())
 
 
 def find_item(connection: Connection, scope: Scope) -> bytes | None:
-    found: bytes | None = connection.scalar(_ITEM, at(scope))
+    found: bytes | None = execute(connection, _ITEM, at(scope)).scalar()
     return found
 
 
 def replace_item(connection: Connection, scope: Scope, item: bytes) -> None:
-    connection.execute(_UPDATE, at(scope, item=item))
+    execute(connection, _UPDATE, at(scope, item=item))
 
 
 def save_result(connection: Connection, scope: Scope, result: bytes) -> None:
-    connection.execute(_FILL, at(scope, result=result))
+    execute(connection, _FILL, at(scope, result=result))
 
 
 def copy_outputs(connection: Connection, places: Iterable[Place]) -> None:
     """Makes each step's output the result of the iteration that it is in."""
     if rows := [at(place) for place in places]:
-        connection.execute(_COPY_OUTPUT, rows)
+        execute(connection, _COPY_OUTPUT, *rows)
 
 
 def mark_flawless(connection: Connection, scopes: Iterable[Scope]) -> None:
     if rows := [at(scope, flawless=True) for scope in scopes]:
-        connection.execute(_UPDATE, rows)
+        execute(connection, _UPDATE, *rows)
 
 
 def flawless(connection: Connection, loop: Place) -> Sequence[Row[Any, Any, Any]]:

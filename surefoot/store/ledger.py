@@ -25,6 +25,7 @@ from surefoot.flow.values import Json
 from surefoot.flow.write_protocol import StoredWrite, WriteState
 from surefoot.store.database import insert_new
 from surefoot.store.places import Place, place_of
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_records import manifests
 from surefoot.store.tables.of_runs import child_runs, ledger, retired_work, runs
 
@@ -78,11 +79,12 @@ _UNKNOWN_IN_RUN = (
     .order_by(ledger.c.work_time)
     .limit(bindparam("limit"))
 )
+_ANY_CHILD = select(child_runs.c.work).where(child_runs.c.run_id == bindparam("run")).limit(1)
 _GIVE_UP = ledger.update().where(ledger.c.run_id == bindparam("run"), ledger.c.state == WriteState.SENDING)
 
 
 def get(connection: Connection, work: str) -> LedgerEntry | None:
-    row = connection.execute(_ONE, {"at_work": work}).first()
+    row = execute(connection, _ONE, {"at_work": work}).first()
     return LedgerEntry(*row) if row else None
 
 
@@ -90,12 +92,12 @@ def claim(connection: Connection, entry: LedgerEntry, over: LedgerEntry | None) 
     """Takes the right to send. Returns False when someone has claimed or applied the work since `over` was read."""
     if over is None:
         return insert_new(connection, ledger, vars(entry))
-    return connection.execute(_REPLACE, {"at_work": entry.work, "at_claim": over.claim, **vars(entry)}).rowcount == 1
+    return execute(connection, _REPLACE, {"at_work": entry.work, "at_claim": over.claim, **vars(entry)}).rowcount == 1
 
 
 def add_note(connection: Connection, entry: LedgerEntry, note: Json) -> bool:
     """Returns False when the claim has been given up or overtaken, so that what was signed must not be sent."""
-    return connection.execute(_NOTE, {"at_work": entry.work, "at_claim": entry.claim, "note": note}).rowcount == 1
+    return execute(connection, _NOTE, {"at_work": entry.work, "at_claim": entry.claim, "note": note}).rowcount == 1
 
 
 def settle(
@@ -108,7 +110,7 @@ def settle(
 ) -> None:
     """Records an outcome, unless the claim has been overtaken or is settled already."""
     outcome = {"state": state, "error": error, "output": output}
-    connection.execute(_SETTLE, {"at_work": entry.work, "at_claim": entry.claim, **outcome})
+    execute(connection, _SETTLE, {"at_work": entry.work, "at_claim": entry.claim, **outcome})
 
 
 def reserve(connection: Connection, key: str, lineage: str, place: Place, owner: str, note: Json = None) -> str:
@@ -133,7 +135,7 @@ def give_up(connection: Connection, work: str | None) -> LedgerEntry | None:
 
 
 def give_up_all(connection: Connection, run_id: str) -> None:
-    connection.execute(_GIVE_UP, {"run": run_id, "state": WriteState.UNKNOWN})
+    execute(connection, _GIVE_UP, {"run": run_id, "state": WriteState.UNKNOWN})
 
 
 def in_doubt(connection: Connection, lineage: str) -> list[LedgerEntry]:
@@ -179,12 +181,14 @@ def _written_below(connection: Connection, is_link: ColumnElement[bool]) -> list
 
 def unknown_below(connection: Connection, run_id: str, work: str | None = None) -> list[Place]:
     """Like `unknown_in_run`, for the children of one step, or of all. A write that is still in flight is left out."""
+    if not (work or execute(connection, _ANY_CHILD, {"run": run_id})):
+        return []
     is_link = child_runs.c.work == work if work else child_runs.c.run_id == run_id
     return [place_of(one) for one in in_doubt_below(connection, is_link) if one.state == WriteState.UNKNOWN]
 
 
 def unknown_in_run(connection: Connection, run_id: str, limit: int) -> list[Place]:
-    return [Place(*row) for row in connection.execute(_UNKNOWN_IN_RUN, {"run": run_id, "limit": limit})]
+    return [Place(*row) for row in execute(connection, _UNKNOWN_IN_RUN, {"run": run_id, "limit": limit})]
 
 
 def written_places(connection: Connection, lineage: str) -> list[Place]:

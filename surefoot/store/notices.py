@@ -13,6 +13,7 @@ from surefoot.flow.warnings import WarningCode
 from surefoot.store import ledger, runs, warnings
 from surefoot.store.database import insert_new
 from surefoot.store.places import Scope
+from surefoot.store.prepared import execute
 from surefoot.store.runs import Run
 from surefoot.store.tables import of_runs
 from surefoot.store.tables.of_runs import notices
@@ -51,7 +52,7 @@ def note_end(connection: Connection, run: Run, status: RunStatus, error: Failure
     if run.resumed_from:
         connection.execute(notices.delete().where(notices.c.run_id == run.resumed_from))
     is_fault = status is RunStatus.FAILED and not (error and error.code is Code.REJECTED)
-    _add(connection, run, [FAILED] if is_fault else connection.scalars(_CODES, {"run": run.id}).all())
+    _add(connection, run, [FAILED] if is_fault else execute(connection, _CODES, {"run": run.id}).scalars())
 
 
 def _warn_of_handler(connection: Connection, run: Run, error: Failure | None) -> None:

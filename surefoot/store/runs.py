@@ -17,6 +17,7 @@ from surefoot.flow.times import format_time
 from surefoot.settings import Settings
 from surefoot.store import turns
 from surefoot.store.database import IsAmongKeys, insert_new, upsert, with_keys
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_runs import run_values, runs, warnings
 
 WORKER_WAIT_SECONDS = 7 * 24 * 3600  # how long a delivery or a follow-up run waits for a worker
@@ -162,28 +163,28 @@ def queue_up(connection: Connection, run: Run) -> None:
 
 
 def get(connection: Connection, run_id: str) -> Run | None:
-    row = connection.execute(_ONE, {"run": run_id}).first()
+    row = execute(connection, _ONE, {"run": run_id}).first()
     return Run(*row) if row else None
 
 
 def lock(connection: Connection, run_id: str) -> Run | None:
     """Every transaction that changes a run's rows calls this first, so that they run one at a time."""
-    row = connection.execute(_LOCKED, {"run": run_id}).first()
+    row = execute(connection, _LOCKED, {"run": run_id}).first()
     return Run(*row) if row else None
 
 
 def of_delivery(connection: Connection, dedupe: str) -> Run | None:
-    row = connection.execute(_OF_DELIVERY, {"dedupe": dedupe}).first()
+    row = execute(connection, _OF_DELIVERY, {"dedupe": dedupe}).first()
     return Run(*row) if row else None
 
 
 def follow_ups_of(connection: Connection, run_id: str) -> list[Run]:
-    return [Run(*row) for row in connection.execute(_FOLLOW_UPS, {"run": run_id})]
+    return [Run(*row) for row in execute(connection, _FOLLOW_UPS, {"run": run_id})]
 
 
 def sections_of(connection: Connection, run_id: str) -> list[Run]:
     """The follow-up runs that ran its `on_failure` or `on_pause`."""
-    return [Run(*row) for row in connection.execute(_SECTIONS, {"run": run_id})]
+    return [Run(*row) for row in execute(connection, _SECTIONS, {"run": run_id})]
 
 
 def require(connection: Connection, run_id: str) -> Run:
@@ -257,7 +258,7 @@ def _newest(query: Select[*tuple[Any, ...]], wanted: Filter, before: Run | None)
 
 def running(connection: Connection) -> list[Run]:
     """The runs that are running, except those that are held or await their turn."""
-    return [Run(*row) for row in connection.execute(_RUNNING)]
+    return [Run(*row) for row in execute(connection, _RUNNING)]
 
 
 def count_by_status(connection: Connection) -> list[tuple[str, str, int]]:
@@ -268,12 +269,12 @@ def count_by_status(connection: Connection) -> list[tuple[str, str, int]]:
 
 
 def overdue(connection: Connection, deadline_before: float) -> list[Run]:
-    return [Run(*row) for row in connection.execute(_OVERDUE, {"before": deadline_before})]
+    return [Run(*row) for row in execute(connection, _OVERDUE, {"before": deadline_before})]
 
 
 def update(connection: Connection, run_id: str, **changes: Any) -> bool:
     """Returns False, and changes nothing, when the run has ended."""
-    return connection.execute(_UPDATE, {"run": run_id, **changes}).rowcount == 1
+    return execute(connection, _UPDATE, {"run": run_id, **changes}).rowcount == 1
 
 
 def begin_limit(connection: Connection, run_id: str, seconds: float, **changes: Any) -> bool:
@@ -293,7 +294,7 @@ def withdraw(connection: Connection, run_id: str) -> bool:
 
 
 def get_value(connection: Connection, run_id: str, name: str) -> bytes:
-    return connection.scalar(_VALUE, {"run": run_id, "name": name}) or b"null"
+    return execute(connection, _VALUE, {"run": run_id, "name": name}).scalar() or b"null"
 
 
 def get_values(connection: Connection, run_ids: Iterable[str], name: str) -> dict[str, bytes]:

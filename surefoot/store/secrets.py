@@ -10,9 +10,11 @@ from sqlalchemy import Connection, Row, select
 from surefoot.exceptions import BadInputError
 from surefoot.settings import SECRET_PREFIX
 from surefoot.store import encryption_keys, sealing
-from surefoot.store.database import upsert
+from surefoot.store.database import IsAmongKeys, upsert, with_keys
 from surefoot.store.encryption import Cipher, EncryptionKeyError, replaced_key
 from surefoot.store.tables.of_credentials import oauth_tokens, secrets
+
+_SOME = select(secrets).where(IsAmongKeys(secrets.c.name))
 
 
 def save(connection: Connection, name: str, value: str) -> None:
@@ -27,7 +29,7 @@ def resolve(connection: Connection, names: Collection[str]) -> dict[str, str]:
     """Reads from the environment, else the store. Raises BadInputError if one was stored with another key."""
     revealed = {name: value for name in names if (value := variable(name))}
     stored = [name for name in names if name not in revealed]
-    for row in connection.execute(select(secrets).where(secrets.c.name.in_(stored))) if stored else ():
+    for row in with_keys(connection, _SOME, stored):
         if (secret := decrypt(row.ciphertext)) is None:
             raise BadInputError(f"The secret {row.name} was stored with another encryption key")
         revealed[row.name] = secret

@@ -13,6 +13,7 @@ from surefoot.flow.warnings import WarningCode
 from surefoot.store import attempts, ledger, warnings
 from surefoot.store.database import insert_new
 from surefoot.store.places import Place, Scope, at, is_at, place_of
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_runs import runs, steps
 
 StepRow = Row[*tuple[Any, ...]]
@@ -42,11 +43,13 @@ def begin(connection: Connection, place: Place, work: str | None, started_at: fl
 
 def get(connection: Connection, place: Place) -> StepRow | None:
     """The row without its output."""
-    return connection.execute(_ONE, at(place)).first()
+    row: StepRow | None = execute(connection, _ONE, at(place)).first()
+    return row
 
 
 def get_with_output(connection: Connection, place: Place) -> StepRow | None:
-    return connection.execute(_WITH_OUTPUT, at(place)).first()
+    row: StepRow | None = execute(connection, _WITH_OUTPUT, at(place)).first()
+    return row
 
 
 def output_of(connection: Connection, place: Place) -> bytes:
@@ -55,7 +58,7 @@ def output_of(connection: Connection, place: Place) -> bytes:
 
 
 def in_scope(connection: Connection, scope: Scope) -> dict[str, StepRow]:
-    return {row.step: row for row in connection.execute(_IN_SCOPE, at(scope))}
+    return {row.step: row for row in execute(connection, _IN_SCOPE, at(scope))}
 
 
 def shown(connection: Connection, run_id: str, loops: Iterable[str]) -> dict[str, StepRow]:
@@ -69,7 +72,7 @@ def shown(connection: Connection, run_id: str, loops: Iterable[str]) -> dict[str
 
 def in_earlier_runs(connection: Connection, work: str, run_id: str) -> Sequence[StepRow]:
     """The same piece of work in the runs that this one resumes, oldest first."""
-    return connection.execute(_OF_WORK, {"work": work, "run": run_id}).all()
+    return execute(connection, _OF_WORK, {"work": work, "run": run_id})
 
 
 def succeeded_anew(connection: Connection, work: str, since: StepRow) -> bool:
@@ -83,7 +86,7 @@ def shown_iteration(connection: Connection, loop: Place) -> Scope:
     row = get(connection, loop)
     if row is not None and row.shown is not None:
         return loop.iteration(row.shown)
-    return loop.iteration(connection.scalar(_LAST_POSITION, {"run": loop.run_id, "loop": loop.name}) or 0)
+    return loop.iteration(execute(connection, _LAST_POSITION, {"run": loop.run_id, "loop": loop.name}).scalar() or 0)
 
 
 def update(connection: Connection, place: Place, *, in_attempt: int | None = None, **changes: Any) -> bool:
@@ -91,13 +94,13 @@ def update(connection: Connection, place: Place, *, in_attempt: int | None = Non
     if changes.get("status", StepStatus.RUNNING) not in UNDER_WAY:
         changes["ended_at"] = time.time()
     if in_attempt is None:
-        return connection.execute(_UPDATE_RUNNING, at(place, **changes)).rowcount == 1
-    return connection.execute(_UPDATE_IN_ATTEMPT, at(place, attempt=in_attempt, **changes)).rowcount == 1
+        return execute(connection, _UPDATE_RUNNING, at(place, **changes)).rowcount == 1
+    return execute(connection, _UPDATE_IN_ATTEMPT, at(place, attempt=in_attempt, **changes)).rowcount == 1
 
 
 def overrule(connection: Connection, place: Place, **changes: Any) -> None:
     """Ends a step as workflow code has decided, even if a lost attempt has just reported otherwise."""
-    connection.execute(_UPDATE, at(place, ended_at=time.time(), **changes))
+    execute(connection, _UPDATE, at(place, ended_at=time.time(), **changes))
 
 
 def interrupt(connection: Connection, row: StepRow) -> None:
@@ -120,7 +123,7 @@ def interrupt(connection: Connection, row: StepRow) -> None:
 
 def interrupt_all(connection: Connection, run_id: str) -> list[Place]:
     """Returns the steps that were under way."""
-    for row in (under_way := connection.execute(_RUNNING, {"run": run_id}).all()):
+    for row in (under_way := execute(connection, _RUNNING, {"run": run_id})):
         interrupt(connection, row)
     ledger.give_up_all(connection, run_id)
     for place in ledger.unknown_in_run(connection, run_id, limits.LOOP_ITEMS):

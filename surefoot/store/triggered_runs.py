@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -18,41 +18,54 @@ from surefoot.store.flows import FlowState
 from surefoot.store.runs import NO_DEADLINE, WORKER_WAIT_SECONDS, Run
 
 
-def admit(
-    connection: Connection,
-    deployment: Deployment,
-    run_id: str,
-    kind: TriggerKind,
-    data: bytes,
-    dedupe: str | None = None,
-    attached: Sequence[File] = (),
-    trace_parent: str | None = None,
-) -> Run:
+@dataclass(frozen=True)
+class NewDelivery:
+    key: str  # of its run, by which a transaction that is repeated finds what it has committed
+    data: bytes
+    dedupe: str | None
+    files: Sequence[File]
+    is_promised: bool  # its sender will be answered before its workflow has started
+    run_id: str = field(default_factory=runs.new_id)
+
+
+def admit_firing(connection: Connection, deployment: Deployment, run_id: str, data: bytes) -> Run:
+    """Raises PausedError."""
+    if (flow := flows.require(connection, deployment.flow)).is_paused:
+        raise PausedError(flow.pause_reason)
+    key, start = uuid.uuid4().hex, _starting_now(connection, flow, deployment, TriggerKind.SCHEDULE)
+    run = Run(id=run_id, key=key, lineage=key, flow=flow.name, trigger=TriggerKind.SCHEDULE, **start)
+    is_new = runs.create(connection, run, {"input": deployment.input, "trigger": data})
+    return run if is_new else runs.require(connection, run_id)
+
+
+def admit_delivery(connection: Connection, deployment: Deployment, new: NewDelivery) -> Run:
     """Returns the new run, which may be held, or the run of an earlier delivery with this `dedupe`.
 
-    Only a new run adopts the `attached` files. Raises PausedError.
+    Only a new run adopts the files. Raises PausedError.
     """
     flow = flows.require(connection, deployment.flow)
     # The lock would make all deliveries wait for each other, so it is taken only if this one may be held.
-    if must_wait := kind is TriggerKind.WEBHOOK and _must_wait(connection, flow):
+    if must_wait := _must_wait(connection, flow):
         flow = flows.require(connection, deployment.flow, lock=True)
         must_wait = _must_wait(connection, flow)
-    if dedupe and (earlier := runs.of_delivery(connection, dedupe)):
+    if new.dedupe and (earlier := runs.of_delivery(connection, new.dedupe)):
         return earlier
     if flow.is_paused and not (deployment.webhook and deployment.webhook.holds):
         raise PausedError(flow.pause_reason)
-    key, start = uuid.uuid4().hex, _starting_now(connection, flow, deployment, kind)
-    run = Run(
-        id=run_id, key=key, lineage=key, flow=flow.name, trigger=kind, dedupe=dedupe, trace_parent=trace_parent, **start
-    )
-    size = len(data) + sum(file.size for file in attached)
+    start = _starting_now(connection, flow, deployment, TriggerKind.WEBHOOK) | {"is_promised": new.is_promised}
+    run = Run(new.run_id, new.key, new.key, flow.name, trigger=TriggerKind.WEBHOOK, dedupe=new.dedupe, **start)
+    size = len(new.data) + sum(file.size for file in new.files)
     if must_wait:
         if not held_deliveries.has_room(connection, flow.name, size):
             raise PausedError(f"{flow.pause_reason or 'The flow is catching up'}, and no more deliveries can be held")
         run = replace(run, deadline=NO_DEADLINE, is_promised=True)
-    if not runs.create(connection, run, {"input": deployment.input, "trigger": data}):
-        return (runs.of_delivery(connection, dedupe) if dedupe else None) or runs.require(connection, run_id)
-    files.adopt(connection, [file.id for file in attached], run.lineage)
+    while not runs.create(connection, run, {"input": deployment.input, "trigger": new.data}):
+        if new.dedupe and (earlier := runs.of_delivery(connection, new.dedupe)):
+            return earlier
+        if (same_id := runs.get(connection, run.id)) and same_id.key == new.key:
+            return same_id
+        run = replace(run, id=runs.new_id())  # in a burst, two deliveries can draw the same id
+    files.adopt(connection, [file.id for file in new.files], run.lineage)
     if must_wait:
         held_deliveries.add(connection, flow.name, run.id, size, is_paused=flow.is_paused)
     return run

@@ -21,11 +21,13 @@ from surefoot.flow.warnings import WarningCode
 from surefoot.store import warnings
 from surefoot.store.database import lock_name
 from surefoot.store.places import Scope
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_flows import definitions, turns
 
 _HAS_TURN, _WAITS = turns.c.has_turn == true(), turns.c.has_turn == false()
 _ONE = select(turns.c.flow, turns.c.key, turns.c.has_turn).where(turns.c.run_id == bindparam("run"))
 _TO_CALL = select(turns.c.run_id).where(_HAS_TURN, turns.c.must_be_called)
+_TO_CALL_IN_FLOW = _TO_CALL.where(turns.c.flow == bindparam("flow"))
 
 
 class _Rule(NamedTuple):
@@ -47,7 +49,7 @@ def join(connection: Connection, run_id: str, flow: str, definition: str, value_
 
 def take(connection: Connection, run_id: str) -> bool | None:
     """Returns whether the run has its turn, or None if it needs none."""
-    if (entry := connection.execute(_ONE, {"run": run_id}).first()) is None:
+    if (entry := execute(connection, _ONE, {"run": run_id}).first()) is None:
         return None
     if entry.has_turn:
         connection.execute(turns.update().where(turns.c.run_id == run_id).values(must_be_called=False))
@@ -55,7 +57,7 @@ def take(connection: Connection, run_id: str) -> bool | None:
 
 
 def leave(connection: Connection, run_id: str) -> None:
-    if entry := connection.execute(_ONE, {"run": run_id}).first():
+    if entry := execute(connection, _ONE, {"run": run_id}).first():
         _lock(connection, entry.flow)
         connection.execute(turns.delete().where(turns.c.run_id == run_id))
         _give_turns(connection, entry.flow, entry.key)
@@ -73,7 +75,7 @@ def set_limit(connection: Connection, flow: str, concurrency: Concurrency | None
 
 def to_call(connection: Connection, flow: str | None = None) -> list[str]:
     """The runs whose turn has come, and whose workflows have not yet taken it."""
-    return list(connection.scalars(_TO_CALL if flow is None else _TO_CALL.where(turns.c.flow == flow)))
+    return execute(connection, _TO_CALL if flow is None else _TO_CALL_IN_FLOW, {"flow": flow}).scalars()
 
 
 def waited_for(connection: Connection) -> list[str]:
@@ -85,7 +87,7 @@ def waited_for(connection: Connection) -> list[str]:
 
 def ahead_of(connection: Connection, run_id: str, limit: int) -> list[str]:
     """The runs that have the turns for which this one waits."""
-    if (entry := connection.execute(_ONE, {"run": run_id}).first()) is None or entry.has_turn:
+    if (entry := execute(connection, _ONE, {"run": run_id}).first()) is None or entry.has_turn:
         return []
     query = select(turns.c.run_id).where(_HAS_TURN, _is_of(entry.flow, entry.key))
     return list(connection.scalars(query.order_by(turns.c.run_id).limit(limit)))

@@ -20,6 +20,8 @@ from surefoot.store.lineages import Done
 from surefoot.store.places import Place, Scope, at, is_at, place_of
 from surefoot.store.runs import Run
 from surefoot.store.step_ids import StepIds
+from sqlalchemy import bindparam
+from surefoot.store.prepared import execute
 from surefoot.store.tables import of_runs
 from surefoot.store.tables.of_runs import steps, undos
 
@@ -27,6 +29,7 @@ _Row = Row[*tuple[Any, ...]]
 _NOT_DUE = -1
 _UNDOABLE, _KEPT = "undoable", "kept_for_retry"
 _CODES = (WarningCode.UNDO_FAILED, WarningCode.UNDO_PENDING)
+_ANY = select(undos.c.turn).where(undos.c.run_id == bindparam("run")).limit(1)
 
 
 class Undo(NamedTuple):
@@ -163,7 +166,11 @@ def source_of(connection: Connection, place: Place) -> tuple[Scope, str]:
 
 
 def of_run(connection: Connection, run: Run) -> list[Undo]:
-    return _find(connection, undos.c.run_id == run.id)
+    return _find(connection, undos.c.run_id == run.id) if _has_any(connection, run.id) else []
+
+
+def _has_any(connection: Connection, run_id: str) -> bool:
+    return bool(execute(connection, _ANY, {"run": run_id}))
 
 
 def is_undone(connection: Connection, work: str) -> bool:
@@ -181,7 +188,7 @@ def failed(connection: Connection, run: Run) -> Iterator[tuple[str, Place]]:
 
 def _children_with_undos(connection: Connection, run: Run) -> Iterator[tuple[Link, Run]]:
     for link in child_runs.of_lineage(connection, run.lineage):
-        if connection.execute(select(undos.c.turn).where(undos.c.run_id == link.child).limit(1)).first():
+        if _has_any(connection, link.child):
             yield link, runs.require(connection, link.child)
 
 

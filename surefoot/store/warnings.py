@@ -10,6 +10,7 @@ from surefoot.flow.plan import TriggerKind
 from surefoot.flow.warnings import WarningCode
 from surefoot.store.database import IsAmongKeys, insert_new, with_keys
 from surefoot.store.places import Place, at, is_at, place_of
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_runs import runs, warnings
 
 
@@ -43,7 +44,7 @@ def remove(connection: Connection, run_id: str, codes: Iterable[WarningCode]) ->
 
 def copy(connection: Connection, earlier: Place, place: Place) -> None:
     """A step that a resumed run reuses keeps its warnings."""
-    add(connection, place, [(row.code, row.message) for row in connection.execute(_AT, at(earlier))])
+    add(connection, place, [(row.code, row.message) for row in execute(connection, _AT, at(earlier))])
 
 
 def copy_iterations(connection: Connection, earlier: Place, loop: Place, positions: dict[int, int]) -> None:

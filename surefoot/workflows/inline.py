@@ -22,6 +22,7 @@ from surefoot.protocol import (
     RunRef,
     SliceEnd,
 )
+from surefoot.workflows import labels
 from surefoot.workflows.calls import LocalActivities
 from surefoot.workflows.endings import EndedError, StopSignal
 
@@ -35,7 +36,7 @@ class InlineSteps:
     async def take(self, node: Node, statuses: dict[str, StepStatus]) -> InlineProgress:
         progress = InlineProgress()
         if node.id in self._starts and len(statuses) > self._stopped_after:
-            call = InlineCall(self._run, self._definition, statuses)
+            call = InlineCall(self._run, self._definition, node.id, statuses)
             with contextlib.suppress(EndedError):  # the step's own activity finds out what has become of it
                 progress = await self._local.call(Bookkeeping.INLINE_STEPS, call, InlineProgress, is_long=True)
             self._stopped_after = len(statuses | progress.statuses)
@@ -48,7 +49,7 @@ async def take_slice(loop: LoopSlice, stop_signal: StopSignal) -> SliceEnd:
         Bookkeeping.LOOP_SLICE.value,
         loop,
         result_type=SliceEnd,
-        summary=loop.call.step,
+        summary=labels.of_message(loop),
         retry_policy=RetryPolicy(maximum_attempts=1),
         start_to_close_timeout=timedelta(seconds=limits.DURATION_SECONDS),
         heartbeat_timeout=timedelta(seconds=HEARTBEAT_TIMEOUT_SECONDS),

@@ -6,7 +6,7 @@ from temporalio import workflow
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 
 from surefoot.flow.labels import details, summary
-from surefoot.protocol import FLOW_ATTRIBUTE, STEP_ATTRIBUTE, ReadSequence, RunRef, StepCall
+from surefoot.protocol import FLOW_ATTRIBUTE, STEP_ATTRIBUTE, InlineCall, RunRef, StepCall
 
 _FLOW, _STEP = map(SearchAttributeKey.for_keyword, (FLOW_ATTRIBUTE, STEP_ATTRIBUTE))
 _KEYWORD_CHARACTERS = 255  # the column of a SQL visibility store
@@ -20,8 +20,8 @@ class ChildLabels(TypedDict):
 
 def of_message(message: object) -> str | None:
     """The summary of an activity or a timer: the steps that it is for."""
-    if isinstance(message, ReadSequence):
-        return summary(", ".join(message.steps))
+    if isinstance(message, InlineCall):
+        return summary(f"{message.first_step} and the quick steps after it")
     if not isinstance(call := getattr(message, "call", message), StepCall):
         return None
     return summary(call.place if call.page <= 1 else f"{call.place}, page {call.page}")

@@ -1,7 +1,8 @@
 """The local activity that takes a run's own steps inline."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from temporalio import activity
@@ -12,13 +13,44 @@ from surefoot.activities.runtime.services import Services
 from surefoot.protocol import Bookkeeping, InlineCall, InlineProgress, ReadProgress, ReadSequence
 
 # The workflow hears of no signal or cancellation meanwhile.
-_SECONDS = 1
+_SECONDS = 2
+# More at once would only make each slow, and so send their steps the costlier way.
+_MOST_AT_ONCE = 24
+_TURN_SECONDS = 0.5
 # Each holds one of the worker's 100 workflow tasks, and an API that hangs must not take them all.
-_MOST_AT_ONCE = 64
+_MOST_OVERDUE = 32
+
+
+class _Turns:
+    """A turn passes on after a moment, even if its holder still waits for a reply."""
+
+    def __init__(self) -> None:
+        self.overdue = 0
+        self._free = asyncio.Semaphore(_MOST_AT_ONCE)
+
+    @contextlib.asynccontextmanager
+    async def take(self) -> AsyncIterator[None]:
+        is_overdue = False
+
+        def pass_on() -> None:
+            nonlocal is_overdue
+            is_overdue, self.overdue = True, self.overdue + 1
+            self._free.release()
+
+        await self._free.acquire()
+        timer = asyncio.get_running_loop().call_later(_TURN_SECONDS, pass_on)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            if is_overdue:
+                self.overdue -= 1
+            else:
+                self._free.release()
 
 
 def inline_activities(services: Services, types: StepTypes) -> list[Callable[..., Awaitable[Any]]]:
-    slots = asyncio.Semaphore(_MOST_AT_ONCE)
+    turns = _Turns()
 
     async def take_steps(call: InlineCall, allowance: Allowance) -> InlineProgress:
         rule = (await services.load_flow(call.definition)).inline_rule
@@ -29,9 +61,9 @@ def inline_activities(services: Services, types: StepTypes) -> list[Callable[...
 
     @activity.defn(name=Bookkeeping.INLINE_STEPS.value)
     async def run(call: InlineCall) -> InlineProgress:
-        if slots.locked():
-            return InlineProgress()
-        async with slots:
+        async with turns.take():
+            if turns.overdue >= _MOST_OVERDUE:
+                return InlineProgress()
             return await until_done(take_steps(call, allowance := Allowance(_SECONDS)), allowance, services)
 
     @activity.defn(name=Bookkeeping.INLINE_READS.value)

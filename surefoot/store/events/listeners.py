@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, select
 
 from surefoot.flow.triggers import Trigger
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_events import last_alerts, listeners, pending_events
 
 ALL_FLOWS = ""
@@ -22,6 +23,6 @@ def replace(connection: Connection, name: str, trigger: Trigger | None) -> None:
 def by_event(connection: Connection) -> dict[str, dict[str, set[str]]]:
     """For each event, the flows that each of its listeners names."""
     found: dict[str, dict[str, set[str]]] = {}
-    for event, listener, flow in connection.execute(_ALL):
+    for event, listener, flow in execute(connection, _ALL):
         found.setdefault(event, {}).setdefault(listener, set()).add(flow)
     return found

@@ -15,6 +15,7 @@ from surefoot.store.database import announce_event, insert_new
 from surefoot.store.events import listeners
 from surefoot.store.events.listeners import ALL_FLOWS
 from surefoot.store.places import Place
+from surefoot.store.prepared import execute
 from surefoot.store.runs import Run
 from surefoot.store.tables.of_events import pending_events
 from surefoot.store.tables.of_runs import runs as runs_table
@@ -36,7 +37,7 @@ def run_ended(connection: Connection, run: Run, status: RunStatus, error: Failur
     listening = listeners.by_event(connection)
     if (
         EventKind.ERRORS_QUEUED in listening
-        and connection.execute(_COMPLETE, {"run": run.id, "is_complete": True}).rowcount
+        and execute(connection, _COMPLETE, {"run": run.id, "is_complete": True}).rowcount
     ):
         announce_event(connection)
     kind = EventKind.RUN_FAILED if status is RunStatus.FAILED else EventKind.RUN_WARNED
@@ -91,7 +92,8 @@ def connection_down(connection: Connection, run_id: str, name: str, origin: str,
 
 def _flows_of(connection: Connection, run: Run) -> list[str]:
     """The run's flow, then those that called it. Empty for a dry run, and for any run that stems from an event."""
-    if run.is_dry or TriggerKind.EVENT in (run.trigger, connection.scalar(_FIRST_TRIGGER, {"first": run.lineage})):
+    first_trigger = execute(connection, _FIRST_TRIGGER, {"first": run.lineage}).scalar()
+    if run.is_dry or TriggerKind.EVENT in (run.trigger, first_trigger):
         return []
     if run.parent and (parent := runs.get(connection, run.parent)):
         return _flows_of(connection, parent)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, bindparam, exists, func, literal, select
 from surefoot.flow.queueing import RecordStatus
 from surefoot.store.database import IsAmongKeys, insert_new, with_keys
 from surefoot.store.exports.manifests import Manifest, ManifestEntry
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_records import backlog, claims, manifest_entries
 
 _IS_OF_STEP = (backlog.c.flow == bindparam("of_flow")) & (backlog.c.step == bindparam("of_step"))
@@ -57,7 +58,8 @@ def defer(connection: Connection, manifest: Manifest, until: float) -> None:
 
 
 def next_due(connection: Connection, flow: str) -> float | None:
-    return connection.scalars(_NEXT_DUE, {"flow": flow}).first()
+    due: float | None = execute(connection, _NEXT_DUE, {"flow": flow}).scalar()
+    return due
 
 
 def make_due(connection: Connection, deferred_until: float) -> set[str]:

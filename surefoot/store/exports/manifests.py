@@ -17,6 +17,7 @@ from surefoot.flow.values import Json, digest
 from surefoot.store import ledger, records
 from surefoot.store.database import IsAmongKeys, lock_name, with_keys
 from surefoot.store.places import Place, place_of
+from surefoot.store.prepared import execute
 from surefoot.store.runs import Run
 from surefoot.store.step_ids import StepIds
 from surefoot.store.tables.of_records import errors, events, manifest_entries, manifests
@@ -163,7 +164,7 @@ def create(connection: Connection, manifest: Manifest) -> None:
 
 
 def get(connection: Connection, manifest_id: str) -> Manifest | None:
-    row = connection.execute(_ONE, {"id": manifest_id}).first()
+    row = execute(connection, _ONE, {"id": manifest_id}).first()
     return Manifest(*row) if row else None
 
 
@@ -172,7 +173,7 @@ def require(connection: Connection, manifest_id: str) -> Manifest:
 
 
 def of_run(connection: Connection, run_id: str) -> list[Manifest]:
-    return [Manifest(*row) for row in connection.execute(_OF_RUN, {"run": run_id})]
+    return [Manifest(*row) for row in execute(connection, _OF_RUN, {"run": run_id})]
 
 
 def update(connection: Connection, manifest: Manifest, **changes: Any) -> None:

@@ -130,10 +130,12 @@ async def test_an_inline_write_without_a_reply_is_not_sent_again(run, api):
     assert api.hits("/ship") == 1
 
 
-async def test_an_inline_write_that_was_turned_away_is_retried_by_its_own_activity(run, api):
-    await run(ORDER)
-    api.script("/charge", reply(429, headers={"Retry-After": "0.01"}), 200)
-    report = await run(ORDER)
+async def test_an_inline_write_with_a_key_is_repeated_under_it_by_its_own_activity(run, api):
+    flow = ORDER.replace("retry: FAST", "retry: FAST, idempotency_key: true")
+    await run(flow)
+    api.script("/charge", DROP, 200)
+    report = await run(flow)
+    assert len({request.headers["idempotency-key"] for request in api.received("/charge")[1:]}) == 1
     assert report.status == "completed"
     assert report.steps["charge"].attempts == 2
     assert api.hits("/charge") == 3
