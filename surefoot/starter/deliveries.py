@@ -20,7 +20,6 @@ from surefoot.flow.errors import StepError
 from surefoot.flow.expressions import compile_template, noting_nulls
 from surefoot.flow.masking import Mask
 from surefoot.flow.outline import Definition
-from surefoot.flow.plan import TriggerKind
 from surefoot.flow.times import format_time
 from surefoot.flow.values import Json
 from surefoot.flow.variables import in_environment
@@ -28,7 +27,6 @@ from surefoot.flow.warnings import WarningCode
 from surefoot.flow.webhooks import Reply, Webhook
 from surefoot.logs import get_logger
 from surefoot.settings import Settings
-from surefoot.starter.admission import new_run_id
 from surefoot.starter.attachments import Attachments, ReplyFiles
 from surefoot.starter.delivery_bodies import read_request
 from surefoot.starter.senders import github_event, handshake_reply, is_github_form

@@ -28,12 +28,12 @@ class NewDelivery:
     run_id: str = field(default_factory=runs.new_id)
 
 
-def admit_firing(connection: Connection, deployment: Deployment, run_id: str, data: bytes) -> Run:
-    """Raises PausedError."""
+def admit(connection: Connection, deployment: Deployment, run_id: str, kind: TriggerKind, data: bytes) -> Run:
+    """For a firing or an event. Raises PausedError."""
     if (flow := flows.require(connection, deployment.flow)).is_paused:
         raise PausedError(flow.pause_reason)
-    key, start = uuid.uuid4().hex, _starting_now(connection, flow, deployment, TriggerKind.SCHEDULE)
-    run = Run(id=run_id, key=key, lineage=key, flow=flow.name, trigger=TriggerKind.SCHEDULE, **start)
+    key, start = uuid.uuid4().hex, _starting_now(connection, flow, deployment, kind)
+    run = Run(id=run_id, key=key, lineage=key, flow=flow.name, trigger=kind, **start)
     is_new = runs.create(connection, run, {"input": deployment.input, "trigger": data})
     return run if is_new else runs.require(connection, run_id)
 

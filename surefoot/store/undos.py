@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, or_, select
 
 from surefoot.flow import limits, values
 from surefoot.flow.errors import Failure, format_count
@@ -18,10 +18,9 @@ from surefoot.store import child_runs, deployments, flows, ledger, lineages, run
 from surefoot.store.child_runs import Link
 from surefoot.store.lineages import Done
 from surefoot.store.places import Place, Scope, at, is_at, place_of
+from surefoot.store.prepared import execute
 from surefoot.store.runs import Run
 from surefoot.store.step_ids import StepIds
-from sqlalchemy import bindparam
-from surefoot.store.prepared import execute
 from surefoot.store.tables import of_runs
 from surefoot.store.tables.of_runs import steps, undos
 
