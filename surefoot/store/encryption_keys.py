@@ -40,7 +40,7 @@ def get_all(connection: Connection) -> dict[str, KeyState]:
 
 def lock_all(connection: Connection, *fingerprints: str) -> dict[str, KeyState]:
     """Adds the keys that have no row yet."""
-    execute(connection, _ADD, [{"key": one} for one in fingerprints])
+    execute(connection, _ADD, *[{"key": one} for one in fingerprints])
     connection.execute(select(encryption_keys).with_for_update()).all()
     return get_all(connection)
 

@@ -68,7 +68,8 @@ class _Compiled:
         self._names: list[str] = expanded.positiontup if compiled.positional else list(expanded.parameters)
         converts = {name: bind.type.dialect_impl(dialect).bind_processor(dialect) for name, bind in binds.items()}
         self._to_database = [expanded.processors.get(name) or converts.get(name) for name in self._names]
-        self._types = [column.type.dialect_impl(dialect) for column in getattr(statement, "exported_columns", ())]
+        columns = getattr(statement, "exported_columns", {})
+        self._keys, self._types = columns.keys(), [column.type.dialect_impl(dialect) for column in columns.values()]
         self._reading: tuple[Any, list[tuple[int, Any]]] | None = None
 
     def bind(self, given: _Parameters) -> Any:
@@ -90,6 +91,6 @@ class _Compiled:
         return rows
 
     def _plan_reading(self, description: Sequence[Any], dialect: Dialect) -> tuple[Any, list[tuple[int, Any]]]:
-        row = namedtuple("Row", [column[0] for column in description], rename=True)  # type: ignore[misc]
+        row = namedtuple("Row", self._keys, rename=True)  # type: ignore[misc]
         converts = (kind.result_processor(dialect, one[1]) for kind, one in zip(self._types, description, strict=True))
         return row._make, [(position, convert) for position, convert in enumerate(converts) if convert]

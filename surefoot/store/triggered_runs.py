@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -20,12 +20,12 @@ from surefoot.store.runs import NO_DEADLINE, WORKER_WAIT_SECONDS, Run
 
 @dataclass(frozen=True)
 class NewDelivery:
+    run_id: str
     key: str  # of its run, by which a transaction that is repeated finds what it has committed
     data: bytes
     dedupe: str | None
     files: Sequence[File]
     is_promised: bool  # its sender will be answered before its workflow has started
-    run_id: str = field(default_factory=runs.new_id)
 
 
 def admit(connection: Connection, deployment: Deployment, run_id: str, kind: TriggerKind, data: bytes) -> Run:
@@ -52,7 +52,8 @@ def admit_delivery(connection: Connection, deployment: Deployment, new: NewDeliv
         return earlier
     if flow.is_paused and not (deployment.webhook and deployment.webhook.holds):
         raise PausedError(flow.pause_reason)
-    start = _starting_now(connection, flow, deployment, TriggerKind.WEBHOOK) | {"is_promised": new.is_promised}
+    start = _starting_now(connection, flow, deployment, TriggerKind.WEBHOOK)
+    start["is_promised"] = new.is_promised
     run = Run(new.run_id, new.key, new.key, flow.name, trigger=TriggerKind.WEBHOOK, dedupe=new.dedupe, **start)
     size = len(new.data) + sum(file.size for file in new.files)
     if must_wait:
