@@ -95,7 +95,7 @@ class Deliveries:
         starts_later, key = self._engine.launch_queue.takes_runs and not is_awaited, uuid.uuid4().hex
         self._database.keyring.learn([credential])  # the body may repeat it, so it is sealed like a secret
         async with attachments.stored(self._database) as files:
-            new = NewDelivery(runs.new_id(), key, values.dump(data), dedupe, files, is_promised=starts_later)
+            new = NewDelivery(runs.new_id(), key, values.dump(data), dedupe, files, tracing.current(), starts_later)
             run = await self._database.write(triggered_runs.admit_delivery, deployment, new)
         if not run.is_held:
             await self._start(run, is_new=run.key == key)

@@ -25,6 +25,7 @@ class NewDelivery:
     data: bytes
     dedupe: str | None
     files: Sequence[File]
+    trace_parent: str | None
     is_promised: bool  # its sender will be answered before its workflow has started
 
 
@@ -53,7 +54,7 @@ def admit_delivery(connection: Connection, deployment: Deployment, new: NewDeliv
     if flow.is_paused and not (deployment.webhook and deployment.webhook.holds):
         raise PausedError(flow.pause_reason)
     start = _starting_now(connection, flow, deployment, TriggerKind.WEBHOOK)
-    start["is_promised"] = new.is_promised
+    start.update(is_promised=new.is_promised, trace_parent=new.trace_parent)
     run = Run(new.run_id, new.key, new.key, flow.name, trigger=TriggerKind.WEBHOOK, dedupe=new.dedupe, **start)
     size = len(new.data) + sum(file.size for file in new.files)
     if must_wait:
