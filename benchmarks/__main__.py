@@ -9,7 +9,19 @@ from pathlib import Path
 
 import uvloop
 
-NAMES = ("peers", "startup", "loop", "export", "sync", "webhooks", "importing", "listing", "console")
+NAMES = (
+    "peers",
+    "startup",
+    "loop",
+    "export",
+    "sync",
+    "webhooks",
+    "fairness",
+    "actions",
+    "importing",
+    "listing",
+    "console",
+)
 
 
 def main():

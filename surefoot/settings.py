@@ -48,6 +48,7 @@ class Settings(BaseSettings):
     data_converter: str | None = None
     temporal_bin: Path | None = None
     shutdown_grace: Duration = 60.0
+    heartbeat_timeout: Annotated[Duration, Field(ge=6, le=600)] | None = None
     retention: Annotated[PositiveDuration, AfterValidator(_at_most_180_days)] = 30 * _DAY
     audit_retention: PositiveDuration = 365 * _DAY
     once_retention: PositiveDuration = 365 * _DAY

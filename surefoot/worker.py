@@ -23,6 +23,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from surefoot.activities import build_activities
 from surefoot.activities.once.interceptor import OnceInterceptor
+from surefoot.activities.runtime import heartbeats
 from surefoot.activities.runtime.dry_run import DryRunInterceptor
 from surefoot.activities.runtime.failures import FailureInterceptor
 from surefoot.activities.runtime.services import MakeServices, Services
@@ -63,11 +64,14 @@ class WorkerParts(SimplePlugin):
         self._watching: asyncio.Task[None] | None = None
         self._stopping, self._is_shared = asyncio.Event(), False
         self.interceptor = _OwnActivities(self._names, self)
+        timeout = heartbeats.timeout_for(
+            temporal.service_client.config.target_host, services.settings.heartbeat_timeout
+        )
         super().__init__(
             "surefoot",
             workflows=WORKFLOWS,
             activities=activities,
-            interceptors=[self.interceptor, *services.interceptors],
+            interceptors=[self.interceptor, heartbeats.HeartbeatTimeout(timeout), *services.interceptors],
             workflow_runner=passing_surefoot_through,
             run_context=self._running,
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
-from surefoot.cli import histories, output, waits
+from surefoot.cli import bulk_resume, histories, output, waits
 from surefoot.cli.common import Commands, InputJson, InputPairs, Plugins, Resend, open_client, parse_input, with_client
 from surefoot.exceptions import BadInputError, FlowError, NoWorkerError
 
@@ -129,7 +129,11 @@ async def cancel(run_id: RunId) -> None:
 
 @app.command()
 async def resume(
-    run_id: RunId,
+    run_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Resume each failed run that has not been resumed.")] = False,
+    flow: Annotated[str | None, typer.Option(metavar="NAME", help="With --all, only this flow's.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="With --all: a time, or an age such as 2h.")] = None,
+    error_code: Annotated[str | None, typer.Option(metavar="CODE", help="With --all, only those with it.")] = None,
     resend: Resend = False,
     assume_done: AssumeDone = False,
     settle: Settle = None,
@@ -139,6 +143,14 @@ async def resume(
     """Go on from where a run failed, reusing what succeeded."""
     from surefoot.cli.progress import follow
 
+    if every == (run_id is not None):
+        raise BadInputError("Give either a run's id or --all")
+    if run_id is None:
+        if resend or assume_done or settle or strict or plugins:
+            raise BadInputError("--all takes only --flow, --since and --error-code. Settle writes one run at a time")
+        return await bulk_resume.resume_all(flow=flow, since=since, error_code=error_code)
+    if (flow, since, error_code) != (None, None, None):
+        raise BadInputError("--flow, --since and --error-code go with --all")
     async with open_client(plugins) as client:
         resumed = await client.resume(run_id, resend=resend, assume_done=assume_done, settle=_read_settle(settle))
         report = await follow(client, resumed)

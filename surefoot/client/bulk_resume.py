@@ -1,5 +1,7 @@
 """The job that resumes many failed runs. It never settles a write: a run that needs a person is left as it is."""
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable
 
 from sqlalchemy import Connection
@@ -12,6 +14,9 @@ from surefoot.store.jobs import Item, ItemResult, JobRow
 
 KIND = "resume"
 _RESUMED, _REFUSED = "resumed", "refused"
+_MOST_AT_ONCE = 20  # a resumed run's limit counts from its start, so the workers must be able to take it up
+_LONGEST_PAUSE_SECONDS = 5  # runs that take longer are waiting for something other than a worker
+_POLL_SECONDS = 0.1
 
 
 class BulkResume(Service):
@@ -20,16 +25,31 @@ class BulkResume(Service):
         self._resume = resume
 
     async def carry_out(self, job: JobRow, items: list[Item]) -> dict[str, ItemResult]:
-        return {item.id: await self._resume_one(job, item.id) for item in items}
+        results, working = {}, dict[str, float]()
+        for item in items:
+            while len(working) >= _MOST_AT_ONCE:
+                await asyncio.sleep(_POLL_SECONDS)
+                working = await self._database.read(_still_working, working)
+            results[item.id] = await self._resume_one(job, item.id, working)
+        return results
 
-    async def _resume_one(self, job: JobRow, run_id: str) -> ItemResult:
+    async def _resume_one(self, job: JobRow, run_id: str, working: dict[str, float]) -> ItemResult:
         try:
-            await self._resume(run_id)
+            working[await self._resume(run_id)] = time.time()
         except UnavailableError:  # the job tries again
             raise
         except SurefootError as error:
             return await self._database.read(_explain, job, run_id, str(error))
         return ItemResult(_RESUMED)
+
+
+def _still_working(connection: Connection, started: dict[str, float]) -> dict[str, float]:
+    """A run counts until it has ended, or until a worker has had it for a while."""
+    found = filter(None, (runs.get(connection, run_id) for run_id in started))
+    since = time.time() - _LONGEST_PAUSE_SECONDS
+    return {
+        run.id: started[run.id] for run in found if run.is_running and (started[run.id] > since or not run.has_begun)
+    }
 
 
 def _explain(connection: Connection, job: JobRow, run_id: str, refusal: str) -> ItemResult:

@@ -6,10 +6,11 @@ import builtins
 import contextlib
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from surefoot.client import bulk_resume, doubts, reports, run_log
+from surefoot.client import bulk_resume, doubts, redeliveries, reports, run_log
 from surefoot.client.arguments import read_run_filter
 from surefoot.client.audit import Audit
 from surefoot.client.authorizations import Authorizations
@@ -44,7 +45,7 @@ from surefoot.plugins import PluginSource
 from surefoot.settings import Settings
 from surefoot.starter import admission, undoing
 from surefoot.starter.admission import NewRun
-from surefoot.starter.deliveries import Deliveries
+from surefoot.starter.deliveries import Accepted, Deliveries, Delivery, Handshake
 from surefoot.starter.settling import Settlement
 from surefoot.store import flows, runs, undos, warnings
 from surefoot.store.database import Database
@@ -257,6 +258,13 @@ class Client:
         return await self.jobs.start(
             bulk_resume.KIND, title, ids, by=by, selection=filters if run_ids is None else None
         )
+
+    async def deliver(self, delivery: Delivery) -> Accepted | Handshake:
+        """Accepts a webhook's delivery. One that repeats a delivery whose run has timed out resumes that run."""
+        accepted = await self.deliveries.accept(delivery)
+        if isinstance(accepted, Handshake):
+            return accepted
+        return replace(accepted, run=await redeliveries.run_to_share(self._database, accepted.run, self.resume))
 
     async def doubts(self, run_id: str, *, limit: int = doubts.AT_ONCE) -> doubts.Doubts:
         """What `settle` must answer before the run can be resumed or undone."""

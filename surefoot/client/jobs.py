@@ -13,13 +13,15 @@ from sqlalchemy import Connection
 
 from surefoot.client.context import Context, Service
 from surefoot.client.reports import to_datetime
+from surefoot.exceptions import NoWorkerError
 from surefoot.flow import values
 from surefoot.flow.values import Json
-from surefoot.store import actors, audit, jobs
+from surefoot.store import actors, audit, jobs, workers
 from surefoot.store.jobs import Item, ItemResult, JobRow
 
 Handler: TypeAlias = Callable[[JobRow, list[Item]], Awaitable[Mapping[str, ItemResult]]]
 _POLL_SECONDS = 0.2
+_WORKER_SECONDS = 5
 _RECENT_SECONDS = 3600
 _SETBACKS = ("failed", "left", "not", "refused")  # a summary has the outcomes that begin so last
 
@@ -81,6 +83,14 @@ class Jobs(Service):
         )
         await engine.start_job(job)
         return await self.get(job.id)
+
+    async def require_worker(self) -> None:
+        """For a caller that will wait for a job. A worker that is just starting gets a moment."""
+        queue, give_up = self._settings.task_queue, time.monotonic() + _WORKER_SECONDS
+        while not await self._database.read(workers.count_alive, queue):
+            if time.monotonic() > give_up:
+                raise NoWorkerError(f"No worker of `{queue}` is running. Start `surefoot serve` or `surefoot worker`")
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def get(self, job_id: str) -> Job:
         return _present(await self._database.show(jobs.require, job_id))

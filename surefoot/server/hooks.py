@@ -50,7 +50,7 @@ async def deliver(flow: str, request: Request) -> Response:
     accepted, is_awaited = None, "wait=true" in map(str.lower, parts)
     try:
         body = await read_body(request, limits.DELIVERY_BYTES)
-        accepted = await client.deliveries.accept(Delivery(flow, body, headers, "&".join(query), is_awaited))
+        accepted = await client.deliver(Delivery(flow, body, headers, "&".join(query), is_awaited))
         response = await _answer_at_start(client, accepted)
     except EXPECTED as error:
         response = await error_response(request, error)

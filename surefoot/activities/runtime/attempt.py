@@ -15,6 +15,7 @@ from surefoot.activities.net.waiter import MustWaitError
 from surefoot.activities.runtime import queueing, spans, withholding
 from surefoot.activities.runtime.context import StepContext
 from surefoot.activities.runtime.failures import describe_fault, step_failure, stop_error
+from surefoot.activities.runtime.heartbeats import Heartbeats
 from surefoot.activities.runtime.operation import Operation
 from surefoot.activities.runtime.retrying import decide_retry
 from surefoot.activities.runtime.services import Services
@@ -45,7 +46,7 @@ def effect_activity(name: str, prepare: Prepare, services: Services) -> Callable
             result = await with_heartbeats(services.database.write(begin_attempt, services, call, prepare), services)
             if isinstance(attempt := result, Attempt):
                 try:
-                    result = await with_heartbeats(attempt.make(), services, attempt.is_writing)
+                    result = await with_heartbeats(attempt.make(), services, attempt.is_writing, call.run.id)
                 except MustWaitError as wait:
                     return await with_heartbeats(queueing.join_queue(attempt.context, wait), services)
         assert not isinstance(result, Attempt)
@@ -56,13 +57,15 @@ def effect_activity(name: str, prepare: Prepare, services: Services) -> Callable
     return run
 
 
-async def with_heartbeats(call: Awaitable[T], services: Services, is_writing: Callable[[], bool] = lambda: False) -> T:
+async def with_heartbeats(
+    call: Awaitable[T], services: Services, is_writing: Callable[[], bool] = lambda: False, run_id: str | None = None
+) -> T:
     """Heartbeats while `call` runs. Cancellation does not cut off a write, whose outcome would then be unknown."""
-    task = services.start_attempt(call)
+    task, heartbeats = services.start_attempt(call), Heartbeats(services.real_database, run_id)
     while not task.done():
         try:
             if not (await asyncio.wait([task], timeout=HEARTBEAT_SECONDS))[0]:
-                activity.heartbeat()
+                await heartbeats.beat_if_due()
         except asyncio.CancelledError:
             if not is_writing():
                 task.cancel()

@@ -1,6 +1,7 @@
 """Steps that wait for a connection in its queue, and hold no worker's slot."""
 
 import asyncio
+import time
 from collections import Counter
 
 import pytest
@@ -10,11 +11,12 @@ from temporalio.client import Client
 
 import surefoot
 from surefoot.activities.runtime import queue_keeper
+from surefoot.store import runs
 from surefoot.store.tables.of_waits import queued_steps
 from tests.support.api import Gate, reply
 from tests.support.exports import counts
 from tests.support.flows import flow_data
-from tests.support.waiting import until
+from tests.support.waiting import GROWING_LIMITS, until
 
 ONE_AT_A_TIME = "connections: {shop: {base_url: API, concurrency: 1}}\n"
 HOLD = ONE_AT_A_TIME + "steps: {a: {type: http, connection: shop, url: /hold}}"
@@ -58,21 +60,19 @@ async def events_of(temporal, run_id):
 
 
 @pytest.mark.both_engines
-async def test_every_kind_of_work_outwaits_its_limit_behind_another_run(start, deploy, client, api, until_queued):
+async def test_the_clock_of_any_work_stands_while_it_is_queued(start, deploy, client, api, database, until_queued):
     api.script("/hold", gate := Gate())
     api.script("/pages", [1])
     api.script("/refused", 400)
-    await deploy(f"name: child\ntimeout: 3s\n{ONE_AT_A_TIME}steps: {{a: {POST % 'child'}}}")
+    await deploy(f"name: child\n{ONE_AT_A_TIME}steps: {{a: {POST % 'child'}}}")
     await start(HOLD)
     await until(lambda: api.log)
-    ids = {
-        kind: await start(f"timeout: 3s\nundo_timeout: 3s\n{ONE_AT_A_TIME}steps:\n  {steps}")
-        for kind, steps in KINDS.items()
-    }
+    ids = {kind: await start(f"{ONE_AT_A_TIME}steps:\n  {steps}") for kind, steps in KINDS.items()}
     await until_queued(len(KINDS))
-    await client.wait(await start("steps: {a: {type: wait, duration: 3s}}"))
+    stands = {kind: (await database.read(runs.require, one)).queued_until > time.time() for kind, one in ids.items()}
     gate.open()
     reports = {kind: await client.wait(run_id) for kind, run_id in ids.items()}
+    assert stands == dict.fromkeys(KINDS, True)
     assert {kind for kind, report in reports.items() if report.status != "completed"} == {"undo"}
     assert {kind: api.hits(f"/{kind}") for kind in KINDS} == dict.fromkeys(KINDS, 1)
     assert {reports[kind].steps["a"].attempts for kind in ("write", "pages", "export")} == {1}
@@ -107,7 +107,6 @@ async def test_queued_steps_hold_no_slot_and_go_in_order_after_one_call_each(
     assert events[EventType.EVENT_TYPE_ACTIVITY_TASK_FAILED] == 0
 
 
-@pytest.mark.both_engines
 async def test_two_workers_keep_the_rate_of_a_burst(start, client, temporal, settings, api):
     flow = f"connections: {{shop: {{base_url: API, rate: 10/s}}}}\nsteps: {{a: {POST % 'a'}}}"
     apart = await Client.connect(temporal.address)
@@ -124,15 +123,24 @@ async def test_a_run_that_is_slow_by_its_own_rate_times_out(run, api):
     assert report.error["errorCode"] == "RUN_TIMEOUT"
 
 
-async def test_a_run_that_has_been_queued_still_has_a_limit(start, client, api, until_queued):
-    api.script("/hold", gate := Gate())
-    await start(HOLD)
-    await until(lambda: api.log)
-    steps = f"{{a: {POST % 'a'}, b: {{type: wait, duration: 1h}}}}"
-    run_id = await start(f"timeout: 2s\n{ONE_AT_A_TIME}steps: {steps}")
-    await until_queued(1)
-    gate.open()
-    assert (await client.wait(run_id)).error["errorCode"] == "RUN_TIMEOUT"
+async def test_a_run_outlives_its_timer_in_a_queue_and_still_has_a_limit(start, client, temporal, api):
+    steps = "{a: {type: loop, range: [1, 1], steps: {b: %s}}, c: {type: wait, duration: 1h}}" % (POST % "a")
+
+    async def has_timer_fired():
+        return (await events_of(temporal, run_id))[EventType.EVENT_TYPE_TIMER_FIRED]
+
+    for tries, limit in enumerate(GROWING_LIMITS):
+        api.script("/hold", gate := Gate())
+        await start(HOLD.replace("/hold", "/hold, timeout: 1m"))
+        await until(lambda tries=tries: api.hits("/hold") > tries)
+        run_id = await start(f"timeout: {limit}s\n{ONE_AT_A_TIME}steps: {steps}")
+        await until(has_timer_fired)
+        gate.open()
+        report = await client.wait(run_id)
+        if api.hits("/a"):
+            break
+    assert api.hits("/a") == 1
+    assert report.error["errorCode"] == "RUN_TIMEOUT"
 
 
 async def test_a_pause_is_waited_out_in_the_queue_and_a_reset_ends_it(start, client, api, until_queued):

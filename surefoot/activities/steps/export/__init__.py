@@ -39,7 +39,7 @@ def export_activity(services: Services, senders: Mapping[str, Prepare]) -> Calla
                 dispatcher = Dispatcher(export)
                 try:
                     with export.context.span(), export.context.noting_nulls():
-                        await with_heartbeats(dispatcher.run(), services, dispatcher.interrupt)
+                        await with_heartbeats(dispatcher.run(), services, dispatcher.interrupt, call.run.id)
                 except MustWaitError as wait:
                     return await with_heartbeats(queueing.join_queue(export.context, wait), services)
         return StepResult()
