@@ -69,7 +69,7 @@ def show(label, figure, target=""):
 
 
 @contextlib.asynccontextmanager
-async def served(folder, database_url=None):
+async def served(folder, database_url=None, processes=1):
     """`surefoot serve` on a Temporal server. Gives its address, a client, and the ids of the two processes."""
     shell, port = Shell(folder), free_port()
     async with (
@@ -79,9 +79,9 @@ async def served(folder, database_url=None):
         ) as client,
     ):
         shell.environment |= {"TEMPORAL_ADDRESS": temporal.address, "SUREFOOT_DATABASE_URL": database_url or ""}
-        server = shell.start("serve", "--port", port)
+        server = shell.start("serve", "--port", port, "--processes", processes)
         try:
-            await until(lambda: "server started" in server.stderr)
+            await until(lambda: server.stderr.count("server started") == processes)
             yield f"http://127.0.0.1:{port}", client, [server.popen.pid, temporal.process.pid]
         finally:
             await shell.close()

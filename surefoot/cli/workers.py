@@ -1,6 +1,9 @@
 """The `worker` and `serve` commands."""
 
 import contextlib
+import functools
+import socket
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
@@ -30,25 +33,51 @@ async def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     plugins: Plugins = None,
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the runs to other workers.")] = False,
+    processes: Annotated[int, typer.Option(min=1, max=64, help="How many processes to serve and work in.")] = 1,
 ) -> None:
     """Serve webhooks, the REST API and the console, with a worker, until stopped."""
-    from surefoot.cli.progress import signals
-    from surefoot.logs import get_logger
-    from surefoot.server.app import bind, serving, url_of
-    from surefoot.settings import Settings
+    from surefoot.server.app import bind, url_of
 
-    log, listener = get_logger("surefoot.server"), bind(host, port)
-    url = url_of(host, listener)
-    settings = Settings.from_environment()
-    public_url = settings.public_url if "public_url" in settings.model_fields_set else url
-    async with open_client(plugins, is_service=True, public_url=public_url) as client:
-        await client.secrets.check_key()
-        with signals() as received:
-            await client.check_health()
-            async with contextlib.nullcontext() if no_worker else client.worker() as running, serving(client, listener):
-                if link := await client.users.first_link():
-                    output.note(f"Open this link to sign in to the console as its first admin: {link}")
-                log.info("server started", url=url, has_worker=not no_worker)
-                await (running.run_until(received.get()) if running else received.get())
-                log.info("server stopping")
+    listener = bind(host, port)
+    await _Server(listener, url_of(host, listener), plugins, not no_worker, processes).serve(1)
     output.result({"stopped": True}, "The server has stopped.")
+
+
+@dataclass(frozen=True)
+class _Server:
+    listener: socket.socket  # all its processes take connections from this one
+    url: str
+    plugins: Plugins
+    has_worker: bool
+    processes: int
+
+    async def serve(self, number: int) -> None:
+        from surefoot.cli.processes import other_processes, stopping_with_parent
+        from surefoot.cli.progress import signals
+        from surefoot.logs import get_logger
+        from surefoot.server.app import serving
+        from surefoot.settings import Settings
+
+        log, settings = get_logger("surefoot.server"), Settings.from_environment()
+        public_url = settings.public_url if "public_url" in settings.model_fields_set else self.url
+        others = [functools.partial(self._serve_as_other, n) for n in range(2, self.processes + 1) if number == 1]
+        async with open_client(self.plugins, is_service=True, public_url=public_url) as client:
+            await client.secrets.check_key()
+            with signals() as received, stopping_with_parent(received):
+                await client.check_health()
+                async with (
+                    other_processes(others, received) as stop_others,
+                    client.worker() if self.has_worker else contextlib.nullcontext() as running,
+                    serving(client, self.listener, number if self.processes > 1 else None),
+                ):
+                    if number == 1 and (link := await client.users.first_link()):
+                        output.note(f"Open this link to sign in to the console as its first admin: {link}")
+                    log.info("server started", url=self.url, has_worker=self.has_worker, process_number=number)
+                    await (running.run_until(received.get()) if running else received.get())
+                    log.info("server stopping")
+                    stop_others()
+
+    def _serve_as_other(self, number: int) -> None:
+        import uvloop
+
+        uvloop.run(self.serve(number))

@@ -25,7 +25,7 @@ _NO_TELEMETRY: Any = {"tracing": False, "logs": False}
 def create_app(client: Client) -> FastAPI:
     # FastAPI's documentation pages are off because they load scripts from another host.
     app = FastAPI(title="Surefoot", version=version("surefoot"), docs_url=None, redoc_url=None, telemetry=_NO_TELEMETRY)
-    app.state.client, app.state.stopping = client, asyncio.Event()
+    app.state.client, app.state.stopping, app.state.process = client, asyncio.Event(), None
     for router in (hooks.router, callbacks.router, monitoring.router, rest.router, console.router):
         app.include_router(router)
     app.add_middleware(relative_redirects)
@@ -66,9 +66,13 @@ class _Server(uvicorn.Server):
 
 
 @contextlib.asynccontextmanager
-async def serving(client: Client, listener: socket.socket) -> AsyncIterator[None]:
-    """Serves requests while the block runs, and then lets those in progress finish."""
+async def serving(client: Client, listener: socket.socket, process: int | None = None) -> AsyncIterator[None]:
+    """Serves requests while the block runs, and then lets those in progress finish.
+
+    `process` is this one's number, if several share the listener.
+    """
     app = create_app(client)
+    app.state.process = process
     server = _Server(
         uvicorn.Config(
             app,

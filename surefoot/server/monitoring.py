@@ -1,10 +1,21 @@
 """The routes that monitoring systems poll: `/healthz`, `/readyz` and `/metrics`."""
 
 import hmac
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, Histogram, generate_latest
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    REGISTRY,
+    CollectorRegistry,
+    Gauge,
+    Histogram,
+    Metric,
+    generate_latest,
+)
+from prometheus_client.registry import Collector
 
 from surefoot.client.client import Client
 from surefoot.exceptions import UnauthorizedError
@@ -47,7 +58,21 @@ async def metrics(client: TheClient, request: Request) -> Response:
         failing.labels(name).set(verdict == "failed")
     if checks["database"] == "ok":
         await _add_stored_figures(client, registry)
-    return Response(generate_latest() + generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+    registry.register(_OfThisProcess(request.app.state.process))
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@dataclass(frozen=True)
+class _OfThisProcess(Collector):
+    """Any process of a server may get the request. Without a label, their counters would seem to be one that jumps."""
+
+    number: int | None
+
+    def collect(self) -> Iterator[Metric]:
+        label = {} if self.number is None else {"process": str(self.number)}
+        for metric in REGISTRY.collect():
+            metric.samples = [sample._replace(labels=sample.labels | label) for sample in metric.samples]
+            yield metric
 
 
 async def _add_stored_figures(client: Client, registry: CollectorRegistry) -> None:

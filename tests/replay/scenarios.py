@@ -180,6 +180,22 @@ async def shortcut(client, api):
 
 
 @scenario
+async def inline(client, api):
+    """The later runs go inline and take a slice, and the last hands a step and an iteration back."""
+    flow = """
+        steps:
+          choose: {type: path, branches: {one: {steps: {a: {type: http, url: API/a, retry: FAST}}}}}
+          never: {type: http, method: POST, url: API/never, when: "{{ 1 > 2 }}"}
+          pay: {type: http, method: POST, url: API/pay}
+          each: {type: loop, range: [0, 11], steps: {b: {type: http, url: "API/b/{{ item }}", retry: FAST}}}
+        """
+    for path in ("/a", "/b/8"):
+        api.script(path, 200, 200, 503, 200)
+    for _ in range(3):
+        await run(client, api, flow, "completed")
+
+
+@scenario
 async def alerts(client, api):
     """The scheduler starts an alert at once, and a second one on its timer."""
     alert = """
