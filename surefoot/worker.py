@@ -123,7 +123,7 @@ class _OwnActivities(Interceptor):
     def __init__(self, names: set[str | None], parts: WorkerParts) -> None:
         self._names, self._parts = names, parts
         self._interceptors = [FailureInterceptor(), DryRunInterceptor(parts.services)]
-        self._once = OnceInterceptor(parts.services.real_database, parts.services.temporal)
+        self._once = OnceInterceptor(parts.services.settings, parts.services.real_database, parts.services.temporal)
 
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
         if activity.info().activity_type not in self._names:

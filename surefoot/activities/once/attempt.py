@@ -18,6 +18,7 @@ from surefoot.flow.errors import Code
 from surefoot.flow.write_protocol import Action
 from surefoot.logs import get_logger
 from surefoot.once_decorator import NotAppliedError, Permit, permit
+from surefoot.settings import Settings
 from surefoot.store import once_calls
 from surefoot.store.database import Database
 
@@ -27,16 +28,19 @@ _POLL_SECONDS = 0.2
 
 
 class Attempt:
-    def __init__(self, database: Database, function: Function, key: str | None, call_id: str, began: float) -> None:
+    def __init__(
+        self, settings: Settings, database: Database, function: Function, key: str | None, call_id: str, began: float
+    ) -> None:
         self._database, self._function, self._options = database, function, function.options
         self._info = info = activity.info()
         timeout = info.start_to_close_timeout or info.schedule_to_close_timeout
         seconds = timeout.total_seconds() if timeout else limits.DURATION_SECONDS
-        self._claim = Claim(call_id, function, info, key, began + seconds)
+        self._deadline = began + seconds
+        self._claim = Claim(settings, call_id, function, key, self._deadline)
         self._is_last = bool(info.retry_policy and 0 < info.retry_policy.maximum_attempts <= info.attempt)
         # Longer waits are left to Temporal's timer, so that the function keeps enough time to run.
         self._waits_until = began + seconds * (0.9 if self._is_last else 0.5)
-        self._has_asked = False
+        self._asked_at = 0.0  # when `verify` was last called
         self._failure: Exception | None = None  # what the function has raised in this attempt
 
     async def make(self, run: Callable[[], Awaitable[Any]]) -> Any:
@@ -50,7 +54,7 @@ class Attempt:
                     return self._function.unpack_result(found.result)
                 await self._look_for_result(found)
             elif found.action is Action.FAIL:
-                raise self._failure or _try_later(f"{self._info.activity_type} had no time left to begin", 0)
+                raise self._failure or self._too_late()
             elif found.action is Action.GIVE_UP:
                 await self._give_up(found)
             elif found.action is Action.VERIFY and self._is_worth_asking(found):
@@ -64,9 +68,12 @@ class Attempt:
         try:
             with claim.alive(self._database):
                 _stop_if_cancelled()
+                if time.time() >= self._deadline:  # the worker has stood still since the claim
+                    raise self._too_late()
                 result = await run()
         except BaseException as error:
-            if isinstance(error, NotAppliedError) or not own.is_used:
+            has_begun, own.is_used = own.is_used, True  # a thread that has yet to begin must not
+            if isinstance(error, NotAppliedError) or not has_begun:
                 await _to_the_end(write(claim.release))
                 raise
             if isinstance(error, CancelledError) or not isinstance(error, Exception):
@@ -86,11 +93,18 @@ class Attempt:
             log.error("a result was not stored", activity=self._info.activity_type, cause=str(error))
         return result
 
+    def _too_late(self) -> ApplicationError:
+        return _try_later(f"{self._info.activity_type} had no time left to begin", 0)
+
     def _is_worth_asking(self, found: Finding) -> bool:
-        return not self._has_asked or found.call.status.is_absence_proof(time.time(), self._options.verify_after)
+        """At first, when a write would have shown, and when absence is proof."""
+        now, status, after = time.time(), found.call.status, self._options.verify_after
+        return (
+            not self._asked_at or self._asked_at < status.shown_by(after) <= now or status.is_absence_proof(now, after)
+        )
 
     async def _verify(self, found: Finding) -> None:
-        asked_at, self._has_asked = time.time(), True
+        asked_at = self._asked_at = time.time()
         try:
             result = await self._function.verify()
         except Exception as error:
@@ -103,7 +117,7 @@ class Attempt:
 
     async def _look_for_result(self, found: Finding) -> None:
         """The call was applied, so nothing that `verify` says lets it run again."""
-        if self._options.verify and not self._has_asked:
+        if self._options.verify and not self._asked_at:
             await self._verify(found)
         else:
             await self._give_up(found)
@@ -122,15 +136,20 @@ class Attempt:
 
     async def _wait(self, found: Finding) -> None:
         """For another attempt's outcome, or until `verify` can prove that there was none."""
-        now, status = time.time(), found.call.status
+        now, status, after = time.time(), found.call.status, self._options.verify_after
         _stop_if_cancelled()
-        if now < self._waits_until:
+        next_at = status.proof_from(after) if found.action is Action.VERIFY and status.ended_at else now
+        is_in_vain = next_at > self._waits_until and self._asked_at >= status.shown_by(after)
+        if now < self._waits_until and not is_in_vain:
             await self._heartbeat()
             return await asyncio.sleep(_POLL_SECONDS)
-        if found.action is Action.VERIFY and (self._is_last or status.has_overrun):
+        if found.action is Action.VERIFY and (status.has_overrun or not self._is_retried_at(next_at)):
             return await self._give_up(found)
-        delay = status.proof_from(self._options.verify_after) - now if found.action is Action.VERIFY else 0
-        raise _try_later(f"{self._info.activity_type} is waiting for the outcome of an earlier attempt", delay)
+        raise _try_later(f"{self._info.activity_type} is waiting for the outcome of an earlier attempt", next_at - now)
+
+    def _is_retried_at(self, moment: float) -> bool:
+        total = self._info.schedule_to_close_timeout
+        return not self._is_last and not (total and moment >= (self._info.scheduled_time + total).timestamp())
 
     async def _heartbeat(self) -> None:
         if not self._info.heartbeat_timeout:

@@ -18,10 +18,11 @@ from surefoot.activities.once.identity import run_id_of
 from surefoot.exceptions import UnavailableError
 from surefoot.flow import values
 from surefoot.flow.errors import HINTS, Code
-from surefoot.flow.once_rule import ALIVE_EVERY_SECONDS, CallState, action_for
+from surefoot.flow.once_rule import ALIVE_EVERY_SECONDS, CallState, Process, action_for
 from surefoot.flow.write_protocol import Action, WriteState
 from surefoot.once_decorator import misuse
-from surefoot.store import errors, once_calls
+from surefoot.settings import Settings
+from surefoot.store import errors, once_calls, once_locks
 from surefoot.store.database import Database
 from surefoot.store.once_calls import Call, Caller
 
@@ -33,7 +34,8 @@ class Finding(NamedTuple):
 
 
 class Claim:
-    def __init__(self, call_id: str, function: Function, info: activity.Info, key: str | None, deadline: float) -> None:
+    def __init__(self, settings: Settings, call_id: str, function: Function, key: str | None, deadline: float) -> None:
+        self._settings, info = settings, activity.info()
         self._id, self._function, self._info, self._key, self._deadline = call_id, function, info, key, deadline
         self._token, self._has_ended = uuid.uuid4().hex, threading.Event()
         place = run_id_of(info), info.activity_id, info.scheduled_time.timestamp()
@@ -51,7 +53,8 @@ class Claim:
             self._require_same_call(connection, call)
         if call.status.state.in_doubt:
             call = self._note_end(connection, call, now)
-        action = action_for(call.status, now, can_verify=bool(self._function.options.verify), has_attempt=has_attempt)
+        can_verify, is_own_retry = bool(self._function.options.verify), call.caller.has_place_of(self._caller)
+        action = action_for(call.status, now, can_verify=can_verify, has_attempt=has_attempt, is_own_retry=is_own_retry)
         if action is Action.SEND:
             info, key = self._info, self._key
             shown = {"namespace": info.namespace, "workflowId": info.workflow_id, "key": key}
@@ -73,9 +76,11 @@ class Claim:
             raise ApplicationError(f"{message}. {HINTS[code]}", type=code.value, non_retryable=True)
 
     def _note_end(self, connection: Connection, call: Call, now: float) -> Call:
-        status = call.status.met(now, is_own_retry=call.caller.has_place_of(self._caller))
+        status = call.status.met(now, process := once_locks.process_of(self._settings, call.claim))
         if status != call.status:
-            once_calls.update(connection, call, deadline=status.deadline, ended_at=status.ended_at)
+            once_calls.update(connection, call, **vars(status))
+        if process is Process.DEAD and status.ended_at:
+            once_locks.forget(self._settings, call.claim)
         return replace(call, status=status)
 
     @contextlib.contextmanager
@@ -89,14 +94,16 @@ class Claim:
 
         threading.Thread(target=keep_showing, name="surefoot-once", daemon=True).start()
         try:
-            yield
+            with once_locks.holding(self._settings, self._token):
+                yield
         finally:
             self._has_ended.set()
 
     def _show_alive(self, connection: Connection) -> None:
-        """Also takes back that the attempt was found to be lost."""
+        """Also takes back that the attempt was found to be lost, and what was concluded from that."""
         if (call := self._own(connection)) and not self._has_ended.is_set():
-            once_calls.update(connection, call, seen_at=time.time(), ended_at=None)
+            state = WriteState.SENDING if call.status.state is WriteState.NOT_APPLIED else call.status.state
+            once_calls.update(connection, call, state=state, seen_at=time.time(), ended_at=None)
 
     def _own(self, connection: Connection) -> Call | None:
         call = once_calls.lock(connection, self._id)
@@ -119,11 +126,15 @@ class Claim:
             once_calls.settle(connection, call, WriteState.NOT_APPLIED)
 
     def fail(self, connection: Connection, cause: str | None = None) -> None:
-        """Records that the function has stopped, with nothing proved. With a `cause`, it is given up as well."""
+        """Records that the function has stopped, with nothing proved.
+
+        With a `cause` it was interrupted. It is then given up, and keeps its deadline, since its threads may go on.
+        """
         if (call := self._own_or_report(connection)) is None or call.status.state is WriteState.APPLIED:
             return
         now, state = time.time(), WriteState.UNKNOWN if call.error_id else WriteState.SENDING
-        once_calls.update(connection, call, state=state, seen_at=now, ended_at=now, deadline=min(now, self._deadline))
+        deadline = self._deadline if cause else min(now, self._deadline)
+        once_calls.update(connection, call, state=state, seen_at=now, ended_at=now, deadline=deadline)
         if cause:
             once_calls.give_up(connection, call, cause)
 

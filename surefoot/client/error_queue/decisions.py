@@ -195,7 +195,7 @@ def _resolve_one(connection: Connection, error: ErrorRow, resolution: Resolution
     elif hold or remote_id is not None:
         raise RefusedError("It is a call of an activity, which has neither a hold nor a remote id")
     else:
-        once_calls.settle(connection, error, delivered=bool(delivered), result=result)
+        once_calls.settle(connection, error, settings, delivered=bool(delivered), result=result)
         remark = ""
     action = {None: "resolved", True: "resolved as delivered", False: "resolved as not delivered"}[delivered]
     action += " and held" if hold else ""

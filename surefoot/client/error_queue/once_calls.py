@@ -11,7 +11,8 @@ from surefoot.flow.once_rule import LOST_AFTER_SECONDS
 from surefoot.flow.queueing import Reason
 from surefoot.flow.values import Json
 from surefoot.flow.write_protocol import WriteState
-from surefoot.store import errors, once_calls
+from surefoot.settings import Settings
+from surefoot.store import errors, once_calls, once_locks
 from surefoot.store.database import Database
 from surefoot.store.errors import ErrorRow, State
 
@@ -37,7 +38,9 @@ async def wait_for_lost(database: Database, error_ids: list[str]) -> None:
     await asyncio.sleep(min(seconds, LOST_AFTER_SECONDS))
 
 
-def settle(connection: Connection, error: ErrorRow, *, delivered: bool, result: bytes | None) -> None:
+def settle(
+    connection: Connection, error: ErrorRow, settings: Settings, *, delivered: bool, result: bytes | None
+) -> None:
     """Raises RefusedError."""
     call = once_calls.lock(connection, error.work)
     if any(one.state != State.OPEN for one in errors.get_many(connection, [error.id])):
@@ -48,6 +51,7 @@ def settle(connection: Connection, error: ErrorRow, *, delivered: bool, result: 
         return
     if not delivered and call.status.state is WriteState.APPLIED:
         raise RefusedError(Reason("It is known to have arrived", "Give its result, with --delivered and --result"))
-    if not delivered and call.status.is_running(time.time()):
+    now = time.time()
+    if not delivered and call.status.met(now, once_locks.process_of(settings, call.claim)).is_running(now):
         raise RefusedError("Its activity is still running, so it may yet arrive")
     once_calls.settle(connection, call, WriteState.APPLIED if delivered else WriteState.NOT_APPLIED, result, State.USER)

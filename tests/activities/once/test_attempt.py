@@ -11,9 +11,11 @@ from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.worker import ActivityInboundInterceptor, Interceptor
 
 import surefoot
+from surefoot.activities.once import claim
 from surefoot.client.error_queue import decisions
 from surefoot.client.error_queue.decisions import Resolution
 from surefoot.client.error_queue.versions import Seen
+from surefoot.flow import once_rule
 from surefoot.store import once_calls
 from surefoot.store.tables.of_once import once_calls as table
 from tests.support.once import Order, Receipt, failure_of
@@ -141,6 +143,39 @@ async def test_verify_cannot_clear_an_attempt_that_still_runs(own_worker):
     assert bank.calls == 1
 
 
+async def test_an_attempt_that_is_only_silent_is_not_taken_for_dead(own_worker, monkeypatch):
+    monkeypatch.setattr(claim, "ALIVE_EVERY_SECONDS", 3600)
+    monkeypatch.setattr(once_rule, "LOST_AFTER_SECONDS", 0.01)
+    bank = Bank(asyncio.Event())
+    shop = await own_worker(bank.activity(verify=lambda _: None, verify_after=AT_ONCE))
+    assert (await shop.fail(timeout=1)).type == "OUTCOME_UNKNOWN"
+    assert bank.calls == 1
+
+
+async def test_an_attempt_that_wakes_takes_back_that_it_was_not_applied(own_worker, database, monkeypatch):
+    monkeypatch.setattr(claim, "ALIVE_EVERY_SECONDS", 0.05)
+    bank = Bank(asyncio.Event())
+    await (await own_worker(bank.activity())).start()
+    await until(lambda: bank.calls)
+    await database.write(lambda connection: connection.execute(table.update().values(state="not_applied")))
+    await until(lambda: database.read(lambda connection: connection.execute(table.select()).one().state == "sending"))
+
+
+async def test_an_interrupted_attempt_is_not_run_again_before_its_deadline(own_worker):
+    """It may have left a thread behind, as `asyncio.to_thread` does."""
+    calls = []
+
+    @activity.defn
+    @surefoot.once(verify=lambda _: None, verify_after=AT_ONCE)
+    async def charge(order: Order) -> Receipt:
+        calls.append(order)
+        raise asyncio.CancelledError
+
+    shop = await own_worker(charge)
+    assert (await shop.fail(attempts=2, timeout=3600)).type == "OUTCOME_UNKNOWN"
+    assert len(calls) == 1
+
+
 @pytest.mark.parametrize(("found", "number"), [(Receipt(9), 9), (None, 2)])
 async def test_verify_settles_a_failure_without_a_person(own_worker, errors, found, number):
     shop = await own_worker(Bank(OSError()).activity(verify=lambda _: found, verify_after=AT_ONCE))
@@ -253,7 +288,7 @@ async def test_an_attempt_that_was_wrongly_taken_for_dead_is_reported(own_worker
     shop = await own_worker(bank.activity(key=by_id))
     frozen = await shop.start()
     await until(lambda: bank.calls)
-    await database.write(lambda connection: connection.execute(table.update().values(state="not_applied")))
+    await database.write(lambda connection: connection.execute(table.update().values(state="not_applied", claim="x")))
     await shop.run()
     gate.set()
     await frozen.result()
