@@ -16,10 +16,10 @@ from sqlalchemy import Connection
 from surefoot.client.connection_lookup import NO_RUN_HINT, find_connection, names_for, written_values
 from surefoot.client.context import Service
 from surefoot.client.reports import to_datetime
-from surefoot.exceptions import BadInputError, NotFoundError, RefusedError
+from surefoot.exceptions import BadInputError, NotFoundError, RefusedError, SurefootError
 from surefoot.flow import limits
 from surefoot.flow.errors import StepError
-from surefoot.flow.loading import FlowSource
+from surefoot.flow.loading import FlowSource, LoadedFlow
 from surefoot.flow.masking import Mask
 from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.times import format_duration, format_time
@@ -62,6 +62,14 @@ class Authorization(Struct, frozen=True, kw_only=True, rename="camel"):
             raise RefusedError(f"The authorization of {self.name} failed. {self.error}")
 
 
+def _request_for(
+    settings: ConnectionSettings, loaded: LoadedFlow | None, redirect_uri: str = "", verifier: str = ""
+) -> Request:
+    written = settings.model_dump(by_alias=True, exclude_unset=True, include={"auth", "tls", "proxy"})
+    defaults, constants = written_values(loaded)
+    return Request(written, defaults, redirect_uri, verifier, constants)
+
+
 class Authorizations(Service):
     async def begin(
         self,
@@ -80,15 +88,21 @@ class Authorizations(Service):
             raise RefusedError(f"The connection {name} has no `oauth2` with an `authorize_url`, so it needs no consent")
         state, verifier = token_urlsafe(32), token_urlsafe(64)
         redirect_uri = redirect_uri or self._settings.public_url.rstrip("/") + CALLBACK_PATH
-        written = settings.model_dump(by_alias=True, exclude_unset=True, include={"auth", "tls", "proxy"})
-        defaults, constants = written_values(loaded)
-        request = Request(written, defaults, redirect_uri, verifier, constants)
+        request = _request_for(settings, loaded, redirect_uri, verifier)
         async with self._grant(request) as grant:
             url = grant.address(redirect_uri, state, verifier)
         account, expires_at = settings.auth.oauth2.authorized_as, time.time() + timeout
         add = audit.noting(authorizations.add, "connection.authorize", name, flow=loaded.flow.name if loaded else None)
         await self._database.write(add, digest(state), account, request, expires_at)
         return structs.replace(await self.get(digest(state)), url=url)
+
+    async def is_given(self, name: str, *, flow: FlowSource | None = None) -> bool | None:
+        """Whether a person's consent is stored. The provider may have revoked it. None if this process cannot tell."""
+        with contextlib.suppress(SurefootError):
+            async with self._grant(_request_for(*await find_connection(self._context, name, flow))) as grant:
+                stored = await self._database.read(tokens.get, grant.scheme.grant.key)
+                return bool(stored and stored.generation)
+        return None
 
     async def finish(self, query: Mapping[str, str]) -> Authorization:
         """Takes the query of the provider's redirect. Raises BadInputError if nothing is waiting for its `state`."""

@@ -31,14 +31,15 @@ class WarningCode(StrEnum):
     UNDO_PENDING = "UNDO_PENDING"
 
 
-def record_warnings(counts: Mapping[str, int], unknown: int) -> Iterator[tuple[WarningCode, str]]:
+def record_warnings(counts: Mapping[str, int], unknown: int, *, is_dry: bool) -> Iterator[tuple[WarningCode, str]]:
     """Yields the warnings of an export or a queueing loop. `unknown` counts the failures that may have arrived."""
 
     def share(number: int) -> str:
         return f"{number:,} of {format_count(counts['total'], 'record')}"
 
     if counts[RecordStatus.FAILED]:
-        yield WarningCode.RECORDS_FAILED, f"{share(counts[RecordStatus.FAILED])} failed, and went to the error queue"
+        outcome = "would fail, and go" if is_dry else "failed, and went"
+        yield WarningCode.RECORDS_FAILED, f"{share(counts[RecordStatus.FAILED])} {outcome} to the error queue"
     if unknown:
         yield WarningCode.OUTCOME_UNKNOWN, f"{share(unknown)} may or may not have arrived"
     not_gone = (RecordStatus.HELD, RecordStatus.DEFERRED, RecordStatus.UNSENT)

@@ -15,7 +15,8 @@ _INITIAL_KEYS: dict[str, Json] = {
     "set": {"value": None},
     "flow": {"flow": ""},
     "wait": {"duration": "1s"},
-    "export": {"collection": "", "request": {"url": "", "json": "{{ record }}"}},
+    "import": {"collection": None, "request": {"url": ""}},
+    "export": {"collection": None, "request": {"url": "", "json": "{{ record }}"}},
     "path": {"branches": {"matches": {"when": "{{ true }}", "steps": {}}, "otherwise": {"steps": {}}}},
     "loop": {"range": [1, 3], "steps": {}},
 }

@@ -20,6 +20,13 @@ _PROMINENT = {
     *("type", "url", "method", "connection", "collection", "search", "input", "message", "fail", "reject", "notify"),
     *("to", "subject", "text", "where", "max_attempts", "initial_interval", "backoff"),
 }
+_PROMINENT_OF_TYPE = {
+    "import": {"key"},
+    "loop": {"items"},
+    "upload": {"content", "items"},
+    "llm": {"provider", "api_key"},
+    **{name: {"webhook_url"} for name in ("slack", "discord")},
+}
 _PROMINENT_IN = {
     "connections": {"base_url", "host", "bucket", "username", "password"},
     "branches": {"when", "steps"},
@@ -54,7 +61,8 @@ class Field:
 
     @property
     def is_prominent(self) -> bool:
-        usual = _PROMINENT | _PROMINENT_IN.get(self.path[0], set()) if self.path[1:] else _PROMINENT
+        of_type = _PROMINENT_OF_TYPE.get(self.form.step.type if self.form.step else "", set())
+        usual = _PROMINENT | (_PROMINENT_IN.get(self.path[0], set()) if self.path[1:] else of_type)
         return self.is_set or self.is_required or self.path[-1] in usual or self.path == self.form.retry_path
 
     @cached_property

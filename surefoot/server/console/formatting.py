@@ -82,6 +82,8 @@ def _clock(context: Context, at: datetime, pattern: str = "%d %b, %H:%M:%S") -> 
 
 
 def _prose(text: str) -> Markup:
+    if "`" not in text:
+        return escape(text)
     for command, words in _WITHOUT_COMMANDS.items():
         text = re.sub(command, words, text)
     parts = re.split(r"`([^`]+)`", text)

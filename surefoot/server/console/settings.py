@@ -10,15 +10,16 @@ from surefoot.server.web import TheClient
 
 @page("/connections", Right.MANAGE)
 async def list_connections(client: TheClient, request: Request) -> Response:
-    return render(request, "connections.html", connections=await client.connections.all())
+    found, is_given = await client.connections.all(), client.authorizations.is_given
+    consents = {(one.flow, one.name): await is_given(one.name, flow=one.flow) for one in found if one.needs_consent}
+    return render(request, "connections.html", connections=found, consents=consents)
 
 
 @page(CALLBACK_PATH, None)
 async def finish_authorization(client: TheClient, request: Request) -> Response:
     """Whoever gives consent need not be a user. The `state` proves that a user asked for it."""
     ended = await client.authorizations.finish(request.query_params)
-    ended.require_no_error()
-    return render(request, "authorized.html", ended=ended)
+    return render(request, "authorized.html", 409 if ended.error else 200, ended=ended)
 
 
 @page("/secrets", Right.MANAGE)

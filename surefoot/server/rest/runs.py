@@ -13,8 +13,10 @@ from surefoot.client.doubts import Doubts
 from surefoot.client.histories import RunHistory
 from surefoot.client.jobs import Job
 from surefoot.client.reports import RunReport, RunSummary
-from surefoot.exceptions import RefusedError
+from surefoot.exceptions import BadInputError, RefusedError
+from surefoot.flow.document import decode_document
 from surefoot.flow.files import UNKNOWN_TYPE
+from surefoot.flow.loading import FlowSource
 from surefoot.server.access import Caller, Right
 from surefoot.server.bodies import Body
 from surefoot.server.rest.routing import Cursor, Limit, Page, page_of, route
@@ -25,6 +27,7 @@ class NewRun(Body):
     input: dict[str, Any] = Field(default_factory=dict)
     run_id: str | None = None
     dry_run: bool = False
+    draft: str | None = Field(None, description="For a dry run, a flow's text to try in place of the deployed one.")
 
 
 class Resumption(Body):
@@ -51,7 +54,13 @@ class Undoing(Body):
 @route("POST", "/flows/{name}/runs", Right.MANAGE, status=202)
 async def start_run(client: TheClient, name: str, body: NewRun, version: int | None = None) -> RunReport:
     """Starts the deployed version, which must be `version` if that is given. A `runId` that exists starts nothing."""
-    flow = await client.flows.stored(name, version=version)
+    flow: FlowSource
+    if body.draft is None:
+        flow = await client.flows.stored(name, version=version)
+    elif body.dry_run and version is None:
+        flow = decode_document(body.draft.encode(), "flow")
+    else:
+        raise BadInputError("`draft` goes with `dryRun`, and with no `version`. Deploy a flow to run it")
     return await client.get(await client.start(flow, body.input, run_id=body.run_id, dry_run=body.dry_run))
 
 

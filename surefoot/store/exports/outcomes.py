@@ -307,7 +307,7 @@ def close(connection: Connection, manifest: Manifest, deferred_until: float | No
     # The writes of a loop are in the ledger, which has warnings of its own.
     may_be_in_doubt = counts[RecordStatus.FAILED] and not manifest.is_loop
     unknown = manifests.count_unknown(connection, manifest) if may_be_in_doubt else 0
-    warnings.add(connection, manifest.place, record_warnings(counts, unknown))
+    warnings.add(connection, manifest.place, record_warnings(counts, unknown, is_dry=scratch.is_used_by(connection)))
     if not manifest.is_loop:
         shown = counts
         if scratch.is_used_by(connection):

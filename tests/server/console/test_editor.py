@@ -241,3 +241,17 @@ async def test_a_taken_name_is_explained_and_a_long_one_leaves_the_buttons_in_vi
     await expect(button(page, "Save")).to_be_in_viewport(ratio=1)
     await page.goto("/flows")
     await expect(button(page, "Run").first).to_be_in_viewport(ratio=1)
+
+
+async def test_a_dry_run_tries_the_draft_and_does_not_save_it(page, deploy, client, api):
+    await deploy("steps: {pay: {type: http, method: POST, url: API/old}}")
+    await page.goto("/flows/test?step=pay")
+    await page.locator('[data-field="url"]').fill(f"{api.url}/new")
+    await page.locator("#start").click()
+    await page.get_by_label("Dry run").check()
+    await in_dialog(page, "Run").click()
+    await expect(page.locator(".live")).to_contain_text(re.compile("Completed.*Dry run"))
+    await expect(page.get_by_text("Not saved")).to_be_visible()
+    assert (await client.get((await client.list())[0].run_id)).would_send[0].url == f"{api.url}/new"
+    assert "/old" in await text_of(client)
+    assert api.log == []

@@ -92,12 +92,21 @@ async def test_the_demo_opens_the_console_on_its_errors(browser, shell):
     assert not shell.home.exists()
 
 
-async def test_the_authorize_button_leads_to_the_providers_page(page, client, web):
-    consent = {"authorize_url": str(web.base_url.join("/healthz")), "token_url": "http://127.0.0.1:1", "client_id": "c"}
+async def test_authorizing_leads_to_the_provider_and_back_and_the_list_then_says_so(page, client, web, api):
+    api.script(
+        "/token", {"access_token": "an-access-token", "refresh_token": "a-refresh-token", "token_type": "Bearer"}
+    )
+    consent = {"authorize_url": str(web.base_url.join("/healthz")), "token_url": f"{api.url}/token", "client_id": "c"}
     await client.connections.deploy({"mail": {"auth": {"oauth2": consent}}})
     await page.goto("/connections")
-    await button(page, "Authorize").click()
-    await page.wait_for_url("**/healthz?*code_challenge=*")
+    for answer, heading in (("error=access_denied", "mail is not authorized"), ("code=c", "mail is authorized")):
+        await expect(page.get_by_text("Not authorized", exact=True)).to_be_visible()
+        await button(page, "Authorize").click()
+        await page.wait_for_url("**/healthz?*code_challenge=*")
+        await page.goto(f"/oauth2/callback?{answer}&{re.search('state=[^&]+', page.url)[0]}")
+        await expect(page.get_by_role("heading")).to_have_text(heading)
+        await link(page, "Go to the connections").click()
+    await expect(page.get_by_text("Consent given")).to_be_visible()
 
 
 async def test_a_taken_name_asks_first_and_offers_an_edit(page, client, api):

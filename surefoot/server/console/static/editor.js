@@ -7,16 +7,33 @@ import { runRequest, startRun } from "./run-form.js";
 
 let pause, place;
 
+/** Puts all that is on the screen into the draft, or throws. Call it in turn. */
+async function takeScreen(outcome, obstacles) {
+  finishTyping();
+  await redraw();
+  if ($(obstacles)) throw new Error(`${outcome}. ${$(obstacles).dataset.obstacle}`);
+}
+
+function requireNoProblem(outcome) {
+  if ($("[data-kind=problem]")) throw new Error(`${outcome}. Fix the problems that are listed first`);
+}
+
+/** Saving would put the draft behind the flow's trigger, so a dry run must not. */
+function tryScreen(form) {
+  return inTurn(async () => {
+    await takeScreen("Nothing was run", "[data-refused]");
+    requireNoProblem("Nothing was run");
+    return startRun(form, flow, { draft: draft.text });
+  });
+}
+
 /** Makes what is on the screen the saved flow, or throws. Returns its name and version, and whether that is a new one. */
 function saveScreen({ needsVersion }) {
   return inTurn(async () => {
-    finishTyping();
-    await redraw();
-    const obstacle = $("[data-obstacle]");
-    if (obstacle) throw new Error(`Nothing was saved. ${obstacle.dataset.obstacle}`);
+    await takeScreen("Nothing was saved", "[data-obstacle]");
     const [{ text }, { name, state }, over] = [draft, box().dataset, Number(box().dataset.version)];
     if (state === "same" && (over || !needsVersion)) return { name, version: over };
-    if ($("[data-kind=problem]")) throw new Error("Nothing was saved. Fix the problems that are listed first");
+    requireNoProblem("Nothing was saved");
     const { version } = await call("POST", `/api/flows?over=${over}`, text);
     markSaved(text, version);
     return { name, version, isNew: true };
@@ -82,8 +99,9 @@ Object.assign(actions, {
 
   async run(form) {
     runRequest(form); // so that nothing is saved for a run that cannot start
+    if ($("[name=dry]", form).checked) return go(withQuery({ run: await tryScreen(form), view: null }));
     const { name, version } = await saveScreen({ needsVersion: false });
-    const run = await startRun(form, name, `?version=${version}`).finally(refreshIfPossible);
+    const run = await startRun(form, name, { query: `?version=${version}` }).finally(refreshIfPossible);
     if (name !== flow) location.assign(`${path("flows", name)}?${new URLSearchParams({ run })}`);
     else await go(withQuery({ run, view: null }));
   },

@@ -48,8 +48,8 @@ export function runRequest(form) {
 }
 
 /** Until an answer has come, the same request carries the same run id. So asking again after a lost answer starts nothing more. */
-export async function startRun(form, flow, query = "") {
-  const request = runRequest(form);
+export async function startRun(form, flow, { query = "", draft } = {}) {
+  const request = draft ? `{"draft": ${JSON.stringify(draft)}, ${runRequest(form).slice(1)}` : runRequest(form);
   if (lastAsked.get(flow)?.request !== request) lastAsked.set(flow, { request, id: newRunId() });
   const { runId } = await call("POST", path("api", "flows", flow, "runs") + query, `{"runId": "${lastAsked.get(flow).id}", ${request.slice(1)}`);
   lastAsked.delete(flow);
