@@ -16,6 +16,7 @@ NAMES = (
     "export",
     "sync",
     "webhooks",
+    "processes",
     "fairness",
     "actions",
     "importing",

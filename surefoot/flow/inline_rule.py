@@ -4,20 +4,26 @@ Such a step has nothing beside it, since the workflow could not attend to that m
 one attempt or one transaction.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
 from surefoot.flow.plan import Node
+from surefoot.flow.steps import Step
 
 # These wait, end their block, can take hours, or are carried out by other workflows.
 _NEVER_INLINE = ("export", "import", "loop", "stop", "wait")
+_LONGEST_TIMEOUT = 300  # Temporal gives up a workflow task that a local activity has held for long
+
+
+def _needs_own_activity(step: Step) -> bool:
+    """A plugin's code may ask Temporal about its activity."""
+    return step.type in _NEVER_INLINE or step.is_plugin or (getattr(step, "timeout", 0) or 0) > _LONGEST_TIMEOUT
 
 
 class InlineRule:
-    def __init__(self, steps: list[Node], plugin_types: Collection[str]) -> None:
-        """A plugin keeps an activity of its own, as its code may ask Temporal about that."""
-        self._own_activity = {*_NEVER_INLINE, *plugin_types}
+    def __init__(self, steps: list[Node], models: Mapping[str, Step]) -> None:
+        self._own_activity = {step for step, model in models.items() if _needs_own_activity(model)}
         self._alone: set[str] = set()
         self.steps = self._in_order(steps)
         self.outside_loops = list(filter(self._may_end, self._alone_among(self.steps, into_loops=False)))
@@ -29,7 +35,7 @@ class InlineRule:
 
     def can_perform(self, node: Node) -> bool:
         """Any other step can only be skipped inline."""
-        return not (node.type in self._own_activity or node.has_pages or node.calls_flow or node.waits)
+        return not (node.id in self._own_activity or node.has_pages or node.calls_flow or node.waits)
 
     def _may_end(self, node: Node) -> bool:
         return self.is_alone(node) and (self.can_perform(node) or node.has_condition or node.disabled)

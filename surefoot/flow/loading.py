@@ -85,8 +85,7 @@ class LoadedFlow:
 
     @cached_property
     def inline_rule(self) -> InlineRule:
-        plugins = {vertex.step.type for vertex in self.graph.vertices.values() if vertex.step.is_plugin}
-        return InlineRule(self.plan.steps, plugins)
+        return InlineRule(self.plan.steps, {step: vertex.step for step, vertex in self.graph.vertices.items()})
 
     def block(self, steps: Mapping[str, Step]) -> list[Node]:
         return [self._node(step_id, step) for step_id, step in steps.items()]

@@ -14,6 +14,7 @@ def rule_for(steps):
     [
         ("a: GET, s: {type: set, value: 1}, w: {type: http, method: POST, url: API}", "asw"),
         ("a: GET, b: {type: http, url: API, needs: []}", ""),
+        ("a: GET, b: {type: http, url: API, timeout: 1h}", "a"),
         ("a: GET, b: GET, x: {type: wait, duration: 1, needs: [a]}, c: {type: http, url: API, needs: [b, x]}", "ac"),
         ("p: {type: path, branches: {one: {steps: {a: GET}}}}, l: {type: loop, items: [1], steps: {c: GET}}", "pa"),
         ("p: {type: path, branches: {one: {steps: {a: GET}}}}, x: {type: wait, duration: 1, needs: []}", ""),

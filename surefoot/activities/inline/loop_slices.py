@@ -33,7 +33,8 @@ def loop_slice_activity(services: Services, types: StepTypes) -> Callable[..., A
             allowance.end()
             return True
 
-        return await with_heartbeats(_Slice(services, types, call, allowance).take(), services, wind_down)
+        taking = _Slice(services, types, call, allowance).take()
+        return await with_heartbeats(taking, services, wind_down, call.call.run.id)
 
     return run
 
