@@ -1,7 +1,8 @@
 """Keeps the time that a run spends queued behind other runs out of its limit, by moving its deadline.
 
 `queued_until` is the moment up to which that has been done, so that waits which overlap count once. For a wait of
-unknown length it is far ahead, and what was not needed is taken back when the wait ends.
+unknown length it is far ahead, and what was not needed is taken back when the wait ends. A local run's
+worker may die for good, so its clock stops only briefly, and that worker keeps it stopped.
 """
 
 import time
@@ -15,8 +16,11 @@ from surefoot.store import runs
 from surefoot.store.runs import Run
 from surefoot.store.tables.of_runs import runs as run_table
 
-_OVERDUE = select(run_table.c.id).filter_by(status=RunStatus.RUNNING, task_queue=bindparam("task_queue"))
-_OVERDUE = _OVERDUE.where(run_table.c.queued_until > 0, run_table.c.deadline < bindparam("now"))
+LOCAL_STOP_SECONDS = 60
+
+_RUNNING = select(run_table.c.id).filter_by(status=RunStatus.RUNNING, task_queue=bindparam("task_queue"))
+_OVERDUE = _RUNNING.where(run_table.c.queued_until > 0, run_table.c.deadline < bindparam("now"))
+_ABOUT_TO_START = _RUNNING.where(run_table.c.queued_until.between(bindparam("now"), bindparam("soon")))
 
 
 def credit_all(connection: Connection, run_ids: Iterable[str], since: float, until: float) -> None:
@@ -27,7 +31,20 @@ def credit_all(connection: Connection, run_ids: Iterable[str], since: float, unt
 
 def stop_clock(connection: Connection, run: Run, since: float) -> None:
     if run.queued_until <= time.time():
-        _credit(connection, run, since, since + limits.DURATION_SECONDS)
+        _credit(connection, run, since, since + (LOCAL_STOP_SECONDS if run.is_local else limits.DURATION_SECONDS))
+
+
+def about_to_start(connection: Connection, task_queue: str) -> Sequence[str]:
+    """The runs whose clocks need `keep_stopped`."""
+    now = time.time()
+    within = {"task_queue": task_queue, "now": now, "soon": now + LOCAL_STOP_SECONDS * 0.75}
+    return connection.scalars(_ABOUT_TO_START, within).all()
+
+
+def keep_stopped(connection: Connection, run_ids: Iterable[str]) -> None:
+    for run_id in sorted(run_ids):
+        if (run := runs.lock(connection, run_id)) and run.queued_until > (now := time.time()):
+            _credit(connection, run, now, now + LOCAL_STOP_SECONDS)
 
 
 def start_clock(connection: Connection, run: Run) -> None:

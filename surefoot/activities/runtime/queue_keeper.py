@@ -110,6 +110,8 @@ class QueueKeeper:
     async def _look(self, temporal: Client, task_queue: str) -> None:
         self._looked_at = time.time()
         self._has_rows = await self._database.read(connection_queues.has_any, task_queue) or self._has_rows
+        if self._has_rows and (stopped := await self._database.read(queued_time.about_to_start, task_queue)):
+            await self._database.write(queued_time.keep_stopped, stopped)
         for run_id in await self._database.read(queued_time.overdue, task_queue):
             if run_id not in self._reminded:
                 self._reminded[run_id] = await _signal(temporal, run_id, DUE_SIGNAL)

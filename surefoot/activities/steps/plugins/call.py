@@ -39,7 +39,7 @@ class PluginCall(Operation):
     def __init__(self, context: StepContext[PluginStep]) -> None:
         super().__init__(context)
         self._plugin, self._files = context.step.plugin, PluginFiles(context)
-        self.timeout = context.run.deadline - time.time() + 2 * WRITE_GRACE_SECONDS  # so the run's limit comes first
+        self.timeout = context.run.seconds_left + 2 * WRITE_GRACE_SECONDS  # so the run's limit comes first
         self._context: StepContext[PluginStep] = context
         self._given = context.evaluate(context.step.arguments)
         try:
