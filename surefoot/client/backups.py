@@ -25,7 +25,8 @@ _FORGOTTEN = (
 )
 _ELSEWHERE = (
     "This serves the database in the home folder, and SUREFOOT_DATABASE_URL names another. Back that up and restore it "
-    "with its own tools, such as `pg_dump` and `pg_restore`. Then run `surefoot restore --in-place`, before any worker"
+    "with its own tools, such as `pg_dump`, or `.backup` in `sqlite3`. Then run `surefoot restore --in-place`, before "
+    "any worker"
 )
 
 
