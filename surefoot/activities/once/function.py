@@ -93,6 +93,8 @@ class Function:
             return self.pack_result(None) if answer else None
         if answer is False and self._may_return_false:
             raise UnfitResultError("False could be the result, so `verify` must return None for a write that is absent")
+        if isinstance(answer, str | list | tuple | dict) and not answer:
+            raise UnfitResultError("it gave an empty value. It must return None for a write that is absent")
         if answer is None or answer is False:
             return None
         self.unpack_result(packed := self.pack_result(answer))

@@ -69,7 +69,10 @@ async def test_verify_answers(returns, answer, is_found):
     assert (await function(returns, verify=lambda _: answer).verify() is not None) is is_found
 
 
-@pytest.mark.parametrize(("returns", "answer"), [(None, None), (bool, False), (Receipt, True), (Receipt, [])])
+@pytest.mark.parametrize(
+    ("returns", "answer"),
+    [(None, None), (bool, False), (Receipt, True), (Receipt, []), (list[Receipt], []), (dict, {}), (str, "")],
+)
 async def test_an_answer_that_could_mean_either_is_no_answer(returns, answer):
     with pytest.raises(UnfitResultError):
         await function(returns, verify=lambda _: answer).verify()
