@@ -18,6 +18,8 @@ from surefoot.worker import BUILD_ID, WORKFLOW_RUNNER
 from surefoot.workflows import WORKFLOWS
 from surefoot.workflows.decoding import with_fast_decoding
 
+_CODEC_HINT = "If a codec wrote it, set SUREFOOT_DATA_CONVERTER to your data converter, as module:name"
+
 
 class Mismatch(msgspec.Struct, rename="camel"):
     run_id: str | None  # None for a workflow that is part of no run, such as a flow's retry scheduler
@@ -110,4 +112,5 @@ def _type_of(history: WorkflowHistory) -> str:
 def _cause_of(failure: Exception) -> str:
     """The SDK's text is a dump of Rust values, in which the messages are all that a person can use."""
     messages = re.findall(r'\bmessage: "((?:[^"\\]|\\.)+)"', str(failure))
-    return re.sub(r"\\([\"'\\])", r"\1", ": ".join(messages)) or str(failure)
+    cause = re.sub(r"\\([\"'\\])", r"\1", ": ".join(messages)) or str(failure)
+    return f"{cause}. {_CODEC_HINT}" if "Unknown payload encoding" in cause else cause

@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -85,3 +86,9 @@ def test_a_broken_file_and_another_workflow_are_reported(report):
 
 def test_the_files_that_were_not_read_are_listed(report):
     assert [one.rpartition("/")[2] for one in report.ignored] == ["notes.md"]
+
+
+async def test_a_history_that_a_codec_wrote_points_to_the_setting(tmp_path):
+    plain, encrypted = (base64.b64encode(one).decode() for one in (b"json/plain", b"binary/encrypted"))
+    (tmp_path / "run.json").write_text(TEXT.replace(plain, encrypted))
+    assert "SUREFOOT_DATA_CONVERTER" in (await replay_files(tmp_path, DataConverter.default)).mismatches[0].cause
