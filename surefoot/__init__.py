@@ -77,7 +77,7 @@ _HOMES = {
     "RequestError": "plugin_api",
     "ResolveCounts": "client.error_queue.models",
     "RetryCounts": "client.error_queue.models",
-    "RunReport": "client.run_flow",  # which teaches Temporal's converters about it
+    "RunReport": "client.report_payloads",  # which teaches Temporal's converters about it
     "RunSummary": "client.reports",
     "RunWarning": "client.reports",
     "Settings": "settings",

@@ -8,11 +8,10 @@ from typing import Any
 
 import msgspec
 from temporalio import workflow
-from temporalio.converter import TransferTypeConverter, transfer_type_convertible
 from temporalio.exceptions import ApplicationError, ChildWorkflowError, WorkflowAlreadyStartedError
 from temporalio.workflow import ParentClosePolicy
 
-from surefoot.client.reports import RunReport as RunReport
+from surefoot.client.report_payloads import RunReport
 from surefoot.exceptions import BadInputError
 from surefoot.flow import labels, limits, values
 from surefoot.protocol import CALL_WORKFLOW, NOT_STARTED, REPORT_WORKFLOW, TASK_TIMEOUT, FlowCall
@@ -79,16 +78,3 @@ async def _child(name: str, call: FlowCall, **options: Any) -> Any:
         _ = child.cancelled() or child.exception()  # or asyncio would log it
         raise asyncio.CancelledError
     return child.result()
-
-
-class _ReportAsJson(TransferTypeConverter[RunReport, Any]):
-    """Lets a workflow return a report, or pass it to an activity, through any data converter."""
-
-    def to_transfer_type(self, value: RunReport) -> Any:
-        return json.loads(values.dump(value))
-
-    def from_transfer_type(self, value: Any, type_hint: type[RunReport]) -> RunReport:
-        return msgspec.convert(value, RunReport)
-
-
-transfer_type_convertible(_ReportAsJson)(RunReport)
