@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import TypeAlias
 
 from surefoot.flow.errors import ErrorJson, Failure
-from surefoot.flow.plan import Iteration, Node, RunStatus, StepStatus, TriggerKind
+from surefoot.flow.plan import InlineProgress, Iteration, Node, RunStatus, StepStatus, TriggerKind
 from surefoot.flow.streak import StreakChange
 
 WORKFLOW_PREFIX = "surefoot."  # of every workflow type
@@ -224,12 +224,6 @@ class InlineCall:
 
 
 @dataclass(frozen=True)
-class InlineProgress:
-    statuses: dict[str, StepStatus] = field(default_factory=dict)  # of the steps that have ended inline
-    waits: dict[str, float] = field(default_factory=dict)  # until the retry of a step whose first attempt failed
-
-
-@dataclass(frozen=True)
 class LoopSlice:
     call: StepCall
     definition: str
@@ -327,3 +321,9 @@ class RunEnd(MayHaveFailed):
     status: RunStatus
     error: ErrorJson | None = None
     streak: StreakChange = StreakChange.KEEP
+
+
+@dataclass(frozen=True)
+class RunStart:
+    run: RunRef
+    if_all_succeed: RunEnd | None  # None if no step may be taken inline, as the run is being stopped

@@ -7,7 +7,7 @@ from surefoot.activities.bookkeeping import runs, triggers, undos
 from surefoot.activities.connectors import email, llm, messages, solana, sql
 from surefoot.activities.connectors.files import steps as files
 from surefoot.activities.inline.loop_slices import loop_slice_activity
-from surefoot.activities.inline.run_steps import inline_activities
+from surefoot.activities.inline.run_steps import InlineActivities
 from surefoot.activities.inline.walk import StepTypes
 from surefoot.activities.runtime.attempt import Prepare, effect_activity
 from surefoot.activities.runtime.local import LocalStep, database_activity, local_step_activity
@@ -53,7 +53,6 @@ _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
     Bookkeeping.BEGIN_ITEM: queueing.begin_item,
     Bookkeeping.END_FAILED_IMPORT: importing.end_failed_pages,
     Bookkeeping.END_ITEM: queueing.end_item,
-    Bookkeeping.BEGIN_RUN: runs.begin_run,
     Bookkeeping.BEGIN_ON_FAILURE: runs.begin_on_failure,
     Bookkeeping.SET_CLOCK: runs.set_clock,
     Bookkeeping.HAS_TIME_LEFT: runs.has_time_left,
@@ -72,10 +71,11 @@ def build_activities(services: Services) -> list[Callable[..., Awaitable[Any]]]:
     plugin_steps = {
         name: plugins.PluginCall for name, model in services.catalog.items() if issubclass(model, PluginStep)
     }
+    inline = InlineActivities(services, built_in := StepTypes(EFFECT_STEPS, LOCAL_STEPS))
     return [
         *(effect_activity(name, prepare, services) for name, prepare in (EFFECT_STEPS | plugin_steps).items()),
         export_activity(services, EFFECT_STEPS),
-        *inline_activities(services, built_in := StepTypes(EFFECT_STEPS, LOCAL_STEPS)),
+        *(inline.begin, inline.take_steps, inline.decline),
         loop_slice_activity(services, built_in),
         runs.end_run_activity(services),
         *(local_step_activity(name, run, services) for name, run in LOCAL_STEPS.items() if name not in plugin_steps),

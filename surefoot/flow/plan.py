@@ -109,6 +109,12 @@ class Iteration:
 
 
 @dataclass(frozen=True)
+class InlineProgress:
+    statuses: dict[str, StepStatus] = field(default_factory=dict)  # of the steps that have ended inline
+    waits: dict[str, float] = field(default_factory=dict)  # until the retry of a step whose first attempt failed
+
+
+@dataclass(frozen=True)
 class Plan:
     timeout: float
     steps: list[Node]
@@ -122,6 +128,10 @@ class Plan:
     only_undoes: bool = False  # it undoes a run that has ended
     inline_from: list[str] = field(default_factory=list)  # the steps at which to try the inline path
     definition: str = ""  # the flow's digest
+    begun: InlineProgress | None = None  # set if the run's first steps have been tried inline
+    seconds_used: float = 0  # by those
+    has_completed: bool = False  # all its steps were taken inline. The plan is then empty
+    has_follow_up: bool = False  # which its end has left
 
 
 def flatten(block: Iterable[Node]) -> Iterator[Node]:

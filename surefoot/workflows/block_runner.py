@@ -7,12 +7,11 @@ from dataclasses import replace
 from temporalio import workflow
 
 from surefoot.flow.errors import LEFT_UNDONE
-from surefoot.flow.plan import Iteration, Node, StepStatus, cause_of_skip, flatten
+from surefoot.flow.plan import InlineProgress, Iteration, Node, StepStatus, cause_of_skip, flatten
 from surefoot.protocol import (
     AFTER_PAGES,
     Bookkeeping,
     ClockChange,
-    InlineProgress,
     LoopEnd,
     PagesEnd,
     RunRef,

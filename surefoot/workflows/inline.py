@@ -12,12 +12,11 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from surefoot.flow import limits
-from surefoot.flow.plan import Node, Plan, StepStatus
+from surefoot.flow.plan import InlineProgress, Node, Plan, StepStatus
 from surefoot.protocol import (
     HEARTBEAT_TIMEOUT_SECONDS,
     Bookkeeping,
     InlineCall,
-    InlineProgress,
     LoopSlice,
     RunRef,
     SliceEnd,
@@ -31,7 +30,8 @@ class InlineSteps:
     def __init__(self, run: RunRef, local: LocalActivities, plan: Plan) -> None:
         self._run, self._local, self._definition = run, local, plan.definition
         self._starts = set(plan.inline_from)
-        self._stopped_after = -1  # how many steps had ended when it last handed one back
+        # How many steps had ended when the inline path last handed one back.
+        self._stopped_after = len(plan.begun.statuses) if plan.begun else -1
 
     async def take(self, node: Node, statuses: dict[str, StepStatus]) -> InlineProgress:
         progress = InlineProgress()

@@ -7,8 +7,8 @@ from dataclasses import replace
 from temporalio import workflow
 from temporalio.exceptions import FailureError
 
-from surefoot.flow.plan import Iteration, StepStatus
-from surefoot.protocol import Bookkeeping, InlineProgress, ItemCall, ItemTurn, IterationsEnd, LoopSlice
+from surefoot.flow.plan import InlineProgress, Iteration, StepStatus
+from surefoot.protocol import Bookkeeping, ItemCall, ItemTurn, IterationsEnd, LoopSlice
 from surefoot.workflows import labels
 from surefoot.workflows.block_runner import BlockRunner
 from surefoot.workflows.calls import LOOP_WORKFLOW, ChildCall, ChildResult, LocalActivities

@@ -10,7 +10,7 @@ from temporalio.exceptions import ApplicationError
 
 from surefoot.flow import limits
 from surefoot.flow.errors import WHOLE_RUN, Code, ErrorJson, Failure
-from surefoot.flow.plan import Node, Plan, RunStatus, flatten
+from surefoot.flow.plan import InlineProgress, Node, Plan, RunStatus, flatten
 from surefoot.flow.streak import streak_change
 from surefoot.flow.times import format_duration, format_time
 from surefoot.flow.undoing import is_undo_id
@@ -77,21 +77,26 @@ class RunWorkflow:
 
     async def _run_to_end(self) -> RunEnd:
         try:
-            plan = self._plan = await begin_in_turn(self._run, self._local, self._steps.stop_signal)
+            completion = self._end_as(RunStatus.COMPLETED)
+            plan = self._plan = await begin_in_turn(completion, self._local, self._steps.stop_signal)
+            if plan.has_completed:
+                await self._follow_up_if(plan.has_follow_up)
+                return completion
+            self._steps.take_over(plan.begun or InlineProgress())
             self._steps.statuses |= plan.statuses
             self._steps.scope = plan.scope
             self._steps.inline = InlineSteps(self._run, self._local, plan) if plan.inline_from else None
             self._steps.inline_reads = InlineReads(self._run, self._local, plan) if plan.stretches else None
-            elapsed = 0 if plan.starts_late else (workflow.now() - workflow.info().workflow_start_time).total_seconds()
+            since_start = (workflow.now() - workflow.info().workflow_start_time).total_seconds()
+            elapsed = plan.seconds_used if plan.starts_late else since_start
             await _supervise(self._steps, plan.steps, plan.timeout - elapsed, self._run.called_by)
             await wait_for_children(self._run, plan.steps, self._local)
             if plan.only_undoes:
                 await undo_all(self._run, self._local, plan.timeout, self._steps.stop_signal)
             ending = self._steps.stop_signal.ending
             if ending is None or not ending.is_abnormal:
-                end = self._end_as(RunStatus.COMPLETED)
-                await self._record_end(end)  # fails if `output` does
-                return end
+                await self._record_end(completion)  # fails if `output` does
+                return completion
         except Exception as error:
             ending = ending_for(error)
         end = self._abnormal_end(ending)
@@ -106,7 +111,10 @@ class RunWorkflow:
         return end
 
     async def _record_end(self, end: RunEnd) -> None:
-        if await self._local.call(Bookkeeping.END_RUN, end):
+        await self._follow_up_if(await self._local.call(Bookkeeping.END_RUN, end))
+
+    async def _follow_up_if(self, has_follow_up: bool) -> None:
+        if has_follow_up:
             with contextlib.suppress(Exception):  # the sweeper finds what is left
                 await self._local.call(Bookkeeping.FOLLOW_UP, self._run)
 

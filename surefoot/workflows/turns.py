@@ -5,16 +5,22 @@ import asyncio
 from temporalio import workflow
 
 from surefoot.flow.plan import Plan
-from surefoot.protocol import TURN_SIGNAL, Bookkeeping, RunRef, StepCall
+from surefoot.protocol import TURN_SIGNAL, Bookkeeping, RunEnd, RunStart, StepCall
 from surefoot.workflows.calls import LocalActivities
 from surefoot.workflows.clock import RunClock
 from surefoot.workflows.endings import EndedError, StopSignal
 
 
-async def begin_in_turn(run: RunRef, local: LocalActivities, stop_signal: StopSignal) -> Plan:
+async def begin_in_turn(completion: RunEnd, local: LocalActivities, stop_signal: StopSignal) -> Plan:
     """The database says whose turn it is. The signal only says when to ask again."""
-    plan: Plan = await local.call(Bookkeeping.BEGIN_RUN, run, Plan)
-    if not plan.awaits_turn:
+    run = completion.run
+
+    async def begin() -> Plan:
+        is_stopping = stop_signal.ending or workflow.cancellation_reason() is not None
+        start = RunStart(run, None if is_stopping else completion)
+        return await local.call(Bookkeeping.BEGIN_RUN, start, Plan, is_long=True)
+
+    if not (plan := await begin()).awaits_turn:
         return plan
     called, clock, whole_run = asyncio.Event(), RunClock(), StepCall(run, "")
     workflow.set_signal_handler(TURN_SIGNAL, lambda: called.set())
@@ -24,7 +30,7 @@ async def begin_in_turn(run: RunRef, local: LocalActivities, stop_signal: StopSi
                 await workflow.wait_condition(lambda: called.is_set() or stop_signal.ending is not None)
                 called.clear()
                 if not stop_signal.ending:
-                    plan = await local.call(Bookkeeping.BEGIN_RUN, run, Plan)
+                    plan = await begin()
     if stop_signal.ending:
         raise EndedError(stop_signal.ending)
     return plan

@@ -46,7 +46,9 @@ _STILL_SECONDS = 2 * limits.DURATION_SECONDS  # longer than any wait, and finite
 
 def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
     run = find_run(connection, ref)
-    if run.cancel_requested:
+    if run.status == RunStatus.COMPLETED:  # inline, in a workflow task that was then lost
+        return Plan(0, [], [], has_completed=True, has_follow_up=True)
+    if run.cancel_requested and not run.is_running:  # else it needs its plan, as it may have steps to undo
         require_running(run)
     if (has_turn := turns.take(connection, run.id)) is False:
         runs.update(connection, run.id, has_begun=True, deadline=runs.NO_DEADLINE)
@@ -119,14 +121,14 @@ def has_time_left(connection: Connection, services: Services, ref: RunRef) -> bo
 def end_run_activity(services: Services) -> Callable[..., Awaitable[Any]]:
     @activity.defn(name=Bookkeeping.END_RUN.value)
     async def run(end: RunEnd) -> bool:
-        if not (has_follow_up := await services.database.write(_end_run, services, end)):
+        if not (has_follow_up := await services.database.write(end_run, services, end)):
             services.ended_runs.event_for(end.run.key).set()
         return has_follow_up
 
     return run
 
 
-def _end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
+def end_run(connection: Connection, services: Services, end: RunEnd) -> bool:
     """Returns whether there is work to follow up: a pause, the next run's turn, automatic retries or a backlog."""
     run = find_run(connection, end.run)
     if not run.is_running:  # whoever ended it may have had no way to call the next run

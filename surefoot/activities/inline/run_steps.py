@@ -1,16 +1,22 @@
-"""The local activity that takes a run's own steps inline."""
+"""The local activities that begin a run, and take its own steps inline."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
 
+from sqlalchemy import Connection
 from temporalio import activity
 
+from surefoot.activities.bookkeeping.runs import begin_run, end_run
 from surefoot.activities.inline.follow import Allowance, follow, until_done
-from surefoot.activities.inline.walk import StepTypes, Walk
+from surefoot.activities.inline.walk import Position, StepTypes, Walk
+from surefoot.activities.runtime.context import find_run, require_running
 from surefoot.activities.runtime.services import Services
-from surefoot.protocol import Bookkeeping, InlineCall, InlineProgress, ReadProgress, ReadSequence
+from surefoot.exceptions import UnavailableError
+from surefoot.flow.plan import InlineProgress, Plan
+from surefoot.protocol import Bookkeeping, InlineCall, ReadProgress, ReadSequence, RunEnd, RunStart
 
 # The workflow hears of no signal or cancellation meanwhile.
 _SECONDS = 2
@@ -49,26 +55,61 @@ class _Turns:
                 self._free.release()
 
 
-def inline_activities(services: Services, types: StepTypes) -> list[Callable[..., Awaitable[Any]]]:
-    turns = _Turns()
+@dataclass
+class _RunWalk(Walk):
+    end: RunEnd | None  # is recorded with the last step
 
-    async def take_steps(call: InlineCall, allowance: Allowance) -> InlineProgress:
-        rule = (await services.load_flow(call.definition)).inline_rule
-        walk = Walk(services, types, call.run, call.definition, rule, rule.steps, [], call.statuses, allowance.lasts)
-        if (position := await follow(walk)).is_done:
-            return InlineProgress(walk.ended_at(position))
-        return await services.database.read(walk.hand_over, position)
+    def go_on(self, connection: Connection, before: Position) -> Position:
+        if (position := super().go_on(connection, before)).is_done and self.end:
+            require_running(find_run(connection, self.run))
+            position.has_follow_up = end_run(connection, self.services, self.end)
+        return position
+
+
+class InlineActivities:
+    def __init__(self, services: Services, types: StepTypes) -> None:
+        self._services, self._types, self._turns = services, types, _Turns()
+
+    @activity.defn(name=Bookkeeping.BEGIN_RUN.value)
+    async def begin(self, start: RunStart) -> Plan:
+        """Also takes the run's first steps, if they may run inline."""
+        plan, began = await self._services.database.write(begin_run, self._services, start.run), time.monotonic()
+        if not (start.if_all_succeed and plan.inline_from):
+            return plan
+        rule = (await self._services.load_flow(plan.definition)).inline_rule
+        if (first := rule.steps[0].id) not in plan.inline_from:
+            return plan
+        call = InlineCall(start.run, plan.definition, first, {})
+        try:
+            progress, has_follow_up = await self._take(call, start.if_all_succeed)
+        except UnavailableError:  # the workflow needs the plan, whatever has become of the steps
+            return plan
+        if has_follow_up is None:
+            return replace(plan, begun=progress, seconds_used=time.monotonic() - began)
+        if not has_follow_up:
+            self._services.ended_runs.event_for(start.run.key).set()
+        return Plan(plan.timeout, [], [], has_completed=True, has_follow_up=has_follow_up)
 
     @activity.defn(name=Bookkeeping.INLINE_STEPS.value)
-    async def run(call: InlineCall) -> InlineProgress:
-        async with turns.take():
-            if turns.overdue >= _MOST_OVERDUE:
-                return InlineProgress()
-            return await until_done(take_steps(call, allowance := Allowance(_SECONDS)), allowance, services)
+    async def take_steps(self, call: InlineCall) -> InlineProgress:
+        return (await self._take(call, None))[0]
 
     @activity.defn(name=Bookkeeping.INLINE_READS.value)
-    async def decline(sequence: ReadSequence) -> ReadProgress:
+    async def decline(self, sequence: ReadSequence) -> ReadProgress:
         """Only a run that an earlier version began asks for this. Its reads get their own activities."""
         return ReadProgress(0)
 
-    return [run, decline]
+    async def _take(self, call: InlineCall, end: RunEnd | None) -> tuple[InlineProgress, bool | None]:
+        services = self._services
+        rule = (await services.load_flow(call.definition)).inline_rule
+        async with self._turns.take():
+            if self._turns.overdue >= _MOST_OVERDUE:
+                return InlineProgress(), None
+            lasts = (allowance := Allowance(_SECONDS)).lasts
+            walk = _RunWalk(
+                services, self._types, call.run, call.definition, rule, rule.steps, [], call.statuses, lasts, end
+            )
+            position = await until_done(follow(walk), allowance, services)
+        if position.is_done:
+            return InlineProgress(walk.ended_at(position)), position.has_follow_up
+        return await services.database.read(walk.hand_over, position), None

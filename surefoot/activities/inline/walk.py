@@ -15,8 +15,8 @@ from surefoot.activities.runtime.local import LocalStep, run_local_step
 from surefoot.activities.runtime.services import Services
 from surefoot.activities.steps.conditions import check_condition
 from surefoot.flow.inline_rule import InlineRule
-from surefoot.flow.plan import Iteration, Node, StepStatus, cause_of_skip
-from surefoot.protocol import InlineProgress, RunRef, StepCall, StepEnd, StepResult
+from surefoot.flow.plan import InlineProgress, Iteration, Node, StepStatus, cause_of_skip
+from surefoot.protocol import RunRef, StepCall, StepEnd, StepResult
 from surefoot.store import attempts
 from surefoot.store.places import scope_of
 
@@ -36,6 +36,7 @@ class Position:
     step: str | None = None  # at which it stands
     attempt: Attempt | None = None  # of that step, begun and not yet made
     is_done: bool = False
+    has_follow_up: bool | None = None  # set once the walk has ended its run
 
 
 @dataclass

@@ -1,10 +1,9 @@
 """Steps that were quick the last time run inline, which must change nothing but the time."""
 
-import copy
-
 import pytest
 
-from surefoot.workflows.inline import InlineSteps
+from surefoot.protocol import Bookkeeping
+from surefoot.workflows.calls import LocalActivities
 from tests.support.api import DROP, Gate, reply
 from tests.support.flows import statuses
 from tests.support.waiting import GROWING_LIMITS, until
@@ -165,17 +164,42 @@ async def test_a_cancellation_lets_an_inline_write_finish_and_starts_no_other(ru
     assert api.hits("/ship") == 1
 
 
-async def test_a_workflow_task_that_is_made_twice_repeats_nothing(run, api, client, monkeypatch):
-    """Temporal forgets a local activity whose workflow task was lost."""
-    await run(ORDER)
-    take = InlineSteps.take
+@pytest.fixture
+def first_task_is_lost(monkeypatch):
+    """Temporal forgets a local activity whose workflow task was lost, and has it run again."""
+    call = LocalActivities.call
 
-    async def take_twice(self, node, known):
-        await take(copy.copy(self), node, known)
-        return await take(self, node, known)
+    async def begin_twice(self, name, *arguments, **options):
+        if name is Bookkeeping.BEGIN_RUN:
+            await call(self, name, *arguments, **options)
+        return await call(self, name, *arguments, **options)
 
-    monkeypatch.setattr(InlineSteps, "take", take_twice)
-    report = await run(ORDER)
+    monkeypatch.setattr(LocalActivities, "call", begin_twice)
+
+
+@pytest.mark.parametrize("last_step", ["", "      nap: {type: wait, duration: 1ms}\n"], ids=["ended", "handed back"])
+async def test_a_workflow_task_that_is_made_twice_repeats_nothing(run, api, temporal, first_task_is_lost, last_step):
+    flow = ORDER.rstrip(" ") + last_step
+    await run(flow)
+    report = await run(flow)
     assert report.status == "completed"
     assert report.steps["review"].status == "skipped"
     assert [request.path for request in api.log] == ["/charge", "/ship"] * 2
+    assert await temporal.client.get_workflow_handle(report.run_id).result() is None
+
+
+async def test_a_run_that_is_cancelled_before_its_lost_task_is_made_again_is_undone(
+    run, start, client, api, first_task_is_lost
+):
+    flow = """
+        steps:
+          charge: {type: http, method: POST, url: API/charge, undo: {type: http, method: POST, url: API/refund}}
+        """
+    await run(flow)
+    api.script("/charge", gate := Gate())
+    run_id = await start(flow)
+    await until(lambda: api.hits("/charge") == 2)
+    await client.cancel(run_id)
+    gate.open()
+    assert (await client.wait(run_id)).status == "cancelled"
+    assert api.hits("/refund") == 1
