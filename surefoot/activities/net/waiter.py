@@ -20,7 +20,7 @@ class Waiter:
     ticket: str = ""  # with which it was called from a queue. It then stays, unless the connection closes again
     has_queue: Callable[[tuple[str, str]], bool] = lambda key: False
     on_start: Callable[[], None] = lambda: None
-    has_started: bool = False
+    started_at: float | None = None
     arrived_at: float = field(default_factory=time.time)
 
     @property
@@ -28,12 +28,16 @@ class Waiter:
         return self.runs[-1] if self.runs else None
 
     @property
+    def has_started(self) -> bool:
+        return self.started_at is not None
+
+    @property
     def may_leave(self) -> bool:
         return self.patience < math.inf and not self.has_started
 
     def start(self) -> None:
         if not self.has_started:
-            self.has_started = True
+            self.started_at = time.time()
             self.on_start()
 
 

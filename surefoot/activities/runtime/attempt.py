@@ -248,14 +248,18 @@ class Attempt:
     def _fail(self, connection: Connection, error: StepError) -> ApplicationError:
         context = self.context
         runs.lock(connection, context.run.id)
-        wait, error = decide_retry(context, self._rule, error, self._number, self._first_started)
+        # A step that was called from a queue waits the rest of its turn here, which is no part of its attempt either.
+        started = {"started_at": at} if context.call.ticket and (at := context.waiter.started_at) else {}
+        waited = started["started_at"] - context.waiter.arrived_at if started else 0
+        wait, error = decide_retry(context, self._rule, error, self._number, self._first_started + waited)
         sealing.watch_for(context.mask.secrets)
         failure = context.failure_of(error)
         if self.write:
             failure = self.write.settle_failure(connection, failure, error)
         output = error.output or {}
         next_wait_ms = None if wait is None else round(wait * 1000)
-        self._record(connection, error=failure, next_wait_ms=next_wait_ms, body=context.excerpt(output.get("body")))
+        body = context.excerpt(output.get("body"))
+        self._record(connection, error=failure, next_wait_ms=next_wait_ms, body=body, **started)
         if self.operation:
             output = self.operation.with_attempts(output, self._list(failure))
         stored = values.dump(output)
