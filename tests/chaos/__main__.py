@@ -1,46 +1,69 @@
-"""The long run of chaos. Exits with 1 if anything that is required does not hold."""
+"""The long run of chaos. Exits with 1 if anything that is required does not hold. Ctrl-C ends it early, with a result."""
 
 import argparse
-import asyncio
-import logging
+import math
+import multiprocessing
 import shutil
+import signal
 import sys
 import tempfile
+import traceback
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from temporalio.runtime import Runtime, TelemetryConfig
-
-from tests.chaos.harness import run_chaos
-from tests.support.cluster import WORKER, ignore_own_settings
+from tests.chaos import engine_process
+from tests.chaos.findings import Findings
+from tests.chaos.harness import WITHOUT_LEDGER, WORKER
+from tests.support.cluster import ignore_own_settings
 
 ENGINES = ["sqlite", "postgresql"]
-WITHOUT_LEDGER = (str(Path(__file__).with_name("worker_without_ledger.py")),)
+
+
+def _arguments():
+    parser = argparse.ArgumentParser("make chaos ARGS=", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--database", choices=ENGINES, help="both at once unless set")
+    parser.add_argument("--faults", type=int, default=1_000, help="the least number of process faults, in all")
+    parser.add_argument("--records", type=int, default=1_000_000, help="the least number applied while they fall")
+    parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="the workloads whose names begin so")
+    parser.add_argument("--without-ledger", action="store_true", help="the negative control, which must fail")
+    return parser.parse_args()
 
 
 def main():
-    parser = argparse.ArgumentParser("make chaos ARGS=", description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--database", choices=ENGINES, help="each in turn unless set")
-    parser.add_argument("--faults", type=int, default=200, help="the least number of process faults")
-    parser.add_argument("--records", type=int, default=100_000, help="the least number applied while they fall")
-    parser.add_argument("--without-ledger", action="store_true", help="the negative control, which must fail")
-    given = parser.parse_args()
+    given = _arguments()
     ignore_own_settings()
-    Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=None)))  # or each outage is warned of here
-    wanted = {"seed": given.seed, "faults": given.faults, "records": given.records}
-    worker, has_failed = WITHOUT_LEDGER if given.without_ledger else WORKER, False
-    for engine in [given.database] if given.database else ENGINES:
-        folder = Path(tempfile.mkdtemp(prefix="surefoot-chaos-"))
-        print(f"Running on {engine}. If it fails, the logs stay in {folder}", flush=True)
-        logging.basicConfig(filename=folder / "faults.log", format="%(asctime)s %(message)s", force=True)
-        logging.getLogger("tests.chaos").setLevel(logging.INFO)
-        findings = asyncio.run(run_chaos(folder, engine, worker=worker, **wanted))
-        print(f"\n{findings}\n", flush=True)
-        if findings.violations or findings.slow_resumptions:
-            has_failed = True
-        else:
-            shutil.rmtree(folder)
-    return int(has_failed)
+    engines = [given.database] if given.database else ENGINES
+    folders = {engine: Path(tempfile.mkdtemp(prefix=f"surefoot-chaos-{engine}-")) for engine in engines}
+    share = {name: math.ceil(getattr(given, name) / len(engines)) for name in ("faults", "records")}
+    wanted = share | {"seed": given.seed, "worker": WITHOUT_LEDGER if given.without_ledger else WORKER}
+
+    def stop(*_):
+        print("No more faults. The result follows when the work has settled", flush=True)
+        for folder in folders.values():
+            (folder / "stop").touch()
+
+    signal.signal(signal.SIGINT, stop)
+    print(f"If it fails, the logs stay in {' and '.join(map(str, folders.values()))}", flush=True)
+    with ProcessPoolExecutor(len(engines), multiprocessing.get_context("spawn")) as pool:
+        runs = [pool.submit(engine_process.run, folders[engine], engine, given.only, **wanted) for engine in engines]
+        results = []
+        for run in runs:
+            if error := run.exception():
+                traceback.print_exception(error)
+            else:
+                results.append(run.result())
+                print(f"\n{results[-1]}\n", flush=True)
+    if len(results) < len(engines):
+        return 1
+    whole = Findings.together(results)
+    if len(results) > 1:
+        print(whole)
+    if whole.violations or whole.is_slow:
+        return 1
+    for folder in folders.values():
+        shutil.rmtree(folder)
+    return 0
 
 
 if __name__ == "__main__":

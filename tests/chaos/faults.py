@@ -1,13 +1,17 @@
 """Breaks the cluster's processes while writes are in flight, and replaces them as an orchestrator would."""
 
 import asyncio
+import contextlib
 import logging
+import math
 import random
 import signal
+import sqlite3
 import statistics
 import time
 from dataclasses import dataclass
 
+from surefoot.store import home
 from tests.support.waiting import until
 
 log = logging.getLogger(__name__)
@@ -26,12 +30,26 @@ _MOST_DOWN_SECONDS = 2
 STALL_SECONDS = 120
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fault:
     kind: str
+    target: str
     at: float
-    in_flight: list  # the callers of the writes that it fell on: its worker's, or else all
-    is_alone: bool
+    writes: int = 0  # in flight when it fell: its worker's, or else all
+    is_alone: bool = False
+    over_at: float = math.inf  # when what it broke was back
+
+
+def _is_locked(path):
+    """Whether SQLite's write lock stays taken for longer than a running worker would keep it."""
+    with contextlib.closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
+        give_up = time.monotonic() + 0.4
+        while time.monotonic() < give_up:
+            with contextlib.suppress(sqlite3.OperationalError):
+                connection.execute("BEGIN IMMEDIATE")
+                return False
+            time.sleep(0.002)
+    return True
 
 
 def _log_and_status(process):
@@ -41,6 +59,7 @@ def _log_and_status(process):
 class FaultInjector:
     def __init__(self, cluster, vendor, seed, mix, tasks):
         self.faults = []
+        self.outages = []  # of Temporal or the database: when each began and ended
         self.flows_hit = set()  # by a fault of their worker, during a write
         self.crashes = []  # the logs of processes that ended unasked, or badly
         self._cluster, self._vendor, self._tasks = cluster, vendor, tasks
@@ -81,20 +100,23 @@ class FaultInjector:
             self.flows_hit |= {caller.flow for caller in in_flight}
             (worker,) = (one for one in self._cluster.workers if one.name == name)
             worker.signal({KILL: signal.SIGKILL, FREEZE: signal.SIGSTOP, STOP: signal.SIGTERM}[kind])
-            healing = self._thaw(worker, seconds) if kind == FREEZE else self._await_exit(worker, kind)
+            fault = Fault(kind, name, time.monotonic(), len(in_flight), is_alone)
+            healing = self._thaw(fault, worker, seconds) if kind == FREEZE else self._await_exit(worker, kind)
             if kind != FREEZE:
                 self._replace(worker)
         else:
-            name, healing = kind, self._restart(kind, seconds)
-        self.faults.append(Fault(kind, time.monotonic(), in_flight, is_alone))
+            name, fault = kind, Fault(kind, kind, time.monotonic(), len(in_flight))
+            healing = self._restart(fault, seconds)
+        self.faults.append(fault)
         log.info("%s (%s, %.1f s), with %d applied", kind, name, seconds, len(self._vendor.applied))
         self._broken.add(name)
         self._healing.add(task := self._tasks.create_task(healing))
         task.add_done_callback(lambda _: self._broken.discard(name))
 
     def _any_worker(self, in_flight):
-        """But first one with a flow that has been spared so far."""
-        return self._target_rng.choice([one for one in in_flight if one.flow not in self.flows_hit] or in_flight).worker
+        """Each flow is as likely as another, however many writes it has. One that has been spared comes first."""
+        workers = {caller.flow: caller.worker for caller in in_flight}
+        return workers[self._target_rng.choice(sorted(workers.keys() - self.flows_hit or workers))]
 
     def _busiest(self, in_flight):
         return statistics.mode(caller.worker for caller in set(in_flight))
@@ -103,17 +125,23 @@ class FaultInjector:
         well = {worker.name for worker in self._cluster.workers} - self._broken
         return [caller for caller in self._vendor.in_flight if caller.worker in well]
 
-    async def _thaw(self, worker, seconds):
-        await asyncio.sleep(seconds)
+    async def _thaw(self, fault, worker, seconds):
+        path = self._cluster.settings.home / home.DATABASE
+        has_lock = not self._cluster.postgres and await asyncio.to_thread(_is_locked, path)
+        await asyncio.sleep(fault.at + seconds - time.monotonic())
+        has_lock = has_lock and await asyncio.to_thread(_is_locked, path)
         worker.signal(signal.SIGCONT)
+        fault.over_at = time.monotonic()
+        if has_lock:
+            self.outages.append((fault.at, fault.over_at))
 
     async def _await_exit(self, worker, kind):
         await until(lambda: worker.has_ended, STALL_SECONDS)
         if kind == STOP and worker.popen.poll():
             self.crashes.append(_log_and_status(worker))
 
-    async def _restart(self, kind, seconds):
-        cluster = self._cluster
+    async def _restart(self, fault, seconds):
+        cluster, kind = self._cluster, fault.kind
         if kind == KILL_SERVER:
             cluster.server, dead = None, cluster.server
             await dead.kill()
@@ -123,10 +151,12 @@ class FaultInjector:
         await (cluster.temporal.kill() if kind == KILL_TEMPORAL else cluster.postgres.stop())
         await asyncio.sleep(seconds)
         await (cluster.temporal if kind == KILL_TEMPORAL else cluster.postgres).start()
+        fault.over_at = time.monotonic()
+        self.outages.append((fault.at, fault.over_at))
 
     def _replace(self, worker):
         self._cluster.workers.remove(worker)
-        self._cluster.workers.append(self._cluster.start_worker())
+        self._cluster.workers.append(self._cluster.start_worker(worker.program))
 
     async def supervise(self):
         """A process may refuse to start while Temporal or the database is down. One that has started must stay."""

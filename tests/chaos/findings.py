@@ -1,10 +1,13 @@
 """What a run of chaos found, and what is required of it."""
 
-import statistics
+import dataclasses
+import functools
 from collections import Counter
 from dataclasses import dataclass
 
+from surefoot.protocol import Bookkeeping
 from tests.chaos.faults import MIX, RESUME_SECONDS
+from tests.chaos.resumption import percentile
 
 
 @dataclass(frozen=True)
@@ -12,28 +15,45 @@ class Findings:
     title: str
     faults: list
     drops: Counter
+    ways: Counter
     tallies: dict
+    guarded: set  # the workloads whose writes have `verify` or a key
     records_under_faults: int
     redeliveries: int
     replays: int
     questions: int
     left_running: list
-    failed_exports: list
+    stalls: list
     crashes: list
     resumptions: list
+
+    @staticmethod
+    def together(results):
+        return dataclasses.replace(functools.reduce(_add, results), title="Together")
+
+    @property
+    def inline_writes(self):
+        return self.ways[Bookkeeping.INLINE_STEPS.value]
+
+    @property
+    def sliced_writes(self):
+        return self.ways[Bookkeeping.LOOP_SLICE.value]
 
     @property
     def required(self):
         """Each list must be empty."""
-        tallies = self.tallies.items()
+
+        def all_of(field, names=self.tallies):
+            return [id for name in names for id in getattr(self.tallies[name], field)]
+
         return {
-            "duplicates": [id for _, tally in tallies for id in tally.duplicates],
-            "unaccounted for": [id for _, tally in tallies for id in tally.unaccounted],
+            "duplicates": all_of("duplicates"),
+            "lost or unaccounted for": all_of("unaccounted"),
             "runs left running": self.left_running,
-            "unknown despite verify or a key": [
-                id for workload, tally in tallies if workload.safeguard != "plain" for id in tally.unknown
-            ],
-            "exports that gave up": self.failed_exports,
+            "unknown despite verify or a key": all_of("unknown", self.guarded),
+            "writes out of turn": all_of("out_of_turn"),
+            "exports that gave up": all_of("gave_up"),
+            "standstills": self.stalls,
             "processes that crashed": [log[-500:] for log in self.crashes],
         }
 
@@ -42,52 +62,55 @@ class Findings:
         return {name: found for name, found in self.required.items() if found}
 
     @property
-    def slow_resumptions(self):
-        return [
-            f"{flow}: {seconds:.1f} s"
-            for fault, flow, seconds in self.resumptions
-            if fault.is_alone and seconds > RESUME_SECONDS
-        ]
+    def is_slow(self):
+        return percentile([one.seconds for one in self.resumptions] or [0], 0.99) > RESUME_SECONDS
 
     def __str__(self):
-        required = self.required | {f"lone kills' runs not resumed in {RESUME_SECONDS} s": self.slow_resumptions}
         return "\n\n".join(
             [
                 self.title,
                 _table(("Fault", "count", "on a write", "writes in flight"), self._fault_rows()),
-                _table(("Flow", "total", "done", "unknown", "failed", "auto-retried", "duplicates"), self._flow_rows()),
+                _table(("Workload", "total", "done", "unknown", "failed", "auto-retried", "duplicates"), self._rows()),
                 f"{self.records_under_faults:,} records were applied while faults fell. {self.redeliveries:,} deliveries "
-                f"were repeated.\n`verify` asked {self.questions:,} times, and {self.replays:,} keys were seen again.",
-                _table(("Seconds to resume", "runs", "median", "most"), self._resumption_rows()),
-                _table(("Required to be 0", "found"), [(name, len(found)) for name, found in required.items()]),
-                *(f"{name}: {', '.join(found[:10])}" for name, found in required.items() if found),
+                f"were repeated.\n`verify` asked {self.questions:,} times, and {self.replays:,} keys were seen again.\n"
+                f"{self.inline_writes:,} writes were sent inline, and {self.sliced_writes:,} more in a loop's slices.",
+                _table(("Seconds to resume", "runs", "median", "99th percentile", "most"), self._resumption_rows()),
+                f"The 99th percentile of all is {'over' if self.is_slow else 'within'} {RESUME_SECONDS} s.",
+                _table(("Required to be 0", "found"), [(name, len(found)) for name, found in self.required.items()]),
+                *(f"{name}: {', '.join(found[:10])}" for name, found in self.violations.items()),
             ]
         )
 
     def _fault_rows(self):
         groups = {kind: [one for one in self.faults if one.kind == kind] for kind in MIX}
         for kind, faults in (groups | {"all process faults": self.faults}).items():
-            if writes := [len(fault.in_flight) for fault in faults]:
+            if writes := [fault.writes for fault in faults]:
                 yield kind, len(faults), sum(map(bool, writes)), sum(writes)
         for when in ("before", "after"):
             yield f"drop a connection {when} applying", *[self.drops[when]] * 3
 
-    def _flow_rows(self):
-        for workload, one in self.tallies.items():
-            yield (
-                workload.name,
-                one.total,
-                one.done,
-                len(one.unknown),
-                len(one.failed),
-                one.retried,
-                len(one.duplicates),
-            )
+    def _rows(self):
+        for name, one in self.tallies.items():
+            yield name, one.total, one.done, len(one.unknown), len(one.failed), one.retried, len(one.duplicates)
 
     def _resumption_rows(self):
-        for name, is_alone in (("after a lone kill", True), ("after a kill among other faults", False)):
-            if times := [seconds for fault, _, seconds in self.resumptions if fault.is_alone == is_alone]:
-                yield name, len(times), round(statistics.median(times), 1), round(max(times), 1)
+        found = self.resumptions
+        groups = {kind: [one.seconds for one in found if one.kind == kind] for kind in MIX} | {
+            "a lone kill": [one.seconds for one in found if one.is_alone],
+            "all": [one.seconds for one in found],
+            "all, counting the outages too": [one.with_outages for one in found],
+        }
+        for name, times in groups.items():
+            if times:
+                yield name, len(times), *(round(percentile(times, share), 1) for share in (0.5, 0.99, 1))
+
+
+def _add(one, other):
+    if dataclasses.is_dataclass(one):
+        return type(one)(**{name: _add(value, getattr(other, name)) for name, value in vars(one).items()})
+    if type(one) is dict:
+        return {name: _add(value, other[name]) for name, value in one.items()}
+    return one | other if isinstance(one, set) else one + other
 
 
 def _table(head, rows):

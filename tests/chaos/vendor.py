@@ -1,12 +1,13 @@
 """The API that is written to. It counts what it applied, honours idempotency keys, and drops some connections."""
 
 import asyncio
+import contextlib
 import random
-from collections import Counter
+import sys
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from tests.support.api import DROP
-from tests.support.waiting import until
 
 
 class Caller(NamedTuple):
@@ -16,58 +17,78 @@ class Caller(NamedTuple):
 
     @classmethod
     def of(cls, request):
-        return cls(*(request.headers[f"x-{name}"] for name in cls._fields))
+        return cls(*(sys.intern(request.headers[f"x-{name}"]) for name in cls._fields))
 
 
 class Vendor:
     def __init__(self, api, workloads, seed):
-        self.applied = Counter()
-        self.records = 0  # of exports, each counted once
+        self.applied = Counter()  # in the order of the first time
         self.arrivals = Counter()
         self.drops = Counter()
+        self.ways = Counter()  # write requests, by the activity that sent them
+        self.calls = defaultdict(list)  # when and from which worker, by run
         self.replays = 0  # requests that were answered by their key
+        self.questions = 0
         self.is_calm = False
-        self._workloads, self._seed = {one.name: one for one in workloads}, seed
+        self._workloads, self._seed, self._api = {one.name: one for one in workloads}, seed, api
         self._keys, self._open = set(), {}
-        api.script("/write", self._write)
-        api.script("/find", self._find)
+        self.serve("/write", self._write)
+        self.serve("/find", self._find)
+        self.serve("/read", lambda _: 200)
+        self.serve("/refuse", lambda _: 400)
+
+    def serve(self, path, answer):
+        def note_call(request):
+            self._api.log.clear()  # a long run's requests would fill the memory
+            caller = Caller.of(request)
+            self.calls[caller.run].append((request.at, caller.worker))
+            return answer(request)
+
+        self._api.script(path, note_call)
 
     @property
     def in_flight(self):
         """The callers of writes that are applied and not yet answered, which is when a fault does most harm."""
         return list(self._open.values())
 
-    async def applies(self, more_records, seconds):
-        wanted = self.records + more_records
-        await until(lambda: self.records >= wanted, seconds)
+    @contextlib.contextmanager
+    def answering(self, caller):
+        self._open[token := object()] = caller
+        try:
+            yield
+        finally:
+            del self._open[token]
 
     async def _write(self, request):
-        caller, ids = Caller.of(request), [record["id"] for record in request.json]
-        workload = self._workloads[caller.flow]
+        caller, records = Caller.of(request), request.json
+        workload, ids = self._workloads[caller.flow], [record["id"] for record in records]
         self.arrivals[ids[0]] += 1
+        self.ways[request.headers.get("x-activity")] += 1
         rng = random.Random(f"{self._seed}/{ids[0]}/{self.arrivals[ids[0]]}")
         drop = not self.is_calm and rng.random() < workload.drop_rate and rng.choice(["before", "after"])
-        if drop != "before":
-            self.records += workload.is_export * sum(id not in self.applied for id in ids)
-            self._apply(ids, request.headers.get("idempotency-key"))
+        if drop != "before" and self._apply(ids, request.headers.get("idempotency-key")):
+            workload.on_applied(records[0])
         if drop:
             self.drops[drop] += 1
             return DROP
-        self._open[id(request)] = caller
-        try:
+        with self.answering(caller):
             await asyncio.sleep(0 if self.is_calm else rng.uniform(0, 2 * workload.latency))
-        finally:
-            del self._open[id(request)]
-        return 200
+        return {"id": remote_id(ids[0])}
 
     def _apply(self, ids, key):
         if key in self._keys:
             self.replays += 1
-            return
+            return False
         self.applied.update(ids)
         if key:
             self._keys.add(key)
+        return True
 
     async def _find(self, request):
+        self.questions += 1
         await asyncio.sleep(0.02)  # if this process has stalled, a write that came earlier is read first
-        return {"has": request.query["id"] in self.applied}
+        return {"has": request.query["id"] in self.applied, "id": remote_id(request.query["id"])}
+
+
+def remote_id(id):
+    return f"remote-{id}"
