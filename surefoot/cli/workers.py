@@ -10,6 +10,7 @@ import typer
 
 from surefoot.cli import output
 from surefoot.cli.common import Plugins, open_client
+from surefoot.exceptions import UnavailableError
 
 
 async def worker(plugins: Plugins = None) -> None:
@@ -73,6 +74,9 @@ class _Server:
                     if number == 1 and (link := await client.users.first_link()):
                         output.note(f"Open this link to sign in to the console as its first admin: {link}")
                     log.info("server started", url=self.url, has_worker=self.has_worker, process_number=number)
+                    if number == 1 and not running:  # a server that died may have left deliveries unstarted
+                        with contextlib.suppress(UnavailableError):
+                            await client.sweep_now()
                     await (running.run_until(received.get()) if running else received.get())
                     log.info("server stopping")
                     stop_others()

@@ -312,6 +312,12 @@ class Client:
                 await stack.enter_async_context(sweeper_scheduled(temporal, settings.task_queue, settings.sweep_every))
             yield running
 
+    async def sweep_now(self) -> None:
+        """Asks the workers to repair what a crash has left behind, without waiting for the next sweep."""
+        from surefoot.dispatch.schedules import sweep_now
+
+        await sweep_now(await self._context.engine.temporal(), self.settings.task_queue)
+
     async def check(
         self, flow: FlowSource, *, strict: bool = False, connections: bool = False, beside: Iterable[FlowSource] = ()
     ) -> Review:

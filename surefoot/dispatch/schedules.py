@@ -98,13 +98,23 @@ async def sweeper_scheduled(temporal: Client, task_queue: str, every: float) -> 
 
 async def schedule_sweeper(temporal: Client, task_queue: str, every: float) -> None:
     """Also sweeps at once, because a worker that starts often follows one that died."""
-    name = f"surefoot/{task_queue}/sweeper"
+    name = _sweeper_name(task_queue)
     action = ScheduleActionStartWorkflow(
         SWEEP_WORKFLOW, id=name, task_queue=task_queue, static_summary="Surefoot's sweeper"
     )
     await _put(temporal, name, Schedule(action, _every(every), _POLICY))
-    with plain_rpc_errors():
-        await temporal.get_schedule_handle(name).trigger(rpc_timeout=RPC_TIMEOUT)
+    await sweep_now(temporal, task_queue)
+
+
+async def sweep_now(temporal: Client, task_queue: str) -> None:
+    """Follows a sweep that is under way, which may have died with its worker. The first worker makes the Schedule."""
+    sweeper = temporal.get_schedule_handle(_sweeper_name(task_queue))
+    with contextlib.suppress(MissingError), plain_rpc_errors():
+        await sweeper.trigger(overlap=ScheduleOverlapPolicy.BUFFER_ONE, rpc_timeout=RPC_TIMEOUT)
+
+
+def _sweeper_name(task_queue: str) -> str:
+    return f"surefoot/{task_queue}/sweeper"
 
 
 def _wanted(connection: Connection, task_queue: str, flow: str) -> tuple[Trigger, str | None] | None:

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from surefoot.dispatch.schedules import schedule_sweeper
 from surefoot.starter.launch_queue import LaunchQueue
 from surefoot.store import runs
 from tests.support.waiting import until
@@ -23,6 +24,10 @@ async def all_completed(client, count):
     return await client.count_runs() == [("test", "completed", count)]
 
 
+async def sweeps(sweeper):
+    return (await sweeper.describe()).info.recent_actions
+
+
 @pytest.mark.both_engines
 async def test_each_delivery_of_a_burst_runs_once(deploy, web, client, api):
     await deploy(FLOW)
@@ -40,6 +45,24 @@ async def test_a_delivery_whose_process_died_before_its_start_is_run_by_the_swee
     assert (await web.post("/hooks/test", json=1)).status_code == 202
     await sweep()
     await until(lambda: all_completed(client, 1))
+    assert api.hits("/post") == 1
+
+
+async def test_a_server_that_starts_has_the_deliveries_run_that_the_last_one_left(
+    deploy, web, client, api, in_a_burst, monkeypatch, shared_shell, temporal, settings
+):
+    monkeypatch.setattr(LaunchQueue, "add", lambda self, run: None)
+    await deploy(FLOW)
+    sweeper = temporal.client.get_schedule_handle(f"surefoot/{settings.task_queue}/sweeper")
+    await schedule_sweeper(temporal.client, settings.task_queue, 365 * 86_400)
+    try:
+        first = await until(lambda: sweeps(sweeper))
+        await temporal.client.get_workflow_handle(first[0].action.workflow_id).result()
+        assert (await web.post("/hooks/test", json=1)).status_code == 202
+        shared_shell.start("serve", "--no-worker", "--port", 0)
+        await until(lambda: all_completed(client, 1))
+    finally:
+        await sweeper.delete()
     assert api.hits("/post") == 1
 
 
