@@ -75,7 +75,7 @@ class Findings:
                 f"were repeated.\n`verify` asked {self.questions:,} times, and {self.replays:,} keys were seen again.\n"
                 f"{self.inline_writes:,} writes were sent inline, and {self.sliced_writes:,} more in a loop's slices.",
                 _table(("Seconds to resume", "runs", "median", "99th percentile", "most"), self._resumption_rows()),
-                f"The 99th percentile of all is {'over' if self.is_slow else 'within'} {RESUME_SECONDS} s.",
+                *[f"Too slow: the 99th percentile of all is over {RESUME_SECONDS} s."] * self.is_slow,
                 _table(("Required to be 0", "found"), [(name, len(found)) for name, found in self.required.items()]),
                 *(f"{name}: {', '.join(found[:10])}" for name, found in self.violations.items()),
             ]

@@ -29,7 +29,7 @@ class Sql(Export):
         super().__init__("plain")
 
     def records_per_run(self, scene):
-        return 300
+        return 100
 
     async def set_up(self, scene):
         self._path = scene.folder / "shop.db"
