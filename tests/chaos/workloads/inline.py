@@ -7,14 +7,14 @@ _ITEMS = 30
 
 
 class Inline(Webhook):
-    latency, drop_rate, deliveries_per_second = 0.1, 0.03, 0.7
+    latency, drop_rate, deliveries_per_second = 0.06, 0.03, 0.7
     must_be_hit = False
     shape = "inline"
 
 
 class Loop(Guarded):
     name = "loop"
-    latency, drop_rate, deliveries_per_second = 0.08, 0.01, 0.15
+    latency, drop_rate, deliveries_per_second = 0.04, 0.01, 0.15
     suffixes = tuple(f"/{n}{end}" for n in range(1, _ITEMS + 1) for end in ("", "/again"))
     text = """
         HOOK
