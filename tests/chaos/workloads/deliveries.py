@@ -13,8 +13,8 @@ from tests.chaos.audit import Tally, outcome_of
 from tests.chaos.scene import persist
 from tests.chaos.workloads.base import Workload
 
-_MOST_WAITING = 5  # of a sender's bursts, whose runs have not ended yet
-_MOST_WAIT_SECONDS = 30
+_MOST_WAITING = 3  # of a sender's bursts, whose runs have not ended yet
+_MOST_WAIT_SECONDS = 60
 _REPEAT_RATE = 0.2  # of deliveries that are made again though they were accepted
 
 

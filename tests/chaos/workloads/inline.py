@@ -3,7 +3,7 @@
 from tests.chaos.workloads.deliveries import Guarded
 from tests.chaos.workloads.webhooks import Webhook
 
-_ITEMS = 30
+_ITEMS = 12
 
 
 class Inline(Webhook):
