@@ -7,10 +7,10 @@ from tests.chaos.resumption import Life, resumptions
 from tests.chaos.workloads import workloads
 
 ON_BOTH = ("export", "batch", "webhook")
-# The others are shared out to save time. The upgrade needs the repository's history, and is left to the long run.
+# Others are shared out. The long run has those that cost most, such as bursts and the upgrade.
 ALSO_ON = {
     "sqlite": ("loop", "remote_ids", "cursor", "undo", "subflow", "sql", "email"),
-    "postgresql": ("inline_verify", "burst", "rate_limit", "callback", "turns", "events", "once"),
+    "postgresql": ("inline_verify", "callback", "turns", "events"),
 }
 
 
