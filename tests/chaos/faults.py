@@ -89,11 +89,19 @@ class FaultInjector:
         await asyncio.sleep(self._rng.uniform(0, 2 * _MEAN_GAP_SECONDS))
         await self._inject(kind, seconds)
 
+    async def hit_one_of(self, flows):
+        """Waits for such a write, since more faults would keep a flow that is behind from ever making one."""
+        await self._inject(KILL, 0, flows=flows)
+
     async def heal(self):
         await asyncio.gather(*self._healing)
 
-    async def _inject(self, kind, seconds, *, is_alone=False):
-        in_flight = await until(lambda: kind not in self._broken and self._in_flight(), STALL_SECONDS)
+    async def _inject(self, kind, seconds, *, is_alone=False, flows=None):
+        def writes():
+            found = self._in_flight()
+            return kind not in self._broken and any(not flows or one.flow in flows for one in found) and found
+
+        in_flight = await until(writes, STALL_SECONDS)
         if kind in (KILL, FREEZE, STOP):
             name = self._busiest(in_flight) if is_alone else self._any_worker(in_flight)
             in_flight = [caller for caller in in_flight if caller.worker == name]
