@@ -30,24 +30,24 @@ nav:
   - tutorial.md
   - How-to guides:
       - how-to/take-a-webhook.md
+      - how-to/settle-an-unknown-outcome.md
       - how-to/run-one-at-a-time.md
       - how-to/ask-for-approval.md
+      - how-to/undo-a-run.md
       - how-to/send-a-collection.md
       - how-to/keep-two-systems-in-step.md
+      - how-to/copy-rows.md
       - how-to/read-a-partners-table.md
+      - how-to/import-a-drop-folder.md
       - how-to/sign-in.md
       - how-to/read-every-page.md
-      - how-to/settle-an-unknown-outcome.md
-      - how-to/undo-a-run.md
-      - how-to/share-steps.md
-      - how-to/test-a-flow.md
       - how-to/pass-on-a-file.md
-      - how-to/import-a-drop-folder.md
-      - how-to/copy-rows.md
-      - how-to/get-alerts.md
+      - how-to/test-a-flow.md
+      - how-to/share-steps.md
       - how-to/write-a-plugin.md
-      - how-to/temporal-users.md
       - how-to/deploy.md
+      - how-to/get-alerts.md
+      - how-to/temporal-users.md
   - Reference:
       - Writing flows:
           - reference/flows.md
