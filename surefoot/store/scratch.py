@@ -35,13 +35,13 @@ SHARED = frozenset(
     | {"child_runs", "files", "file_chunks"}  # the run's own record, above, its children and its files
     | {"users", "sessions", "secrets", "oauth_tokens", "authorizations", "encryption_keys", "connections", "throttles"}
     | {"audit_entries", "audit_targets"}  # who started it
-    | {"queued_steps"}
+    | {"queued_steps", "workers"}
 )
 # These hold only the work of other runs.
 _LEFT_EMPTY = frozenset(
     {"ledger", "parcels", "listings", "events", "url_versions", "held_deliveries", "staged_keys"}
     | {"imports", "import_keys", "folder_leases", "turns", "waits", "listeners", "pending_events", "last_alerts"}
-    | {"undos", "retired_work", "jobs", "job_items", "notices", "once_calls", "workers"}
+    | {"undos", "retired_work", "jobs", "job_items", "notices", "once_calls"}
 )
 _OPTION = "surefoot_scratch"
 _SCHEMA, _SUFFIX, _KEY_LENGTH = "surefoot_dry_", "-dry-", 32
