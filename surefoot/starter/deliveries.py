@@ -9,7 +9,7 @@ import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from sqlalchemy import Connection
 
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 log = get_logger(__name__)
 _SLOW_TO_READ_BYTES = 65_536
+_Hook: TypeAlias = tuple[Deployment, Webhook, str, dict[str, Json]]  # with its credential and the flow's vars
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Accepted:
 class Deliveries:
     def __init__(self, settings: Settings, database: Database, engine: "Engine") -> None:
         self._settings, self._database, self._engine = settings, database, engine
+        self._next_look_ups: dict[str, asyncio.Task[_Hook]] = {}
 
     async def accept(self, delivery: Delivery) -> Accepted | Handshake:
         """Returns once the run is stored, and started unless it is held or part of a burst.
@@ -82,7 +84,7 @@ class Deliveries:
             return await self._accept(delivery)
 
     async def _accept(self, delivery: Delivery) -> Accepted | Handshake:
-        deployment, webhook, credential, constants = await self._database.read(self._look_up, delivery.flow)
+        deployment, webhook, credential, constants = await self._look_up_together(delivery.flow)
         definition, attachments = None, Attachments()
         if is_github_form(webhook, delivery.headers):
             definition = await self._database.read(flows.get_definition, deployment.definition)
@@ -124,7 +126,18 @@ class Deliveries:
             await self._engine.join(run)
             await self._database.write(_mark_promised, run)
 
-    def _look_up(self, connection: Connection, flow: str) -> tuple[Deployment, Webhook, str, dict[str, Json]]:
+    async def _look_up_together(self, flow: str) -> _Hook:
+        """Deliveries that arrive together share one read. It begins after the last of them, so none sees old data."""
+
+        async def read() -> _Hook:
+            del self._next_look_ups[flow]
+            return await self._database.read(self._look_up, flow)
+
+        if flow not in self._next_look_ups:
+            self._next_look_ups[flow] = asyncio.create_task(read())
+        return await asyncio.shield(self._next_look_ups[flow])
+
+    def _look_up(self, connection: Connection, flow: str) -> _Hook:
         deployment = deployments.current(connection, flow) if flow.isprintable() else None
         if not (deployment and (webhook := deployment.webhook)):
             raise NotFoundError("No deployed flow has this webhook")
