@@ -27,9 +27,9 @@ async def measure(folder):
             async with http.post(f"{url}/hooks/{path}", json={}) as answer:
                 assert answer.status == status
 
-        async def time_of_other():
+        async def time_of_other(count=25):
             times = []
-            for _ in range(25):  # spread over several of the limited flow's requests
+            for _ in range(count):  # spread over several of the limited flow's requests
                 times.append(await seconds(deliver("other?wait=true", 200)))
                 await asyncio.sleep(0.2)
             return statistics.median(times[5:])
@@ -46,10 +46,12 @@ async def measure(folder):
         idle, waiting, began = await time_of_other(), list(range(COUNT)), time.perf_counter()
         await asyncio.gather(*(sender() for _ in range(32)))
         await until(last_has_come_to_its_step, 600)
-        taken, loaded = time.perf_counter() - began, await time_of_other()
+        taken, at_first = time.perf_counter() - began, await time_of_other()
+        loaded = await time_of_other(250)  # a minute, which holds a sweep and the end of the first runs' `timeout`
         statuses = {status: count for flow, status, count in await client.count_runs() if flow == "limited"}
     show("the other flow, idle", f"{idle * 1000:.0f} ms")
     show("starting the limited runs", f"{taken:.1f} s")
+    show("the other flow, while the last of them join the queue", f"{at_first * 1000:.0f} ms")
     show(f"the other flow, beside {statuses.get('running', 0):,} that wait", f"{loaded * 1000:.0f} ms")
     show("ratio", f"{loaded / idle:.2f}", "at most 2")
     show("limited runs that failed", statuses.get("failed", 0), "0")

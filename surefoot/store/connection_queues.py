@@ -79,6 +79,7 @@ def join(
     since = now if since is None else earlier.since if earlier else since
     last_start = max(last_start, state.last_start)
     ahead = connection.scalar(_AHEAD, _queue(step.task_queue, key, since=since))
+    queued_time.watch(connection, run := runs.require(connection, step.place.run_id))
     row = {
         **step.place._asdict(),
         **limits._asdict(),
@@ -91,7 +92,7 @@ def join(
         "runs": _joined(step.runs),
         "shared": shared_callers(step.runs, _split(ahead) if ahead else last_start.runs or step.runs),
         "since": since,
-        "seconds_left": runs.require(connection, step.place.run_id).seconds_left,
+        "seconds_left": run.seconds_left,
         "seen_at": 0,
         "is_signalled": False,
     }

@@ -29,6 +29,12 @@ def credit_all(connection: Connection, run_ids: Iterable[str], since: float, unt
             _credit(connection, run, since, until)
 
 
+def watch(connection: Connection, run: Run) -> None:
+    """Has `overdue` look at the run from now on, even if its clock never stops."""
+    if not run.queued_until:
+        runs.update(connection, run.id, queued_until=run.started_at)
+
+
 def stop_clock(connection: Connection, run: Run, since: float) -> None:
     if run.queued_until <= time.time():
         _credit(connection, run, since, since + (LOCAL_STOP_SECONDS if run.is_local else limits.DURATION_SECONDS))

@@ -46,6 +46,7 @@ class BlockRunner:
         self.clock = RunClock()
         self.inline: InlineSteps | None = None
         self.inline_reads: InlineReads | None = None
+        self._has_queued = False  # a step has joined a connection's queue
         self._ended_inline: set[str] = set()
         self._retry_waits: dict[str, float] = {}
         self._fatal_endings: dict[str, Ending] = {}
@@ -69,7 +70,11 @@ class BlockRunner:
         await asyncio.gather(*map(visit, block))
 
     async def wait_within_limit(self, is_over: Callable[[], bool], seconds: float) -> None:
-        await wait_within_limit(self._run, self._local, is_over, seconds, "limit")
+        self._has_queued = False
+        await wait_within_limit(self._run, self._local, is_over, seconds, "limit", lambda: self._has_queued)
+
+    def _note_queued(self) -> None:
+        self._has_queued = True
 
     async def record_clock(self, seconds_left: float, *, is_still: bool) -> None:
         await self._local.call(Bookkeeping.SET_CLOCK, ClockChange(self._run, seconds_left, is_still))
@@ -154,7 +159,7 @@ class BlockRunner:
             if self.statuses.get(node.id) is StepStatus.SUCCEEDED:
                 return
         await self._pause(call, self._retry_waits.get(node.id, 0))
-        await call_step_activity(node, call, self.stop_signal)
+        await call_step_activity(node, call, self.stop_signal, self._note_queued)
 
     def _stop(self, node: Node, cause: Cause) -> None:
         self._stopped_by.append(node.id)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, TypeVar, cast
@@ -80,7 +81,9 @@ class LocalActivities:
         return result
 
 
-async def call_step_activity(node: Node, call: StepCall, stop_signal: StopSignal) -> StepResult:
+async def call_step_activity(
+    node: Node, call: StepCall, stop_signal: StopSignal, on_queued: Callable[[], None] = lambda: None
+) -> StepResult:
     """Runs a step that calls out. Temporal does the retrying.
 
     When the last attempt is lost, only the database knows what became of it. The next round looks there first: it
@@ -116,6 +119,7 @@ async def call_step_activity(node: Node, call: StepCall, stop_signal: StopSignal
             continue
         if isinstance(result, StepResult):
             return result
+        on_queued()
         await _wait_for_call(result, stop_signal, is_write=node.effect is not Effect.READ)
         call, is_called = replace(call, ticket=result), True
     stop_signal.check()

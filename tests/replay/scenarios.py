@@ -196,6 +196,20 @@ async def inline(client, api):
 
 
 @scenario
+async def connection_queue(client, api):
+    """The second run waits in the queue for longer than its limit. The third is kept there by its own first request."""
+    flow = """
+        timeout: 3s
+        connections: {slow: {base_url: API, rate: 12/m}}
+        steps:
+          a: {type: http, method: POST, connection: slow, url: /a}
+        """
+    for _ in range(2):
+        await run(client, api, flow, "completed")
+    await run(client, api, flow + "  b: {type: http, method: POST, connection: slow, url: /b}", "failed")
+
+
+@scenario
 async def alerts(client, api):
     """The scheduler starts an alert at once, and a second one on its timer."""
     alert = """
