@@ -41,11 +41,12 @@ log = get_logger(__name__)
 T = TypeVar("T")
 _CONCURRENCY = 8
 _SECONDS_PER_CALL = 10  # the next sweep does the rest
+_SECONDS_TO_MOVE = 2
 _SECONDS_TO_LAUNCH = 15  # until then, the process that recorded a run is expected to start its workflow
 
 
 async def sweep(temporal: Client, database: Database, task_queue: str, settings: Settings) -> None:
-    await _for_each(await database.read(runs.running), lambda run: check_run(temporal, database, run))
+    await _for_each(await _unattended(database), lambda run: check_run(temporal, database, run))
     await _for_each(await database.read(waits.unsignalled), lambda wait: answers.signal(temporal, database, wait))
     await database.write(once_calls.give_up_abandoned)
     await turns.free_abandoned(temporal, database, settings)
@@ -105,6 +106,18 @@ async def after_run(temporal: Client, database: Database, run: Run) -> None:
             await executions.start(temporal, section)
     if not run.is_local:
         await schedules.reconcile(temporal, database, run.task_queue, run.flow)
+
+
+async def _unattended(database: Database) -> list[Run]:
+    """The running runs, without those of a burst that a server is starting at the workers' pace, oldest first."""
+    running = await database.read(runs.running)
+    promised = [run for run in running if run.is_promised and not run.has_begun]
+    if not (oldest := {run.flow: run.id for run in sorted(promised, key=lambda run: -run.started_at)}):
+        return running
+    await asyncio.sleep(_SECONDS_TO_MOVE)
+    running = await database.read(runs.running)
+    stuck = {run.flow for run in running if run.id == oldest.get(run.flow) and not run.has_begun}
+    return [run for run in running if run.has_begun or not run.is_promised or run.flow in stuck]
 
 
 async def check_run(temporal: Client, database: Database, run: Run) -> None:

@@ -94,7 +94,7 @@ class Deliveries:
             return Handshake(answer)
         dedupe = _dedupe_key(delivery.flow, webhook, {"trigger": data, "vars": constants})
         is_awaited = delivery.is_awaited or (webhook.reply and webhook.reply.reads_output)
-        starts_later, key = self._engine.launch_queue.takes_runs and not is_awaited, uuid.uuid4().hex
+        starts_later, key = self._engine.launch_queue.takes(delivery.flow) and not is_awaited, uuid.uuid4().hex
         self._database.keyring.learn([credential])  # the body may repeat it, so it is sealed like a secret
         async with attachments.stored(self._database) as files:
             new = NewDelivery(runs.new_id(), key, values.dump(data), dedupe, files, tracing.current(), starts_later)

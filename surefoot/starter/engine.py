@@ -53,7 +53,7 @@ class Engine:
         self._hosts_runs = hosts_runs and self._connection.is_local
         self.local_workers = LocalWorkers(settings, database, catalog, self._connection)
         self.launched: TTLCache[str, bool] = TTLCache(10_000, 3600)  # the ids of the runs that it has started
-        self.launch_queue = LaunchQueue(self._start_workflow)
+        self.launch_queue = LaunchQueue(database, self._start_workflow)
         self._withdrawals: set[asyncio.Task[bool]] = set()
 
     async def close(self) -> None:

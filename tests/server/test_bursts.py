@@ -7,6 +7,7 @@ import pytest
 from surefoot.dispatch.schedules import schedule_sweeper
 from surefoot.starter.launch_queue import LaunchQueue
 from surefoot.store import runs
+from surefoot.store.runs import Run
 from tests.support.waiting import until
 
 FLOW = """
@@ -17,7 +18,7 @@ FLOW = """
 
 @pytest.fixture
 def in_a_burst(monkeypatch):
-    monkeypatch.setattr(LaunchQueue, "takes_runs", True)
+    monkeypatch.setattr(LaunchQueue, "takes", lambda self, flow: True)
 
 
 async def all_completed(client, count):
@@ -74,3 +75,16 @@ async def test_two_deliveries_that_draw_the_same_id_get_a_run_each(deploy, web, 
     assert ids == ["same", "other"]
     await until(lambda: all_completed(client, 2))
     assert api.hits("/post") == 2
+
+
+async def test_another_flow_does_not_wait_behind_a_burst(database):
+    started = []
+
+    async def start(run):
+        started.append(run.flow)
+
+    queue = LaunchQueue(database, start)
+    for flow in ["busy"] * 20 + ["other"]:
+        queue.add(Run(runs.new_id(), "key", "key", flow, "definition", "webhook", "queue", 0, 0))
+    await queue.close()
+    assert started == ["busy", "other"] + ["busy"] * 19

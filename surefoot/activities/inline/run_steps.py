@@ -72,7 +72,11 @@ class InlineActivities:
 
     @activity.defn(name=Bookkeeping.BEGIN_RUN.value)
     async def begin(self, start: RunStart) -> Plan:
-        """Also takes the run's first steps, if they may run inline."""
+        """Also takes the run's first steps, if they may run inline. The wait for a turn is not the run's time."""
+        async with self._turns.take():
+            return await self._begin(start)
+
+    async def _begin(self, start: RunStart) -> Plan:
         plan, began = await self._services.database.write(begin_run, self._services, start.run), time.monotonic()
         if not (start.if_all_succeed and plan.inline_from):
             return plan
@@ -92,7 +96,8 @@ class InlineActivities:
 
     @activity.defn(name=Bookkeeping.INLINE_STEPS.value)
     async def take_steps(self, call: InlineCall) -> InlineProgress:
-        return (await self._take(call, None))[0]
+        async with self._turns.take():
+            return (await self._take(call, None))[0]
 
     @activity.defn(name=Bookkeeping.INLINE_READS.value)
     async def decline(self, sequence: ReadSequence) -> ReadProgress:
@@ -102,14 +107,13 @@ class InlineActivities:
     async def _take(self, call: InlineCall, end: RunEnd | None) -> tuple[InlineProgress, bool | None]:
         services = self._services
         rule = (await services.load_flow(call.definition)).inline_rule
-        async with self._turns.take():
-            if self._turns.overdue >= _MOST_OVERDUE:
-                return InlineProgress(), None
-            lasts = (allowance := Allowance(_SECONDS)).lasts
-            walk = _RunWalk(
-                services, self._types, call.run, call.definition, rule, rule.steps, [], call.statuses, lasts, end
-            )
-            position = await until_done(follow(walk), allowance, services)
+        if self._turns.overdue >= _MOST_OVERDUE:
+            return InlineProgress(), None
+        lasts = (allowance := Allowance(_SECONDS)).lasts
+        walk = _RunWalk(
+            services, self._types, call.run, call.definition, rule, rule.steps, [], call.statuses, lasts, end
+        )
+        position = await until_done(follow(walk), allowance, services)
         if position.is_done:
             return InlineProgress(walk.ended_at(position)), position.has_follow_up
         return await services.database.read(walk.hand_over, position), None
