@@ -33,7 +33,7 @@ class Findings:
 
     @property
     def inline_writes(self):
-        return self.ways[Bookkeeping.INLINE_STEPS.value]
+        return self.ways[Bookkeeping.BEGIN_RUN.value] + self.ways[Bookkeeping.INLINE_STEPS.value]
 
     @property
     def sliced_writes(self):
