@@ -16,7 +16,7 @@ from surefoot.flow.errors import format_count
 async def demo(
     shop_port: Annotated[
         int | None,
-        typer.Option("--shop", metavar="PORT", min=1, max=65_535, help="Only open the shop again, for retries."),
+        typer.Option("--shop", metavar="PORT", min=1, max=65_535, help="Only open the shop, on this port."),
     ] = None,
     serve: Annotated[bool, typer.Option("--serve", help="Then open the console on its data, until stopped.")] = False,
 ) -> int:
