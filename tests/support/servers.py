@@ -49,6 +49,17 @@ def _with_production_settings(command):
     return command[: command.index("--dynamic-config-value")] + given
 
 
+@contextlib.asynccontextmanager
+async def _listening(command, port, user=None):
+    process = subprocess.Popen(command, user=user, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        await until(lambda: supervisor.is_listening(port))
+        yield
+    finally:
+        process.kill()
+        await asyncio.to_thread(process.wait)
+
+
 class TemporalServer:
     def __init__(self, command, port):
         self._command, self._port = command, port
@@ -167,13 +178,8 @@ class PgBouncer:
                 f"auth_type = trust\nauth_file = {folder}/users\npool_mode = transaction\nserver_round_robin = 1\n"
             )
             user = "nobody" if os.getuid() == 0 else None  # it refuses to run as root
-            process = subprocess.Popen([program, f"{folder}/config"], user=user, stderr=subprocess.DEVNULL)
-            try:
-                await until(lambda: supervisor.is_listening(port))
+            async with _listening([program, f"{folder}/config"], port, user=user):
                 yield cls(port)
-            finally:
-                process.kill()
-                await asyncio.to_thread(process.wait)
 
     def url_for(self, url):
         return f"postgresql://surefoot@127.0.0.1:{self._port}/{_name_in(url)}"
@@ -200,13 +206,8 @@ class MariaDbServer:
                 command += ["--mysqlx=off", "--skip-log-bin"]
             command += [f"--socket={folder}/socket", f"--port={port}", "--bind-address=127.0.0.1"]
             command += ["--innodb-flush-log-at-trx-commit=0"]
-            process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            try:
-                await until(lambda: supervisor.is_listening(port))
+            async with _listening(command, port):
                 yield cls(port)
-            finally:
-                process.kill()
-                await asyncio.to_thread(process.wait)
 
     def new_database(self):
         name = f"d{uuid.uuid4().hex}"
