@@ -113,6 +113,10 @@ class InlineProgress:
     statuses: dict[str, StepStatus] = field(default_factory=dict)  # of the steps that have ended inline
     waits: dict[str, float] = field(default_factory=dict)  # until the retry of a step whose first attempt failed
 
+    @property
+    def is_flawless(self) -> bool:
+        return all(status is StepStatus.SUCCEEDED for status in self.statuses.values())
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -55,10 +55,10 @@ async def deliver(flow: str, request: Request) -> Response:
     except EXPECTED as error:
         response = await error_response(request, error)
     DELIVERY_SECONDS.labels(response.status_code).observe(time.perf_counter() - began)
-    if isinstance(accepted, Accepted) and not accepted.run.is_held:  # a pause can last for days
-        must_wait = is_awaited or (accepted.reply and accepted.reply.reads_output)
-        if must_wait and (report := await _report_when_ended(client, accepted, request)):
-            return await _answer_at_end(client, accepted, report) or response
+    if not (isinstance(accepted, Accepted) and accepted.is_awaited) or accepted.run.is_held:  # a pause can last days
+        return response
+    if report := await _report_when_ended(client, accepted, request):
+        return await _answer_at_end(client, accepted, report) or response
     return response
 
 

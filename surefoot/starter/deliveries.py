@@ -68,6 +68,7 @@ class Accepted:
     trigger: Json
     reply: Reply | None
     vars: dict[str, Json]
+    is_awaited: bool  # by the sender's wish, or because the reply reads the run's output
 
 
 class Deliveries:
@@ -93,7 +94,7 @@ class Deliveries:
         if answer := handshake_reply(webhook, data):
             return Handshake(answer)
         dedupe = _dedupe_key(delivery.flow, webhook, {"trigger": data, "vars": constants})
-        is_awaited = delivery.is_awaited or (webhook.reply and webhook.reply.reads_output)
+        is_awaited = delivery.is_awaited or bool(webhook.reply and webhook.reply.reads_output)
         starts_later, key = self._engine.launch_queue.takes(delivery.flow) and not is_awaited, uuid.uuid4().hex
         self._database.keyring.learn([credential])  # the body may repeat it, so it is sealed like a secret
         async with attachments.stored(self._database) as files:
@@ -101,7 +102,7 @@ class Deliveries:
             run = await self._database.write(triggered_runs.admit_delivery, deployment, new)
         if not run.is_held:
             await self._start(run, is_new=run.key == key)
-        return Accepted(run, data, webhook.reply, constants)
+        return Accepted(run, data, webhook.reply, constants, is_awaited)
 
     def names_for_reply(self, accepted: Accepted) -> dict[str, Json]:
         run = accepted.run.describe(self._settings)

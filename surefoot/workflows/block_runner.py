@@ -81,7 +81,7 @@ class BlockRunner:
 
     def take_over(self, progress: InlineProgress) -> None:
         self.statuses |= progress.statuses
-        self.flawless &= all(status is StepStatus.SUCCEEDED for status in progress.statuses.values())
+        self.flawless &= progress.is_flawless
         self._ended_inline.update(progress.statuses)
         self._retry_waits |= progress.waits
 

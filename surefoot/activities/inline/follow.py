@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -52,13 +53,9 @@ async def follow(walk: Walk) -> Position:
         raise
     except Exception:
         return position
-    while position.attempt and (following := await _make(position.attempt, _going_on(walk, position))):
+    while position.attempt and (following := await _make(position.attempt, partial(walk.go_on, before=position))):
         position = following
     return position
-
-
-def _going_on(walk: Walk, position: Position) -> Callable[[Connection], Position]:
-    return lambda connection: walk.go_on(connection, position)
 
 
 async def _make(attempt: Attempt, go_on: Callable[[Connection], Position]) -> Position | None:

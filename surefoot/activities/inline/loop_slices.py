@@ -16,7 +16,7 @@ from surefoot.activities.runtime.services import Services
 from surefoot.activities.steps.loop.iterations import end_iterations
 from surefoot.activities.steps.loop.queueing import begin_item, end_item
 from surefoot.flow.inline_rule import InlineRule
-from surefoot.flow.plan import Iteration, StepStatus
+from surefoot.flow.plan import InlineProgress, Iteration, StepStatus
 from surefoot.protocol import Bookkeeping, ItemCall, ItemTurn, IterationsEnd, LoopSlice, SliceEnd
 from surefoot.store import steps
 
@@ -62,7 +62,7 @@ class _IterationWalk(Walk):
 
     def add_to(self, ended: IterationsEnd, position: Position) -> None:
         ended.reached_end.append(self._item.index)
-        if all(status is StepStatus.SUCCEEDED for status in self.ended_at(position).values()):
+        if InlineProgress(self.ended_at(position)).is_flawless:
             ended.flawless.append(self._item.index)
 
     @property

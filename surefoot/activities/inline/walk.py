@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from surefoot.activities.bookkeeping.runs import end_step
 from surefoot.activities.runtime.attempt import Attempt, Prepare, begin_attempt
+from surefoot.activities.runtime.context import place_of_call
 from surefoot.activities.runtime.local import LocalStep, run_local_step
 from surefoot.activities.runtime.services import Services
 from surefoot.activities.steps.conditions import check_condition
@@ -18,7 +19,6 @@ from surefoot.flow.inline_rule import InlineRule
 from surefoot.flow.plan import InlineProgress, Iteration, Node, StepStatus, cause_of_skip
 from surefoot.protocol import RunRef, StepCall, StepEnd, StepResult
 from surefoot.store import attempts
-from surefoot.store.places import scope_of
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Walk:
     def hand_over(self, connection: Connection, position: Position) -> InlineProgress:
         waits = {}
         if position.step:
-            last = attempts.last(connection, scope_of(self.run.id, self.scope).step(position.step))
+            last = attempts.last(connection, place_of_call(StepCall(self.run, position.step, self.scope)))
             if last and last.next_wait_ms:
                 waits[position.step] = last.ended_at + last.next_wait_ms / 1000 - time.time()
         return InlineProgress(self.ended_at(position), waits)
