@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
+from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 
@@ -75,6 +76,7 @@ class Deliveries:
     def __init__(self, settings: Settings, database: Database, engine: "Engine") -> None:
         self._settings, self._database, self._engine = settings, database, engine
         self._next_look_ups: dict[str, asyncio.Task[_Hook]] = {}
+        self._looking_up: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def accept(self, delivery: Delivery) -> Accepted | Handshake:
         """Returns once the run is stored, and started unless it is held or part of a burst.
@@ -128,11 +130,12 @@ class Deliveries:
             await self._database.write(_mark_promised, run)
 
     async def _look_up_together(self, flow: str) -> _Hook:
-        """Deliveries that arrive together share one read. It begins after the last of them, so none sees old data."""
+        """Deliveries that arrive during one read share the next. It begins after them all, so none sees old data."""
 
         async def read() -> _Hook:
-            del self._next_look_ups[flow]
-            return await self._database.read(self._look_up, flow)
+            async with self._looking_up.setdefault(flow, asyncio.Lock()):
+                del self._next_look_ups[flow]
+                return await self._database.read(self._look_up, flow)
 
         if flow not in self._next_look_ups:
             self._next_look_ups[flow] = asyncio.create_task(read())

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import Connection, bindparam, select
 
 from surefoot.store.database import lock_name, upsert
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_records import collections
 from surefoot.store.tables.of_sync import rechecks, watermarks
 
@@ -21,7 +22,7 @@ def lock(connection: Connection, collection: str) -> None:
 
 def last(connection: Connection, collection: str) -> int:
     """No record has a greater `change`, and any that is written later does."""
-    return connection.scalar(_LAST, {"name": collection}) or 0
+    return execute(connection, _LAST, {"name": collection}).scalar() or 0
 
 
 def take_number(connection: Connection, collection: str) -> int:

@@ -10,7 +10,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -157,7 +157,7 @@ class Database:
         began, failures = time.monotonic(), 0
         while True:
             try:
-                return await asyncio.wrap_future(self._start(pool, begin, work, is_showing))
+                return await self._start(pool, begin, work, is_showing)
             except UnfinishedWorkError as unfinished:
                 await self.write_all(unfinished.work)
                 began = time.monotonic()
@@ -174,11 +174,11 @@ class Database:
 
     def _start(
         self, pool: ThreadPoolExecutor, begin: str | None, work: Callable[[Connection], T], is_showing: bool
-    ) -> "Future[T]":
+    ) -> "asyncio.Future[T]":
         if pool is self._writers and self._group_commit:
             return self._group_commit.submit(functools.partial(self._do, work, is_write=True, is_showing=False))
         transact = self._transact_in_turn if pool is self._background else self._transact
-        return pool.submit(transact, begin, work, is_showing)
+        return asyncio.wrap_future(pool.submit(transact, begin, work, is_showing))
 
     def _seconds_to_retry(self, error: DBAPIError) -> float:
         if is_lock_timeout(error):  # the holder is busy, as with a migration, or PostgreSQL will end its session
@@ -236,7 +236,7 @@ def announce_event(connection: Connection) -> None:
 def lock_name(connection: Connection, name: str) -> None:
     """Takes a named lock until the transaction ends. SQLite needs none, as it has one writer at a time."""
     if connection.dialect.name == "postgresql":
-        connection.execute(_LOCK_NAME, {"name": name})
+        execute(connection, _LOCK_NAME, {"name": name})
 
 
 class IsAmongKeys(FunctionElement[bool]):

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 from surefoot.flow.connection_health import Health, Setback, after_setback
 from surefoot.store.database import lock_name, upsert
 from surefoot.store.events import raising
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_flows import limiters
 
 LEASE_SECONDS = 5
@@ -122,7 +123,7 @@ def _lock(connection: Connection, name: str, origin: str) -> LimiterState:
 
 
 def get(connection: Connection, name: str, origin: str) -> LimiterState:
-    row = connection.execute(_ONE, {"name": name, "origin": origin}).first()
+    row = execute(connection, _ONE, {"name": name, "origin": origin}).first()
     return _decode(row) if row else LimiterState(name, origin, 0, 0)
 
 

@@ -5,7 +5,7 @@ SQLAlchemy still compiles the statement, and its column types still convert the 
 """
 
 from collections import namedtuple
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Dialect, Executable
 from sqlalchemy.exc import DBAPIError
 
 _Parameters: TypeAlias = Mapping[str, Any]
+_Conversions: TypeAlias = list[tuple[int, Any]]
 _compiled: "WeakKeyDictionary[Executable, dict[tuple[str, ...], _Compiled]]" = WeakKeyDictionary()
 
 
@@ -67,15 +68,13 @@ class _Compiled:
         self._is_positional, self._constants = compiled.positional, expanded.parameters
         self._names: list[str] = expanded.positiontup if compiled.positional else list(expanded.parameters)
         converts = {name: bind.type.dialect_impl(dialect).bind_processor(dialect) for name, bind in binds.items()}
-        self._to_database = [expanded.processors.get(name) or converts.get(name) for name in self._names]
+        self._to_database = _by_position(expanded.processors.get(name) or converts.get(name) for name in self._names)
         columns = getattr(statement, "exported_columns", {})
         self._keys, self._types = columns.keys(), [column.type.dialect_impl(dialect) for column in columns.values()]
-        self._reading: tuple[Any, list[tuple[int, Any]]] | None = None
+        self._reading: tuple[Any, _Conversions] | None = None
 
     def bind(self, given: _Parameters) -> Any:
-        known = {**self._constants, **given}
-        pairs = zip(self._names, self._to_database, strict=True)
-        bound = [convert(known[name]) if convert else known[name] for name, convert in pairs]
+        bound = _converted(map({**self._constants, **given}.__getitem__, self._names), self._to_database)
         return bound if self._is_positional else dict(zip(self._names, bound, strict=True))
 
     def fetch(self, cursor: Any, dialect: Dialect) -> Rows:
@@ -83,14 +82,25 @@ class _Compiled:
         if self._types:
             self._reading = self._reading or self._plan_reading(cursor.description, dialect)
             make_row, conversions = self._reading
-            for row in map(list, cursor.fetchall()):
-                for position, convert in conversions:
-                    row[position] = convert(row[position])
-                rows.append(make_row(row))
+            for row in cursor.fetchall():
+                rows.append(make_row(_converted(row, conversions)))
         rows.rowcount = cursor.rowcount
         return rows
 
-    def _plan_reading(self, description: Sequence[Any], dialect: Dialect) -> tuple[Any, list[tuple[int, Any]]]:
+    def _plan_reading(self, description: Sequence[Any], dialect: Dialect) -> tuple[Any, _Conversions]:
         row = namedtuple("Row", self._keys, rename=True)  # type: ignore[misc]
         converts = (kind.result_processor(dialect, one[1]) for kind, one in zip(self._types, description, strict=True))
-        return row._make, [(position, convert) for position, convert in enumerate(converts) if convert]
+        return row._make, _by_position(converts)
+
+
+def _by_position(converts: Iterable[Any]) -> _Conversions:
+    return [(position, convert) for position, convert in enumerate(converts) if convert]
+
+
+def _converted(values: Iterable[Any], conversions: _Conversions) -> list[Any]:
+    """Every column type leaves a null as it is."""
+    row = list(values)
+    for position, convert in conversions:
+        if row[position] is not None:
+            row[position] = convert(row[position])
+    return row

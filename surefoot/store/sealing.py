@@ -52,6 +52,8 @@ class Sealer:
 
     def find(self, data: bytes, content: Content) -> list[str]:
         known = self.keyring.distinctive
+        if self.secrets <= known:
+            return find_secrets(data, known)
         own = frozenset(one for one in self.secrets - known if content is Content.RUN_DATA or is_distinctive(one))
         return [*find_secrets(data, known), *find_secrets(data, own)]
 

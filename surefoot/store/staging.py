@@ -14,6 +14,7 @@ from surefoot.exceptions import UnavailableError
 from surefoot.flow import values
 from surefoot.flow.values import Json
 from surefoot.store.database import IsAmongKeys, insert_new, with_keys
+from surefoot.store.prepared import execute
 from surefoot.store.tables.of_imports import imports
 from surefoot.store.tables.of_staging import staged_batches, staged_imports, staged_keys
 
@@ -92,7 +93,7 @@ def committed_for(connection: Connection, work: str) -> str | None:
 
 
 def is_merging(connection: Connection, collection: str) -> bool:
-    return connection.scalar(_IS_MERGING, {"collection": collection}) is not None
+    return bool(execute(connection, _IS_MERGING, {"collection": collection}))
 
 
 def collections_merging(connection: Connection) -> list[str]:

@@ -63,6 +63,7 @@ class Template:
             self.is_plain_path = self._plain_path is not None
             secret_names = {"secrets", *assigned} if any(read.secret for read in self.reads) else set()
             self._compiled = jinja.from_string(Rewriter(secret_names).visit(tree).set_lineno(1).set_environment(jinja))
+            self._compiled.globals = {}  # in place of an empty ChainMap, which is slow to copy for each evaluation
         except TemplateSyntaxError as error:
             raise ValueError(error.message) from None
         except (RecursionError, SyntaxError):

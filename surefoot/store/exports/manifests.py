@@ -297,7 +297,7 @@ def _with_data(connection: Connection, manifest: Manifest, rows: Sequence[Any]) 
 def update_entries(connection: Connection, manifest: Manifest, changes: dict[int, dict[str, Any]]) -> None:
     """Every change must set the same columns, as they run as one statement."""
     if changes:
-        connection.execute(_UPDATE, [{"of": manifest.id, "at": n, **change} for n, change in changes.items()])
+        execute(connection, _UPDATE, *({"of": manifest.id, "at": n, **change} for n, change in changes.items()))
 
 
 def count(connection: Connection, manifest: Manifest) -> dict[str, int]:

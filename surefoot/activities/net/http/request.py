@@ -65,7 +65,7 @@ class Outgoing:
         return "{}://{}:{}".format(*self.base_origin)
 
     def describe(self) -> str:
-        return f"{self.method} {self.url.copy_with(userinfo=b'')}"
+        return f"{self.method} {self.url.copy_with(userinfo=b'') if self.url.userinfo else self.url}"
 
     def contents(self) -> str:
         """The headers, without any value that could be a credential, and the start of the body."""
