@@ -36,7 +36,11 @@ def main():
     engines = [given.database] if given.database else ENGINES
     folders = {engine: Path(tempfile.mkdtemp(prefix=f"surefoot-chaos-{engine}-")) for engine in engines}
     share = {name: math.ceil(getattr(given, name) / len(engines)) for name in ("faults", "records")}
-    wanted = share | {"seed": given.seed, "worker": WITHOUT_LEDGER if given.without_ledger else WORKER}
+    wanted = share | {
+        "seed": given.seed,
+        "clusters": len(engines),
+        "worker": WITHOUT_LEDGER if given.without_ledger else WORKER,
+    }
 
     def stop(*_):
         print("No more faults. The result follows when the work has settled", flush=True)

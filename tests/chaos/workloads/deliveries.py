@@ -10,7 +10,6 @@ from collections import defaultdict
 import httpx
 
 from tests.chaos.audit import Tally, outcome_of
-from tests.chaos.scene import persist
 from tests.chaos.workloads.base import Workload
 
 _MOST_WAITING = 3  # of a sender's bursts, whose runs have not ended yet
@@ -60,7 +59,7 @@ class Delivered(Workload):
         give_up = time.monotonic() + _MOST_WAIT_SECONDS
         while not scene.over.is_set() and time.monotonic() < give_up:
             await scene.pause(2)
-            if (await persist(scene.client.get, last, outputs=False)).ended_at:
+            if await scene.has_ended(last):
                 break
         room.release()
 

@@ -8,7 +8,7 @@ from tests.chaos.workloads.base import SAFEGUARDS, Workload
 
 
 class Export(Workload):
-    slots, latency, drop_rate = 6, 0.08, 0.004
+    slots, latency, drop_rate = 3, 0.5, 0.004
     must_be_hit = True
     shape = "export"
     text = """
@@ -62,7 +62,7 @@ class Export(Workload):
 class Batch(Export):
     """It has one attempt, so that the error queue's automatic retries get their share of the faults."""
 
-    slots, latency, drop_rate = 2, 0.2, 0.02
+    slots, latency, drop_rate = 2, 1.0, 0.02
     is_timed = False  # a call of the error queue's would look like its run going on
     shape = "batch"
     words = (

@@ -12,7 +12,7 @@ _RECORDS = 100
 
 class RemoteIds(Workload):
     name = "remote_ids"
-    slots, latency, drop_rate = 2, 0.1, 0.01
+    slots, latency, drop_rate = 2, 0.3, 0.01
     text = """
         CONNECTION
         timeout: 30m
