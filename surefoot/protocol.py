@@ -34,7 +34,8 @@ WRITE_GRACE_SECONDS = 5
 ON_FAILURE_SECONDS = 60
 OVERDUE_SECONDS = 30  # past its limit by this much, a run is lost if workers are running
 BACKSTOP_SECONDS = ON_FAILURE_SECONDS + 600  # and by this much, in any case
-TASK_TIMEOUT = timedelta(seconds=8)  # how long a workflow waits for a worker that died in the middle of its task
+# How long a workflow waits for a worker that died in the middle of its task. A replay of its history must fit in it.
+TASK_TIMEOUT = timedelta(seconds=7)
 AFTER_PAGES = 0  # the `page` of the call that ends a paginated import
 HEARTBEAT_SECONDS = 1
 HEARTBEAT_TIMEOUT_SECONDS = 6

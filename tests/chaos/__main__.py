@@ -16,13 +16,14 @@ from tests.chaos.findings import Findings
 from tests.chaos.harness import WITHOUT_LEDGER, WORKER
 from tests.support.cluster import ignore_own_settings
 
-ENGINES = ["sqlite", "postgresql"]
+ENGINES = ["postgresql", "sqlite"]
+_DELIVERIES_PER_SECOND = 1.5  # with more, or with two clusters at once, two cores would only measure their own queues
 
 
 def _arguments():
     parser = argparse.ArgumentParser("make chaos ARGS=", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--database", choices=ENGINES, help="both at once unless set")
+    parser.add_argument("--database", choices=ENGINES, help="both, in turn, unless set")
     parser.add_argument("--faults", type=int, default=1_000, help="the least number of process faults, in all")
     parser.add_argument("--records", type=int, default=1_000_000, help="the least number applied while they fall")
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="the workloads whose names begin so")
@@ -38,7 +39,7 @@ def main():
     share = {name: math.ceil(getattr(given, name) / len(engines)) for name in ("faults", "records")}
     wanted = share | {
         "seed": given.seed,
-        "clusters": len(engines),
+        "deliveries": _DELIVERIES_PER_SECOND,
         "worker": WITHOUT_LEDGER if given.without_ledger else WORKER,
     }
 
@@ -49,7 +50,7 @@ def main():
 
     signal.signal(signal.SIGINT, stop)
     print(f"If it fails, the logs stay in {' and '.join(map(str, folders.values()))}", flush=True)
-    with ProcessPoolExecutor(len(engines), multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         runs = [pool.submit(engine_process.run, folders[engine], engine, given.only, **wanted) for engine in engines]
         results = []
         for run in runs:

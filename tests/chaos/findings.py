@@ -75,11 +75,15 @@ class Findings:
                 f"were repeated.\n`verify` asked {self.questions:,} times, and {self.replays:,} keys were seen again.\n"
                 f"{self.inline_writes:,} writes were sent inline, and {self.sliced_writes:,} more in a loop's slices.",
                 _table(("Seconds to resume", "runs", "median", "99th percentile", "most"), self._resumption_rows()),
-                *[f"Too slow: the 99th percentile of all is over {RESUME_SECONDS} s."] * self.is_slow,
+                *[f"Too slow: the 99th percentile of all is over {RESUME_SECONDS} s. {self._slowest()}"] * self.is_slow,
                 _table(("Required to be 0", "found"), [(name, len(found)) for name, found in self.required.items()]),
                 *(f"{name}: {', '.join(found[:10])}" for name, found in self.violations.items()),
             ]
         )
+
+    def _slowest(self):
+        slowest = sorted(self.resumptions, key=lambda one: -one.seconds)[:10]
+        return "".join(f"\n{one.seconds:.1f} s for the run {one.run} ({one.kind})" for one in slowest)
 
     def _fault_rows(self):
         groups = {kind: [one for one in self.faults if one.kind == kind] for kind in MIX}

@@ -8,7 +8,7 @@ from tests.chaos.faults import FREEZE, KILL, KILL_SERVER, STOP
 
 
 class Life(NamedTuple):
-    flow: str
+    run: str
     began: float
     ended: float
     calls: list  # when and from which worker, in order
@@ -17,7 +17,7 @@ class Life(NamedTuple):
 class Resumption(NamedTuple):
     kind: str
     is_alone: bool
-    flow: str
+    run: str
     seconds: float  # from when all that work needs was there again
     with_outages: float  # from the fault
 
@@ -29,7 +29,7 @@ def resumptions(faults, outages, lives):
         for fault in faults[bisect.bisect(times, life.began) : bisect.bisect(times, life.ended)]:
             if (resumed := _resumed_at(fault, life)) is not None:
                 seconds = _longest_stretch(outages, fault.at, resumed)
-                yield Resumption(fault.kind, fault.is_alone, life.flow, seconds, resumed - fault.at)
+                yield Resumption(fault.kind, fault.is_alone, life.run, seconds, resumed - fault.at)
 
 
 def _resumed_at(fault, life):

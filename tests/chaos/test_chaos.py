@@ -63,4 +63,4 @@ def test_an_outcome_that_is_missing_or_untrue_is_unaccounted_for(outcomes, appli
     ],
 )
 def test_the_time_to_resume_is_a_runs_longest_wait_while_nothing_was_missing(fault, outages, calls, seconds):
-    assert [one.seconds for one in resumptions([fault], outages, [Life("flow", 0, 50, calls)])] == seconds
+    assert [one.seconds for one in resumptions([fault], outages, [Life("run", 0, 50, calls)])] == seconds

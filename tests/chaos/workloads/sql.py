@@ -13,7 +13,7 @@ class Sql(Export):
     must_be_hit, is_timed = False, False
     shape = "sql"
     text = """
-        connections: {shop: {type: sql, url: "sqlite:///FILE", rate: 40/s, concurrency: 2}}
+        connections: {shop: {type: sql, url: "sqlite:///FILE", rate: 15/s, concurrency: 2}}
         timeout: 30m
         steps:
           push:
