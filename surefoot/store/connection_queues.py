@@ -72,11 +72,16 @@ class Calls(NamedTuple):
 
 def join(
     connection: Connection, step: QueuedStep, key: Key, limits: Limits, last_start: LastStart, since: float | None
-) -> LimiterState:
-    """A step that was called too early keeps its place. One that has sent something since has no `since`."""
+) -> tuple[str, LimiterState]:
+    """Returns the ticket that will be called, and the connection's state.
+
+    A step that was called too early keeps its place. One that has sent something since has no `since`.
+    """
     now, state = time.time(), limiters.get(connection, *key)
     earlier = connection.execute(_OWN, at(step.place)).first()
     since = now if since is None else earlier.since if earlier else since
+    # The workflow may be waiting for a ticket that is yet to be called, and this may be a frozen worker that has woken.
+    ticket = earlier.ticket if earlier and not earlier.seen_at else step.ticket
     last_start = max(last_start, state.last_start)
     ahead = connection.scalar(_AHEAD, _queue(step.task_queue, key, since=since))
     queued_time.watch(connection, run := runs.require(connection, step.place.run_id))
@@ -85,7 +90,7 @@ def join(
         **limits._asdict(),
         "name": key[0],
         "origin": key[1],
-        "ticket": step.ticket,
+        "ticket": ticket,
         "workflow_id": step.workflow_id,
         "task_queue": step.task_queue,
         "first_run": step.runs[0],
@@ -100,7 +105,7 @@ def join(
     # The gap that the rate keeps after a run's own request is that run's time, whoever goes next.
     own_gap_ends = last_start.at + 1 / limits.rate if limits.rate else now
     _set_clocks(connection, step.runs, [own_gap_ends] * shared_callers(step.runs, last_start.runs))
-    return state
+    return ticket, state
 
 
 def leave(connection: Connection, place: Place) -> None:

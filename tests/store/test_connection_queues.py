@@ -2,9 +2,10 @@ import time
 
 import pytest
 
-from surefoot.store import queued_time, runs
-from surefoot.store.connection_queues import most_called
-from surefoot.store.limiters import LimiterState, Limits
+from surefoot.store import connection_queues, queued_time, runs
+from surefoot.store.connection_queues import Progress, QueuedStep, most_called
+from surefoot.store.limiters import LastStart, LimiterState, Limits
+from surefoot.store.places import Scope
 
 
 @pytest.fixture
@@ -23,6 +24,28 @@ async def test_waits_that_overlap_count_once(database, stored):
 async def test_a_wait_that_begins_after_the_limit_does_not_revive_the_run(database, stored):
     await database.write(queued_time.stop_clock, stored, stored.deadline + 1)
     assert (await database.read(runs.require, "one")).deadline == stored.deadline
+
+
+async def join(database, ticket):
+    step = QueuedStep(Scope("one").step("push"), ["one"], ticket, "one", "shared")
+    return (await database.write(connection_queues.join, step, ("shop", ""), Limits(8, None), LastStart(), None))[0]
+
+
+async def call(database):
+    calls = await database.write(connection_queues.call, "shared", Progress([], [], {}, 100, {}))
+    return [ticket for _, ticket in calls.called]
+
+
+async def test_a_worker_that_wakes_late_leaves_the_ticket_that_the_workflow_waits_for(database, stored):
+    assert [await join(database, ticket) for ticket in ("awaited", "late")] == ["awaited", "awaited"]
+    assert await call(database) == ["awaited"]
+
+
+async def test_a_ticket_that_has_been_called_is_not_given_out_again(database, stored):
+    await join(database, "first")
+    assert await call(database) == ["first"]
+    assert await join(database, "second") == "second"
+    assert await call(database) == ["second"]
 
 
 @pytest.mark.parametrize(

@@ -36,13 +36,15 @@ async def join_queue(context: StepContext[Step], wait: MustWaitError) -> Ticket:
     assert info.workflow_id
     step = QueuedStep(context.place, waiter.runs, uuid.uuid4().hex, info.workflow_id, info.task_queue)
 
-    def join(connection: Connection) -> None:
+    def join(connection: Connection) -> Ticket:
         context.require_still_running(connection)
         since = None if waiter.has_started else waiter.arrived_at
-        if connection_queues.join(connection, step, wait.key, wait.limits, wait.last_start, since).is_down:
+        ticket, state = connection_queues.join(connection, step, wait.key, wait.limits, wait.last_start, since)
+        if state.is_down:
             context.warn_of_outage()
         context.save_warnings(connection)
+        return ticket
 
-    await context.database.write(join)
+    ticket = await context.database.write(join)
     context.services.queues.note_joined(wait.key)
-    return step.ticket
+    return ticket
