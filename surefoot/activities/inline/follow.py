@@ -3,20 +3,17 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from sqlalchemy import Connection
 from temporalio.exceptions import ApplicationError
 
 from surefoot.activities.inline.walk import Position, Walk
 from surefoot.activities.runtime.attempt import Attempt
-from surefoot.activities.runtime.services import Services
 from surefoot.exceptions import UnavailableError
 from surefoot.protocol import WRITE_GRACE_SECONDS
 
-T = TypeVar("T")
 _CHECK_SECONDS = 0.25
 
 
@@ -31,17 +28,6 @@ class Allowance:
 
     def end(self) -> None:
         self._until = 0
-
-
-async def until_done(work: Awaitable[T], allowance: Allowance, services: Services) -> T:
-    """Cancellation stops new steps, and lets those under way finish. Only a worker that stops cuts them off."""
-    task = services.start_attempt(work)
-    while not task.done():
-        try:
-            await asyncio.wait([task])
-        except asyncio.CancelledError:
-            allowance.end()
-    return task.result()
 
 
 async def follow(walk: Walk) -> Position:

@@ -10,8 +10,9 @@ from sqlalchemy import Connection
 from temporalio import activity
 
 from surefoot.activities.bookkeeping.runs import begin_run, end_run
-from surefoot.activities.inline.follow import Allowance, follow, until_done
+from surefoot.activities.inline.follow import Allowance, follow
 from surefoot.activities.inline.walk import Position, StepTypes, Walk
+from surefoot.activities.runtime.cancellation import to_the_end
 from surefoot.activities.runtime.context import find_run, require_running
 from surefoot.activities.runtime.services import Services
 from surefoot.exceptions import UnavailableError
@@ -113,7 +114,8 @@ class InlineActivities:
         walk = _RunWalk(
             services, self._types, call.run, call.definition, rule, rule.steps, [], call.statuses, lasts, end
         )
-        position = await until_done(follow(walk), allowance, services)
+        # Cancellation stops new steps, and lets those under way finish. Only a worker that stops cuts them off.
+        position = await to_the_end(services.start_attempt(follow(walk)), allowance.end)
         if position.is_done:
             return InlineProgress(walk.ended_at(position)), position.has_follow_up
         return await services.database.read(walk.hand_over, position), None

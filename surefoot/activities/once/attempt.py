@@ -5,13 +5,14 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, CancelledError
 
 from surefoot.activities.once.claim import Claim, Finding, accept_absence, accept_result, leave_to_person
 from surefoot.activities.once.function import Function, UnfitResultError
+from surefoot.activities.runtime.cancellation import to_the_end
 from surefoot.exceptions import SurefootError
 from surefoot.flow import limits
 from surefoot.flow.errors import Code
@@ -23,7 +24,6 @@ from surefoot.store import once_calls
 from surefoot.store.database import Database
 
 log = get_logger(__name__)
-T = TypeVar("T")
 _POLL_SECONDS = 0.2
 
 
@@ -45,7 +45,7 @@ class Attempt:
 
     async def make(self, run: Callable[[], Awaitable[Any]]) -> Any:
         while True:
-            found = await _to_the_end(self._database.write(self._claim.take))
+            found = await to_the_end(self._database.write(self._claim.take))
             if found.action is Action.SEND:
                 with contextlib.suppress(_InDoubtError):
                     return await self._run(run)
@@ -74,13 +74,13 @@ class Attempt:
         except BaseException as error:
             has_begun, own.is_used = own.is_used, True  # a thread that has yet to begin must not
             if isinstance(error, NotAppliedError) or not has_begun:
-                await _to_the_end(write(claim.release))
+                await to_the_end(write(claim.release))
                 raise
             if isinstance(error, CancelledError) or not isinstance(error, Exception):
-                await _to_the_end(write(claim.fail, "was interrupted"))
+                await to_the_end(write(claim.fail, "was interrupted"))
                 raise
             self._failure = error
-            await _to_the_end(write(claim.fail))
+            await to_the_end(write(claim.fail))
             raise _InDoubtError from None
         finally:
             permit.reset(token)
@@ -88,7 +88,7 @@ class Attempt:
         with contextlib.suppress(UnfitResultError):  # the SDK reports that, and the next attempt asks for a result
             packed = self._function.pack_result(result)
         try:
-            await _to_the_end(write(claim.succeed, packed))
+            await to_the_end(write(claim.succeed, packed))
         except SurefootError as error:  # the workflow still gets it, and only the next call is in doubt
             log.error("a result was not stored", activity=self._info.activity_type, cause=str(error))
         return result
@@ -171,15 +171,6 @@ def _try_later(message: str, seconds: float) -> ApplicationError:
 
 
 def _stop_if_cancelled() -> None:
-    """The SDK does not cancel the task of a threaded activity, and `_to_the_end` absorbs a cancellation."""
+    """The SDK does not cancel the task of a threaded activity, and `to_the_end` absorbs a cancellation."""
     if activity.is_cancelled():
         raise CancelledError
-
-
-async def _to_the_end(transaction: Awaitable[T]) -> T:
-    """A transaction's thread would commit anyway, so a cancellation must not hide that it has."""
-    task = asyncio.ensure_future(transaction)
-    while not task.done():
-        with contextlib.suppress(asyncio.CancelledError):
-            await asyncio.wait([task])
-    return task.result()
