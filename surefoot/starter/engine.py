@@ -166,7 +166,8 @@ class Engine:
             if run.is_local:
                 await self.pass_on_turns()
             try:
-                unattended = await self._watch_in_process(run)
+                if (unattended := await self._watch_in_process(run)) is None:
+                    break
                 last_heard = time.monotonic()
             except UnavailableError:
                 if time.monotonic() - last_heard > _SERVER_TIMEOUT_SECONDS:
@@ -209,8 +210,8 @@ class Engine:
                 load_flow((await self._database.read(flows.get_definition, run.definition)).data, self._catalog)
             await self.local_workers.take(run.id, run.task_queue)
 
-    async def _watch_in_process(self, run: Run) -> float:
-        """Like `_watch`, but returns as soon as a worker in this process ends a webhook's run, as its sender waits."""
+    async def _watch_in_process(self, run: Run) -> float | None:
+        """Like `_watch`, but returns None as soon as a worker in this process ends a run whose sender waits."""
         worker = self.local_workers.by_queue.get(run.task_queue) if run.trigger == TriggerKind.WEBHOOK else None
         if worker is None:
             return await self._watch(run)
@@ -218,7 +219,7 @@ class Engine:
         watching = asyncio.create_task(self._watch(run, after=_HEAD_START_SECONDS))
         try:
             await asyncio.wait([ending, watching], return_when=asyncio.FIRST_COMPLETED)
-            return watching.result() if watching.done() else 0
+            return watching.result() if watching.done() else None
         finally:
             ending.cancel()
             watching.cancel()
