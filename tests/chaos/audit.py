@@ -15,10 +15,12 @@ class Tally:
     unaccounted: list = field(default_factory=list)  # no outcome is reported, or one that is not true
     gave_up: list = field(default_factory=list)  # runs
     out_of_turn: list = field(default_factory=list)
+    counted: set = field(default_factory=set)
     retried: int = 0  # by the error queue, unasked
 
     def count(self, id, outcomes, applied):
         self.total += 1
+        self.counted.add(id)
         if applied > 1:
             self.duplicates.append(id)
         if outcomes == ["done"] and applied:

@@ -37,6 +37,7 @@ class Fault:
     at: float
     writes: int = 0  # in flight when it fell: its worker's, or else all
     is_alone: bool = False
+    inline_writes: int = 0
     over_at: float = math.inf  # when what it broke was back
 
 
@@ -82,28 +83,26 @@ class FaultInjector:
         await self._inject(KILL, 0, is_alone=True)
         await asyncio.sleep(RESUME_SECONDS + 1)
 
-    async def inject(self):
+    async def inject(self, aim=None):
         """Does not wait for the cluster to heal, so faults overlap."""
         kind = next(self._kinds)
         seconds = self._rng.choice(_FREEZE_SECONDS) if kind == FREEZE else self._rng.uniform(0, _MOST_DOWN_SECONDS)
         await asyncio.sleep(self._rng.uniform(0, 2 * _MEAN_GAP_SECONDS))
-        await self._inject(kind, seconds)
+        await self._inject(kind, seconds, aim=aim)
 
     async def hit_one_of(self, flows):
         """Waits for such a write, since more faults would keep a flow that is behind from ever making one."""
-        await self._inject(KILL, 0, flows=flows)
+        await self._inject(KILL, 0, aim=lambda caller: caller.flow in flows)
 
     async def heal(self):
         await asyncio.gather(*self._healing)
 
-    async def _inject(self, kind, seconds, *, is_alone=False, flows=None):
-        def writes():
-            found = self._in_flight()
-            return kind not in self._broken and any(not flows or one.flow in flows for one in found) and found
-
-        in_flight = await until(writes, STALL_SECONDS)
+    async def _inject(self, kind, seconds, *, is_alone=False, aim=None):
+        """`aim` says of a write's caller whether the fault may fall on it."""
+        aimed = await until(lambda: kind not in self._broken and list(filter(aim, self._in_flight())), STALL_SECONDS)
+        in_flight = self._in_flight()
         if kind in (KILL, FREEZE, STOP):
-            name = self._busiest(in_flight) if is_alone else self._any_worker(in_flight)
+            name = self._busiest(aimed) if is_alone else self._any_worker(aimed)
             in_flight = [caller for caller in in_flight if caller.worker == name]
             self.flows_hit |= {caller.flow for caller in in_flight}
             (worker,) = (one for one in self._cluster.workers if one.name == name)
@@ -115,6 +114,7 @@ class FaultInjector:
         else:
             name, fault = kind, Fault(kind, kind, time.monotonic(), len(in_flight))
             healing = self._restart(fault, seconds)
+        fault.inline_writes = sum(caller.is_inline for caller in in_flight)
         self.faults.append(fault)
         log.info("%s (%s, %.1f s), with %d applied", kind, name, seconds, len(self._vendor.applied))
         self._broken.add(name)

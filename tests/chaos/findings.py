@@ -15,6 +15,7 @@ class Findings:
     title: str
     faults: list
     drops: Counter
+    inline_drops: Counter
     ways: Counter
     tallies: dict
     guarded: set  # the workloads whose writes have `verify` or a key
@@ -22,6 +23,7 @@ class Findings:
     redeliveries: int
     replays: int
     questions: int
+    unasked: list
     left_running: list
     stalls: list
     crashes: list
@@ -49,6 +51,7 @@ class Findings:
         return {
             "duplicates": all_of("duplicates"),
             "lost or unaccounted for": all_of("unaccounted"),
+            "applied, though nobody asked for it": self.unasked,
             "runs left running": self.left_running,
             "unknown despite verify or a key": all_of("unknown", self.guarded),
             "writes out of turn": all_of("out_of_turn"),
@@ -69,7 +72,7 @@ class Findings:
         return "\n\n".join(
             [
                 self.title,
-                _table(("Fault", "count", "on a write", "writes in flight"), self._fault_rows()),
+                _table(("Fault", "count", "on a write", "writes in flight", "of them inline"), self._fault_rows()),
                 _table(("Workload", "total", "done", "unknown", "failed", "auto-retried", "duplicates"), self._rows()),
                 f"{self.records_under_faults:,} records were applied while faults fell. {self.redeliveries:,} deliveries "
                 f"were repeated.\n`verify` asked {self.questions:,} times, and {self.replays:,} keys were seen again.\n"
@@ -89,9 +92,9 @@ class Findings:
         groups = {kind: [one for one in self.faults if one.kind == kind] for kind in MIX}
         for kind, faults in (groups | {"all process faults": self.faults}).items():
             if writes := [fault.writes for fault in faults]:
-                yield kind, len(faults), sum(map(bool, writes)), sum(writes)
+                yield kind, len(faults), sum(map(bool, writes)), sum(writes), sum(one.inline_writes for one in faults)
         for when in ("before", "after"):
-            yield f"drop a connection {when} applying", *[self.drops[when]] * 3
+            yield f"drop a connection {when} applying", *[self.drops[when]] * 3, self.inline_drops[when]
 
     def _rows(self):
         for name, one in self.tallies.items():

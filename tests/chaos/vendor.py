@@ -7,24 +7,29 @@ import sys
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from surefoot.protocol import Bookkeeping
 from tests.support.api import DROP
+
+_INLINE = (Bookkeeping.BEGIN_RUN, Bookkeeping.INLINE_STEPS, Bookkeeping.LOOP_SLICE)
 
 
 class Caller(NamedTuple):
     flow: str
     run: str
     worker: str
+    is_inline: bool
 
     @classmethod
     def of(cls, request):
-        return cls(*(sys.intern(request.headers[f"x-{name}"]) for name in cls._fields))
+        names = (sys.intern(request.headers[f"x-{name}"]) for name in ("flow", "run", "worker"))
+        return cls(*names, request.headers.get("x-activity") in _INLINE)
 
 
 class Vendor:
     def __init__(self, api, workloads, seed):
         self.applied = Counter()  # in the order of the first time
         self.arrivals = Counter()
-        self.drops = Counter()
+        self.drops, self.inline_drops = Counter(), Counter()
         self.ways = Counter()  # write requests, by the activity that sent them
         self.calls = defaultdict(list)  # when and from which worker, by run
         self.replays = 0  # requests that were answered by their key
@@ -70,6 +75,7 @@ class Vendor:
             workload.on_applied(records[0])
         if drop:
             self.drops[drop] += 1
+            self.inline_drops[drop] += caller.is_inline
             return DROP
         with self.answering(caller):
             await asyncio.sleep(0 if self.is_calm else rng.uniform(0, 2 * workload.latency))

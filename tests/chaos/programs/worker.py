@@ -13,6 +13,10 @@ async def send_with_activity(context, request, deadline):
     return await send(context, request._replace(headers=headers), deadline)
 
 
-if __name__ == "__main__":
+def work():
     StepContext.send = send_with_activity
     main(["worker"])
+
+
+if __name__ == "__main__":
+    work()

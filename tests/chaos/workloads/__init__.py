@@ -7,7 +7,7 @@ from tests.chaos.workloads.cursors import Cursor
 from tests.chaos.workloads.emails import Email
 from tests.chaos.workloads.events import Events
 from tests.chaos.workloads.exports import Batch, Export
-from tests.chaos.workloads.inline import Inline, Loop
+from tests.chaos.workloads.inline import Inline, Loop, QueueingLoop
 from tests.chaos.workloads.once import Once
 from tests.chaos.workloads.rate_limits import RateLimited
 from tests.chaos.workloads.remote_ids import RemoteIds
@@ -21,6 +21,7 @@ from tests.chaos.workloads.webhooks import Webhook
 _WITH_EACH_SAFEGUARD = (Export, Batch, Webhook, Inline)
 _OTHERS = (
     Loop,
+    QueueingLoop,
     Burst,
     RateLimited,
     RemoteIds,

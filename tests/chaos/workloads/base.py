@@ -29,6 +29,7 @@ class Workload:
     deliveries_per_second = 0
     may_be_unknown = False  # it has neither `verify` nor a key
     is_timed = True  # its runs never wait on purpose
+    goes_inline = False
     must_be_hit = False  # faults go on until one has fallen on a write of it
 
     def flow(self, scene, text=None, **own):

@@ -46,6 +46,4 @@ class RemoteIds(Workload):
         tally = Tally(gave_up=[id for id, run in runs.items() if run.error])
         for id in self._expected:
             tally.count(id, ["done"], scene.vendor.applied[id])
-        updates = {id for id in scene.vendor.applied if id.startswith(remote_id(self.name))}
-        tally.duplicates += updates - set(self._expected)  # of a record that had not changed
         return tally
