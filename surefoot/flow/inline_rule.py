@@ -27,7 +27,8 @@ class InlineRule:
         self._alone: set[str] = set()
         self.steps = self._in_order(steps)
         self.outside_loops = list(filter(self._may_end, self._alone_among(self.steps, into_loops=False)))
-        loops = (node for node in self._alone_among(self.steps, into_loops=True) if node.type == "loop")
+        self.alone_in_run = {node.id: node for node in self._alone_among(self.steps, into_loops=True)}
+        loops = (node for node in self.alone_in_run.values() if node.type == "loop")
         self.loop_bodies = {loop.id: body for loop in loops if all(map(self._may_end, body := loop.blocks[""]))}
 
     def is_alone(self, node: Node) -> bool:

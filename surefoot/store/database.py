@@ -21,13 +21,14 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
-from surefoot.store import actors, encryption_keys, home, migrations, scratch
+from surefoot.store import encryption_keys, home, migrations, scratch
 from surefoot.store.engines import READERS, TRAITS, begin_transaction, create_engine_for, is_contention, is_lock_timeout
 from surefoot.store.group_commit import GroupCommit
 from surefoot.store.keyring import Keyring
 from surefoot.store.prepared import execute
 from surefoot.store.sealing import sealing_with
 from surefoot.store.tables.of_credentials import secrets
+from surefoot.store.work import Work
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -114,21 +115,21 @@ class Database:
         self._home.close()
 
     async def read(self, work: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._submit(self._readers, self._traits.begin_read, _bind(work, *args, **kwargs))
+        return await self._submit(self._readers, self._traits.begin_read, Work(work, *args, **kwargs))
 
     async def show(self, work: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Like `read`, but masks every secret in the result, which is to be shown to people."""
-        return await self._submit(self._readers, self._traits.begin_read, _bind(work, *args, **kwargs), is_showing=True)
+        return await self._submit(self._readers, self._traits.begin_read, Work(work, *args, **kwargs), is_showing=True)
 
     async def write(self, work: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Commits before it returns. `work` runs again after a conflict or a lost connection."""
-        return await self._submit(self._writers, self._traits.begin_write, _bind(work, *args, **kwargs))
+        return await self._submit(self._writers, self._traits.begin_write, Work(work, *args, **kwargs))
 
     async def write_in_background(
         self, work: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Like `write`, for one of many short transactions. Other writers, in any process, get a turn between two."""
-        return await self._submit(self._background, self._traits.begin_write, _bind(work, *args, **kwargs))
+        return await self._submit(self._background, self._traits.begin_write, Work(work, *args, **kwargs))
 
     async def write_all(
         self, work: Callable[Concatenate[Connection, P], bool], /, *args: P.args, **kwargs: P.kwargs
@@ -139,7 +140,11 @@ class Database:
 
     def read_blocking(self, work: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Reads on the calling thread, for an expression, which cannot wait. It does not wait out an outage."""
-        attempt = functools.partial(self._transact, self._traits.begin_read, _bind(work, *args, **kwargs), False)
+        bound = Work(work, *args, **kwargs)
+
+        def attempt() -> T:
+            return bound.committed(self._transact(self._traits.begin_read, bound, False))
+
         with contextlib.suppress(DBAPIError):  # the connection may only have been stale
             return attempt()
         try:
@@ -152,12 +157,12 @@ class Database:
         return UnavailableError(f"The database at {url} failed: {cause}")
 
     async def _submit(
-        self, pool: ThreadPoolExecutor, begin: str | None, work: Callable[[Connection], T], *, is_showing: bool = False
+        self, pool: ThreadPoolExecutor, begin: str | None, work: Work[T], *, is_showing: bool = False
     ) -> T:
         began, failures = time.monotonic(), 0
         while True:
             try:
-                return await self._start(pool, begin, work, is_showing)
+                return work.committed(await self._start(pool, begin, work, is_showing))
             except UnfinishedWorkError as unfinished:
                 await self.write_all(unfinished.work)
                 began = time.monotonic()
@@ -216,16 +221,6 @@ class Database:
             if sealer.cipher and is_write:
                 encryption_keys.note_use(connection, sealer.cipher.fingerprint)
             return result
-
-
-def _bind(work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Callable[[Connection], T]:
-    actor = actors.current()  # a transaction's thread does not have the caller's context
-
-    def bound(connection: Connection) -> T:
-        with actors.acting_as(actor):
-            return work(connection, *args, **kwargs)
-
-    return bound
 
 
 def announce_event(connection: Connection) -> None:

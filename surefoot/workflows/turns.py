@@ -29,8 +29,13 @@ async def begin_in_turn(completion: RunEnd, local: LocalActivities, stop_signal:
             while plan.awaits_turn and not stop_signal.ending:
                 await workflow.wait_condition(lambda: called.is_set() or stop_signal.ending is not None)
                 called.clear()
-                if not stop_signal.ending:
+                if not stop_signal.ending or _keeps_plan_when_stopped():
                     plan = await begin()
-    if stop_signal.ending:
+    if stop_signal.ending and (plan.awaits_turn or not _keeps_plan_when_stopped()):
         raise EndedError(stop_signal.ending)
     return plan
+
+
+def _keeps_plan_when_stopped() -> bool:
+    """The run may have made writes inline, even in a workflow task that was lost, and needs its plan to undo them."""
+    return workflow.patched("plan-when-stopped")

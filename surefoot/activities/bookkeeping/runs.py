@@ -66,11 +66,14 @@ def begin_run(connection: Connection, services: Services, ref: RunRef) -> Plan:
     seconds = ON_FAILURE_SECONDS if is_section else loaded.flow.timeout
     # These start unattended, so the wait for a worker or for a turn must not use up their limit.
     starts_late = bool(has_turn) or run.follow_up is not None or run.trigger != TriggerKind.MANUAL
-    runs.update(connection, run.id, has_begun=True, deadline=time.time() + seconds if starts_late else run.deadline)
+    deadline = time.time() + seconds if starts_late else run.deadline
+    if run.has_begun and not run.awaits_turn:  # this worker may have been frozen, while a wait moved the deadline
+        deadline = max(deadline, run.deadline)
+    runs.update(connection, run.id, has_begun=True, deadline=deadline)
     if run.follow_up is None:
         log.info("run began", run=run.id, flow=run.flow)
         undos.declare(connection, run, () if run.is_dry else loaded.graph.undoable)
-        nodes = loaded.inline_rule.outside_loops if services.may_run_inline(run) else ()
+        nodes = loaded.inline_rule.outside_loops if services.may_run_inline(connection, run) else ()
         quick = [node.id for node in nodes if not node.effect or services.quick_steps.is_quick(run.definition, node.id)]
         return replace(loaded.plan, starts_late=starts_late, inline_from=quick, definition=run.definition)
     return plan_follow_up(connection, services, run, seconds)

@@ -32,10 +32,11 @@ from surefoot.flow.steps.connection import Connection as ConnectionSettings
 from surefoot.flow.values import Json
 from surefoot.protocol import StepCall
 from surefoot.settings import Settings
-from surefoot.store import flows, sealing, secrets
+from surefoot.store import child_runs, flows, sealing, secrets
 from surefoot.store.database import Database, scratch_in_use
 from surefoot.store.places import Place
 from surefoot.store.runs import Run
+from surefoot.store.work import after_commit
 
 T = TypeVar("T")
 _WORTH_CACHING_BYTES = 4_096
@@ -86,9 +87,15 @@ class Services:
             loaded = self._flows.get(digest)
         return loaded or await self.database.read(self.flow, digest)
 
-    def may_run_inline(self, run: Run) -> bool:
-        """A dry run makes no write, so it has little to gain."""
-        return self.quick_steps.allows_inline and not run.is_dry
+    def may_run_inline(self, connection: Connection, run: Run) -> bool:
+        """A dry run makes no write, so it has little to gain. A child must hear at once of a failure beside it."""
+        if run.is_dry or not self.quick_steps.allows_inline:
+            return False
+        if (caller := child_runs.caller_of(connection, run)) is None:
+            return True
+        step = Place.named(caller.id, str(run.caller_step)).step
+        rule = self.flow(connection, caller.definition).inline_rule
+        return step in rule.alone_in_run and self.may_run_inline(connection, caller)
 
     def cached(self, key: Hashable, load: Callable[[], tuple[T, int]]) -> T:
         """Caches a value that never changes, so that a loop decodes it once. `load` returns the value and its size."""
@@ -96,9 +103,13 @@ class Services:
             entry = self._values.get(key)
         if entry is None:
             entry = (*load(), sealing.secrets_met())
-        if entry[1] >= _WORTH_CACHING_BYTES:
+
+        def keep() -> None:
             with self._lock:
                 self._values[key] = entry  # each use keeps it for another minute
+
+        if entry[1] >= _WORTH_CACHING_BYTES:
+            after_commit(keep)  # this transaction may have made the value, and would make another after a rollback
         sealing.watch_for(entry[2])
         return cast(T, entry[0])
 

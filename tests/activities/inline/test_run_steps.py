@@ -1,8 +1,16 @@
 """Steps that were quick the last time run inline, which must change nothing but the time."""
 
-import pytest
+import time
 
-from surefoot.protocol import Bookkeeping
+import pytest
+from temporalio import workflow
+
+from surefoot.activities.bookkeeping.runs import begin_run
+from surefoot.activities.runtime.services import Services
+from surefoot.flow import limits
+from surefoot.flow.steps import BUILT_IN
+from surefoot.protocol import Bookkeeping, RunRef
+from surefoot.store import runs
 from surefoot.workflows.calls import LocalActivities
 from tests.support.api import DROP, Gate, reply
 from tests.support.flows import statuses
@@ -203,3 +211,83 @@ async def test_a_run_that_is_cancelled_before_its_lost_task_is_made_again_is_und
     gate.open()
     assert (await client.wait(run_id)).status == "cancelled"
     assert api.hits("/refund") == 1
+
+
+async def test_a_run_that_is_cancelled_just_after_its_turn_has_come_is_undone(start, run, client, api, monkeypatch):
+    flow = """
+        concurrency: {key: all, limit: 1}
+        steps:
+          charge: {type: http, method: POST, url: API/charge, undo: {type: http, method: POST, url: API/refund}}
+          nap: {type: wait, duration: 1ms}
+          ship: {type: http, method: POST, url: API/ship}
+        """
+    call, waited = LocalActivities.call, set()
+
+    async def hear_of_cancellation_first(self, name, message, *arguments, **options):
+        result = await call(self, name, message, *arguments, **options)
+        if name is Bookkeeping.BEGIN_RUN and result.awaits_turn:
+            waited.add(message.run.id)
+        elif name is Bookkeeping.BEGIN_RUN and message.run.id in waited:
+            await workflow.wait_condition(lambda: workflow.cancellation_reason() is not None)
+        return result
+
+    monkeypatch.setattr(LocalActivities, "call", hear_of_cancellation_first)
+    api.script("/ship", gate := Gate())
+    await start(flow)
+    await until(lambda: api.hits("/ship"))
+    second = await start(flow)
+    await until(lambda: waited)
+    gate.open()
+    await until(lambda: api.hits("/charge") == 2)
+    await client.cancel(second)
+    assert (await client.wait(second)).status == "cancelled"
+    assert api.hits("/refund") == 1
+
+
+async def test_a_step_sends_the_stored_value_and_not_one_that_was_rolled_back(run, api):
+    flow = """
+        inputs: {divisor: {default: 1}}
+        steps:
+          pick: {type: set, value: {at: "{{ now }}", padding: PADDING}}
+          share: {type: set, value: "{{ (steps.pick.output.at | length) / input.divisor }}", on_error: continue}
+          send: {type: http, method: POST, url: API/send, json: "{{ steps.pick.output.at }}"}
+        """
+    report = await run(flow.replace("PADDING", "x" * 5_000), divisor=0)
+    assert [request.json for request in api.log] == [report.steps["pick"].output["at"]]
+
+
+@pytest.mark.parametrize(("beside", "own_activities"), [("", []), ("needs: [],", ["http"])], ids=["alone", "beside"])
+async def test_a_child_goes_inline_only_if_no_step_beside_its_own_could_fail(
+    deploy, run, client, activities, beside, own_activities
+):
+    await deploy("""
+        name: pay
+        steps:
+          charge: {type: http, method: POST, url: API/charge}
+        """)
+    flow = f"""
+        steps:
+          look: {{type: http, url: API/look}}
+          pay: {{{beside} type: flow, flow: pay}}
+        """
+    await run(flow)
+    await run(flow)
+    (child,) = await client.list(flow="pay", limit=1)
+    assert await activities(child.run_id) == own_activities
+
+
+async def test_a_worker_that_begins_a_run_late_leaves_the_deadline_of_its_wait(start, database, settings, client):
+    run_id = await start("""
+        concurrency: {key: all, limit: 1}
+        steps:
+          ask: {type: approval, message: May it go on}
+        """)
+
+    async def waiting():
+        run = await database.read(runs.require, run_id)
+        return run if run.deadline > time.time() + limits.DURATION_SECONDS else None
+
+    before = await until(waiting)
+    await database.write(begin_run, Services(settings, database, BUILT_IN), RunRef(run_id, before.key))
+    assert (await database.read(runs.require, run_id)).deadline == before.deadline
+    await client.cancel(run_id)

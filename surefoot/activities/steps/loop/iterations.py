@@ -26,7 +26,8 @@ from surefoot.store.steps import StepRow
 
 def begin_loop(context: StepContext[LoopStep]) -> StepResult:
     run, result = context.run, _begin(context)
-    has_slices = context.vertex.id in context.loaded.inline_rule.loop_bodies and context.services.may_run_inline(run)
+    can_slice = context.vertex.id in context.loaded.inline_rule.loop_bodies
+    has_slices = can_slice and context.services.may_run_inline(context.connection, run)
     return replace(result, definition=run.definition) if has_slices else result
 
 
