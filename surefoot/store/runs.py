@@ -116,7 +116,8 @@ class Filter(NamedTuple):
 
 
 def new_id() -> str:
-    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
+    """With 32 random bits, 40 runs a second would draw the same id twice every two months."""
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(6)}"
 
 
 def own_queue(run_id: str) -> str:

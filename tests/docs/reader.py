@@ -18,7 +18,7 @@ from tests.docs.pages import blocks
 from tests.support.waiting import until
 
 SHOP_PORT, SERVER_PORT = "8123", "8080"
-_ID = re.compile(r"\b(?:\d{8}-\d{6}-[0-9a-f]{8,12}|[0-9a-f]{16,})\b")
+_ID = re.compile(r"\b(?:\d{8}-\d{6}-[0-9a-f]{12}|[0-9a-f]{16,})\b")
 _TIME_OR_SPEED = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b[\d.,]+(?:ms|s|/s)(?=,|  run |$)", re.MULTILINE)
 
 

@@ -116,7 +116,7 @@ def _admit(context: _Context, given: dict[str, values.Json], previous: Run | Non
     renames.carry_state_over(connection, loaded.graph, digest)
     key, now, subject = uuid.uuid4().hex, time.time(), context.loader.subject
     run = Run(
-        id=f"{runs.new_id()}{key[:4]}",  # a loop starts many in one second
+        id=runs.new_id(),
         key=key,
         lineage=previous.lineage if previous else key,
         resumed_from=previous.id if previous else None,
