@@ -16,7 +16,7 @@ class _Server(MailServer):
     async def handle_DATA(self, server, session, envelope):
         id, *caller = parse(envelope.content).get_content().split()
         self.applied[id] += 1
-        with self._vendor.answering(Caller(*caller)):
+        with self._vendor.answering(Caller(*caller, is_inline=False)):
             await asyncio.sleep(0.4)
         return "250 queued"
 
