@@ -10,7 +10,7 @@ from temporalio.exceptions import ApplicationError
 
 from surefoot.flow import limits
 from surefoot.flow.errors import WHOLE_RUN, Code, ErrorJson, Failure
-from surefoot.flow.plan import InlineProgress, Node, Plan, RunStatus, flatten
+from surefoot.flow.plan import InlineProgress, Node, Plan, RunStatus, StepStatus, flatten
 from surefoot.flow.streak import streak_change
 from surefoot.flow.times import format_duration, format_time
 from surefoot.flow.undoing import is_undo_id
@@ -130,8 +130,10 @@ class RunWorkflow:
         return self._end_as(RunStatus.FAILED, failure.caused_by(WHOLE_RUN).to_payload())
 
     async def _run_on_failure(self, end: RunEnd) -> None:
-        await self._local.call(Bookkeeping.BEGIN_ON_FAILURE, end)
-        runner = BlockRunner(self._run, [], self._steps.statuses, self._on_failure_stop_signal, self._local)
+        # An earlier version's activity returned nothing.
+        succeeded = await self._local.call(Bookkeeping.BEGIN_ON_FAILURE, end, cast(type[list[str]], list[str] | None))
+        statuses = dict.fromkeys(succeeded or (), StepStatus.SUCCEEDED) | self._steps.statuses
+        runner = BlockRunner(self._run, [], statuses, self._on_failure_stop_signal, self._local)
         runner.clock = self._on_failure_clock
         await _supervise(runner, self._plan.on_failure, ON_FAILURE_SECONDS, self._run.called_by)
         await wait_for_children(self._run, self._plan.on_failure, self._local)

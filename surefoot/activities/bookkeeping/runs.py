@@ -98,12 +98,17 @@ def plan_follow_up(connection: Connection, services: Services, run: Run, seconds
     return Plan(seconds, block, on_failure=[], starts_late=True, statuses=statuses, scope=scope)
 
 
-def begin_on_failure(connection: Connection, services: Services, end: RunEnd) -> None:
-    """Closes the run's own steps, so that `on_failure` reads how they ended, and gives it its minute."""
+def begin_on_failure(connection: Connection, services: Services, end: RunEnd) -> list[str]:
+    """Closes the run's own steps, so that `on_failure` reads how they ended, and gives it its minute.
+
+    Returns those that have succeeded, since the workflow may not have heard of one that did so inline.
+    """
     run = find_run(connection, end.run)
     if run.error is None or run.is_undoing:
         endings.interrupt(connection, run)
     runs.begin_limit(connection, run.id, ON_FAILURE_SECONDS, error=end.failure, is_undoing=False)
+    rows = steps.in_scope(connection, Scope(run.id))
+    return [step for step, row in rows.items() if row.status == StepStatus.SUCCEEDED]
 
 
 def set_clock(connection: Connection, services: Services, change: ClockChange) -> None:

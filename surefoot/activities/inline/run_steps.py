@@ -15,7 +15,6 @@ from surefoot.activities.inline.walk import Position, StepTypes, Walk
 from surefoot.activities.runtime.cancellation import to_the_end
 from surefoot.activities.runtime.context import find_run, require_running
 from surefoot.activities.runtime.services import Services
-from surefoot.exceptions import UnavailableError
 from surefoot.flow.plan import InlineProgress, Plan
 from surefoot.protocol import Bookkeeping, InlineCall, ReadProgress, ReadSequence, RunEnd, RunStart
 
@@ -87,7 +86,7 @@ class InlineActivities:
         call = InlineCall(start.run, plan.definition, first, {})
         try:
             progress, has_follow_up = await self._take(call, start.if_all_succeed)
-        except UnavailableError:  # the workflow needs the plan, whatever has become of the steps
+        except Exception:  # the workflow needs the plan, whatever has become of the steps
             return plan
         if has_follow_up is None:
             return replace(plan, begun=progress, seconds_used=time.monotonic() - began)

@@ -291,3 +291,29 @@ async def test_a_worker_that_begins_a_run_late_leaves_the_deadline_of_its_wait(s
     await database.write(begin_run, Services(settings, database, BUILT_IN), RunRef(run_id, before.key))
     assert (await database.read(runs.require, run_id)).deadline == before.deadline
     await client.cancel(run_id)
+
+
+async def test_on_failure_reads_an_inline_write_that_was_answered_after_the_limit(run, api, database):
+    flow = """
+        timeout: LIMITs
+        steps:
+          charge: {type: http, method: POST, url: API/charge}
+          ship: {type: http, method: POST, url: API/ship}
+        on_failure:
+          refund: {type: http, method: POST, url: API/refund, json: "{{ steps.charge.output.statusCode }}"}
+        """
+
+    async def answer_after_limit(_):
+        (own,) = await database.read(runs.running)
+        await until(lambda: time.time() > own.deadline + 0.5)
+        return 200
+
+    for limit in GROWING_LIMITS:
+        api.log.clear()
+        api.script("/charge", 200, answer_after_limit)
+        if (await run(flow.replace("LIMIT", str(limit)))).status == "completed":
+            report = await run(flow.replace("LIMIT", str(limit)))
+            if api.hits("/charge") == 2:
+                break
+    assert report.error["errorCode"] == "RUN_TIMEOUT"
+    assert [request.json for request in api.received("/refund")] == [200]
