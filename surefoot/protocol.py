@@ -66,6 +66,7 @@ class Bookkeeping(StrEnum):
     END_ITEM = "surefoot.end_item"
     END_RUN = "surefoot.end_run"
     END_STEP = "surefoot.end_step"
+    RECOVER_SLICE = "surefoot.recover_slice"
     END_ITERATIONS = "surefoot.end_iterations"
     END_LOOP = "surefoot.end_loop"
     END_PAGES = "surefoot.end_pages"
@@ -233,7 +234,6 @@ class LoopSlice:
     concurrency: int
     statuses: dict[str, StepStatus]  # of the steps outside that its own depend on
     queues: bool
-    has_result: bool
 
 
 @dataclass(frozen=True)
@@ -241,8 +241,9 @@ class SliceEnd:
     next: int
     unfinished: list[int] = field(default_factory=list)  # the other iterations before `next` have reached their end
     progress: list[InlineProgress] = field(default_factory=list)  # of each that is unfinished
-    last_statuses: dict[str, StepStatus] = field(default_factory=dict)  # in the iteration before `next`
+    last_statuses: dict[str, StepStatus] = field(default_factory=dict)  # in the iteration `last`
     is_flawless: bool = True
+    last: int | None = None  # of the iterations that have reached their end
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 from surefoot.activities.bookkeeping import runs, triggers, undos
 from surefoot.activities.connectors import email, llm, messages, solana, sql
 from surefoot.activities.connectors.files import steps as files
-from surefoot.activities.inline.loop_slices import loop_slice_activity
+from surefoot.activities.inline.loop_slices import loop_slice_activity, recover_slice
 from surefoot.activities.inline.run_steps import InlineActivities
 from surefoot.activities.inline.walk import StepTypes
 from surefoot.activities.runtime.attempt import Prepare, effect_activity
@@ -61,6 +61,7 @@ _BOOKKEEPING: dict[Bookkeeping, Callable[..., Any]] = {
     Bookkeeping.NEXT_UNDO: undos.next_undo,
     Bookkeeping.CHECK_CONDITION: conditions.check_condition,
     Bookkeeping.END_STEP: runs.end_step,
+    Bookkeeping.RECOVER_SLICE: recover_slice,
     Bookkeeping.END_ITERATIONS: iterations.end_iterations,
     Bookkeeping.END_LOOP: iterations.end_loop,
     Bookkeeping.END_PAGES: pages.end_pages,

@@ -22,6 +22,7 @@ _IS_OF_LOOP = (iterations.c.run_id == bindparam("run")) & (iterations.c.loop == 
 _IS_HERE = is_at(iterations, Scope)
 _IDENTITY = select(iterations.c.identity).where(_IS_HERE)
 _ITEM = select(iterations.c.item).where(_IS_HERE)
+_WITH_RESULT = _IDENTITY.where(iterations.c.result.is_not(None))
 _UPDATE = iterations.update().where(_IS_HERE)
 _FILL = _UPDATE.where(iterations.c.result.is_(None))  # a resumed run keeps the result that an iteration had
 _COPY_OUTPUT = _FILL.values(result=func.coalesce(select(steps.c.output).where(is_at(steps)).scalar_subquery(), b"{}"))
@@ -70,6 +71,10 @@ def find_item(connection: Connection, scope: Scope) -> bytes | None:
 
 def replace_item(connection: Connection, scope: Scope, item: bytes) -> None:
     execute(connection, _UPDATE, at(scope, item=item))
+
+
+def has_result(connection: Connection, scope: Scope) -> bool:
+    return bool(execute(connection, _WITH_RESULT, at(scope)))
 
 
 def save_result(connection: Connection, scope: Scope, result: bytes) -> None:

@@ -86,7 +86,13 @@ def shown_iteration(connection: Connection, loop: Place) -> Scope:
     row = get(connection, loop)
     if row is not None and row.shown is not None:
         return loop.iteration(row.shown)
-    return loop.iteration(execute(connection, _LAST_POSITION, {"run": loop.run_id, "loop": loop.name}).scalar() or 0)
+    return loop.iteration(max(count_iterations(connection, loop) - 1, 0))
+
+
+def count_iterations(connection: Connection, loop: Place) -> int:
+    """Up to the last in which a step has begun."""
+    last = execute(connection, _LAST_POSITION, {"run": loop.run_id, "loop": loop.name}).scalar()
+    return 0 if last is None else int(last) + 1
 
 
 def update(connection: Connection, place: Place, *, in_attempt: int | None = None, **changes: Any) -> bool:

@@ -48,6 +48,8 @@ class ChildCall:
     statuses: dict[str, StepStatus] = field(default_factory=dict)  # of the steps outside that its own depend on
     flawless: bool = True
     definition: str = ""  # the flow's digest, if the loop's items may be taken inline
+    shown: int | None = None  # the last iteration so far that has run
+    shown_statuses: dict[str, StepStatus] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,7 @@ class InlineSteps:
         return progress
 
 
-async def take_slice(loop: LoopSlice, stop_signal: StopSignal) -> SliceEnd:
-    """A slice that is lost counts as empty. Its iterations then find in the database how far they had come."""
+async def take_slice(loop: LoopSlice, stop_signal: StopSignal, local: LocalActivities) -> SliceEnd:
     activity = workflow.start_activity(
         Bookkeeping.LOOP_SLICE.value,
         loop,
@@ -60,4 +59,6 @@ async def take_slice(loop: LoopSlice, stop_signal: StopSignal) -> SliceEnd:
     try:
         return cast(SliceEnd, await activity)
     except ActivityError:
-        return SliceEnd(loop.next)
+        if not workflow.patched("recover-slice"):
+            return SliceEnd(loop.next)
+    return await local.call(Bookkeeping.RECOVER_SLICE, loop, SliceEnd)

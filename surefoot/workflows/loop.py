@@ -13,7 +13,7 @@ from surefoot.workflows import labels
 from surefoot.workflows.block_runner import BlockRunner
 from surefoot.workflows.calls import LOOP_WORKFLOW, ChildCall, ChildResult, LocalActivities
 from surefoot.workflows.clock import RunClock
-from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Cause, Ending, StopSignal, ending_for
+from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Cause, EndedError, Ending, StopSignal, ending_for
 from surefoot.workflows.inline import take_slice
 
 # Temporal allows 2,000 pending activities and 51,200 events, and a step takes up to about 11.
@@ -34,7 +34,7 @@ class LoopWorkflow:
         self._next = loop.next
         self._is_leaving = False
         self._under_way: dict[int, BlockRunner] = {}
-        self._shown: tuple[int, dict[str, StepStatus]] | None = None
+        self._shown = None if loop.shown is None else (loop.shown, loop.shown_statuses)
         self._failed: tuple[int, dict[str, StepStatus]] | None = None
         self._handed_over: dict[int, InlineProgress] = {}  # what the last slice has left unfinished
         self._prefers_slices = False
@@ -62,7 +62,9 @@ class LoopWorkflow:
         if self._stop_signal.ending:
             await telling_parent
         elif self._next < loop.count and not self._is_leaving:
-            workflow.continue_as_new(replace(loop, next=self._next, flawless=self._all_flawless))
+            last, known = self._shown or (None, {})
+            so_far = replace(loop, next=self._next, flawless=self._all_flawless, shown=last, shown_statuses=known)
+            workflow.continue_as_new(so_far)
         if (shown := self._failed or self._shown) is None:
             return ChildResult(self._stop_signal.ending, flawless=False)
         index, known = shown
@@ -75,16 +77,20 @@ class LoopWorkflow:
             self._stop_signal.set(ending)
 
     async def _take_slices(self, concurrency: int) -> None:
-        loop, node, first = self._loop, self._loop.node, self._next
+        loop, queues, first = self._loop, self._loop.node.queues, self._next
         for _ in range(_SLICES_PER_HISTORY):
             if self._next == loop.count or self._handed_over or self._stop_signal.ending:
                 break
-            wanted = (self._next, loop.count, concurrency, loop.statuses, node.queues, node.has_result)
-            with self._clock.between_steps():
-                end = await take_slice(LoopSlice(loop.call, loop.definition, *wanted), self._stop_signal)
+            wanted = LoopSlice(loop.call, loop.definition, self._next, loop.count, concurrency, loop.statuses, queues)
+            try:
+                with self._clock.between_steps():
+                    end = await take_slice(wanted, self._stop_signal, self._local)
+            except EndedError as error:
+                self._stop_signal.set(error.ending.caused_by(loop.node.id))
+                return
             if end.next == self._next:
                 return
-            self._next, self._shown = end.next, (end.next - 1, end.last_statuses)
+            self._next, self._shown = end.next, self._shown if end.last is None else (end.last, end.last_statuses)
             self._handed_over = dict(zip(end.unfinished, end.progress, strict=True))
             self._all_flawless &= end.is_flawless
         self._prefers_slices = self._next - first > 2 * concurrency + 2  # else the workflow does better by itself

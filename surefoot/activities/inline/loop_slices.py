@@ -16,9 +16,9 @@ from surefoot.activities.runtime.services import Services
 from surefoot.activities.steps.loop.iterations import end_iterations
 from surefoot.activities.steps.loop.queueing import begin_item, end_item
 from surefoot.flow.inline_rule import InlineRule
-from surefoot.flow.plan import InlineProgress, Iteration, StepStatus
+from surefoot.flow.plan import UNDER_WAY, InlineProgress, Iteration, StepStatus
 from surefoot.protocol import Bookkeeping, ItemCall, ItemTurn, IterationsEnd, LoopSlice, SliceEnd
-from surefoot.store import steps
+from surefoot.store import iterations, steps
 
 _SECONDS = 4
 _SECONDS_FOR_LAST_ITEMS = 2
@@ -54,16 +54,11 @@ class _IterationWalk(Walk):
         if (position := super().go_on(connection, before)).is_done:
             if self.loop.queues:
                 end_item(connection, self.services, self._item)
-            if self.loop.has_result:  # a bad `result` must fail the loop before more items are sent
-                ended = IterationsEnd(self.loop.call, [], [])
-                self.add_to(ended, position)
-                end_iterations(connection, self.services, ended)
+            # A bad `result` must fail the loop before more items are sent, and `recover_slice` goes by what is stored.
+            done = [self._item.index]
+            flawless = done if InlineProgress(self.ended_at(position)).is_flawless else []
+            end_iterations(connection, self.services, IterationsEnd(self.loop.call, done, flawless))
         return position
-
-    def add_to(self, ended: IterationsEnd, position: Position) -> None:
-        ended.reached_end.append(self._item.index)
-        if InlineProgress(self.ended_at(position)).is_flawless:
-            ended.flawless.append(self._item.index)
 
     @property
     def _item(self) -> ItemCall:
@@ -76,9 +71,8 @@ class _Slice:
     def __init__(self, services: Services, types: StepTypes, loop: LoopSlice, allowance: Allowance) -> None:
         self._services, self._types, self._loop, self._allowance = services, types, loop, allowance
         self._next = loop.next
-        self._ended = IterationsEnd(loop.call, [], [])
         self._unfinished: dict[int, tuple[Walk, Position]] = {}
-        self._last_statuses: dict[str, StepStatus] = {}
+        self._finished: dict[int, InlineProgress] = {}
 
     async def take(self) -> SliceEnd:
         loop, database = self._loop, self._services.database
@@ -89,7 +83,7 @@ class _Slice:
         async with asyncio.TaskGroup() as lanes:
             for _ in range(loop.concurrency):
                 lanes.create_task(self._take_items(rule))
-        return await database.write(self._end)
+        return await database.read(self._end)
 
     async def _take_items(self, rule: InlineRule) -> None:
         loop, call, lasts = self._loop, self._loop.call, self._allowance.lasts
@@ -103,14 +97,28 @@ class _Slice:
                 self._allowance.end()
                 self._unfinished[index] = walk, position
                 return
-            walk.add_to(self._ended, position)
-            if index == self._next - 1:
-                self._last_statuses = walk.ended_at(position)
+            self._finished[index] = InlineProgress(walk.ended_at(position))
 
     def _end(self, connection: Connection) -> SliceEnd:
-        ended = self._ended
-        if ended.reached_end and not self._loop.has_result:
-            end_iterations(connection, self._services, ended)
         unfinished = {index: walk.hand_over(connection, at) for index, (walk, at) in sorted(self._unfinished.items())}
-        is_flawless = len(ended.flawless) == len(ended.reached_end)
-        return SliceEnd(self._next, list(unfinished), list(unfinished.values()), self._last_statuses, is_flawless)
+        return _slice_end(self._next, self._finished, unfinished)
+
+
+def recover_slice(connection: Connection, services: Services, loop: LoopSlice) -> SliceEnd:
+    """How far a slice had come that was lost. What it had begun must be finished, even if an item leaves the loop."""
+    place, finished = place_of_call(loop.call), {}
+    until = max(loop.next, steps.count_iterations(connection, place))
+    for index in range(loop.next, until):
+        rows = steps.in_scope(connection, scope := place.iteration(index))
+        statuses = {step: StepStatus(row.status) for step, row in rows.items()}
+        if statuses and set(statuses.values()).isdisjoint(UNDER_WAY) and iterations.has_result(connection, scope):
+            finished[index] = InlineProgress(statuses)
+    unfinished = {index: InlineProgress() for index in range(loop.next, until) if index not in finished}
+    return _slice_end(until, finished, unfinished)
+
+
+def _slice_end(next: int, finished: dict[int, InlineProgress], unfinished: dict[int, InlineProgress]) -> SliceEnd:
+    last = max(finished, default=None)
+    statuses = {} if last is None else finished[last].statuses
+    is_flawless = all(one.is_flawless for one in finished.values())
+    return SliceEnd(next, list(unfinished), list(unfinished.values()), statuses, is_flawless, last)

@@ -2,6 +2,9 @@
 
 import pytest
 
+from surefoot.activities.inline import loop_slices
+from surefoot.activities.runtime.failures import stop_error
+from surefoot.protocol import StopReason
 from tests.support.api import DROP, Gate, reply
 from tests.support.waiting import until
 
@@ -87,3 +90,49 @@ async def test_a_cancellation_stops_a_slice_before_its_next_step(start, warm, cl
     assert (await client.wait(run_id)).status == "cancelled"
     assert posted(api) == [0, 1, 2, 3]
     assert api.hits("/get/4") == 0
+
+
+@pytest.mark.both_engines
+async def test_what_a_lost_slice_has_sent_counts_although_an_earlier_item_leaves_the_loop(run, api, monkeypatch):
+    flow = """
+        steps:
+          each:
+            type: loop
+            range: [0, 19]
+            concurrency: 2
+            steps:
+              get: {type: http, url: "API/get/{{ item }}"}
+              leave: {type: stop, when: "{{ steps.get.output.statusCode == 202 }}"}
+              post: {type: http, method: POST, url: "API/post/{{ item }}"}
+        """
+
+    def lose(*_):
+        raise stop_error(StopReason.INTERRUPTED, "The worker was stopped")
+
+    async def leave_late(_):
+        await until(lambda: api.hits("/post/15"))
+        return 202
+
+    await run(flow)
+    api.log.clear()
+    api.script("/get/1", leave_late)
+    monkeypatch.setattr(loop_slices._Slice, "_end", lose)
+    monkeypatch.setattr(loop_slices, "_SECONDS", 60)  # even on a busy machine
+    report = await run(flow)
+    assert report.status == "completed"
+    assert report.steps["each"].output["indexes"] == sorted(posted(api))
+
+
+async def test_a_loop_shows_the_last_item_that_ran_and_not_one_that_was_queued_unsent(run, api):
+    flow = """
+        steps:
+          each:
+            type: loop
+            items: [{ref: a}, {ref: b}, {}]
+            on_item_error: queue
+            trace_key: "{{ item.ref }}"
+            steps:
+              post: {type: http, method: POST, url: "API/post/{{ item.ref }}"}
+        output: "{{ steps.post.output.statusCode }}"
+        """
+    assert [(await run(flow)).output for _ in range(2)] == [200, 200]
