@@ -14,7 +14,7 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 
-from surefoot.dispatch.rpc import RPC_TIMEOUT, plain_rpc_errors
+from surefoot.dispatch.rpc import RPC_TIMEOUT, probe
 from surefoot.exceptions import SurefootError
 from surefoot.logs import get_logger
 from surefoot.store import workers
@@ -32,8 +32,8 @@ async def has_pollers(temporal: Client, task_queue: str) -> bool:
         task_queue=TaskQueue(name=task_queue),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
-    with plain_rpc_errors():
-        return bool((await temporal.workflow_service.describe_task_queue(request, timeout=RPC_TIMEOUT)).pollers)
+    queue = await probe(lambda: temporal.workflow_service.describe_task_queue(request, timeout=RPC_TIMEOUT))
+    return bool(queue.pollers)
 
 
 @contextlib.asynccontextmanager

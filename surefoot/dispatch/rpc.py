@@ -1,13 +1,15 @@
-"""Translates Temporal's RPC errors into Surefoot's exceptions."""
+"""Deals with Temporal's RPC errors, and translates them into Surefoot's exceptions."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from datetime import timedelta
+from typing import TypeVar
 
 from temporalio.service import RPCError, RPCStatusCode
 
 from surefoot.exceptions import BadInputError, UnavailableError
 
+T = TypeVar("T")
 RPC_TIMEOUT = timedelta(seconds=10)
 
 
@@ -25,3 +27,17 @@ def plain_rpc_errors() -> Iterator[None]:
         if error.message.lower().startswith("namespace "):
             raise BadInputError(f"TEMPORAL_NAMESPACE: {error.message}") from None
         raise MissingError from None
+
+
+async def probe(ask: Callable[[], Awaitable[T]]) -> T:
+    """Asks a second time at once, since Temporal closes each connection after five minutes, which can fail a request.
+
+    The SDK's own retries would take seconds to say that the server is down.
+    """
+    with plain_rpc_errors():
+        try:
+            return await ask()
+        except RPCError as error:
+            if error.status is RPCStatusCode.DEADLINE_EXCEEDED:
+                raise
+        return await ask()

@@ -33,7 +33,7 @@ async def register(temporal: Client) -> None:
         kinds = dict.fromkeys((FLOW_ATTRIBUTE, STEP_ATTRIBUTE), IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
         request = AddSearchAttributesRequest(namespace=temporal.namespace, search_attributes=kinds)
         with contextlib.suppress(RPCError):  # as when another command has just done it
-            await temporal.operator_service.add_search_attributes(request, timeout=RPC_TIMEOUT)
+            await temporal.operator_service.add_search_attributes(request, retry=True, timeout=RPC_TIMEOUT)
 
 
 async def _are_registered(temporal: Client) -> bool:

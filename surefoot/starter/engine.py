@@ -11,7 +11,7 @@ from temporalio.client import Client as TemporalClient
 
 from surefoot import tracing
 from surefoot.dispatch import answers, events, executions, jobs, retry_scheduler, turns
-from surefoot.dispatch.rpc import plain_rpc_errors
+from surefoot.dispatch.rpc import probe
 from surefoot.exceptions import NoWorkerError, RefusedError, UnavailableError
 from surefoot.flow.errors import OVERDUE_RUN
 from surefoot.flow.loading import load_flow
@@ -71,8 +71,7 @@ class Engine:
     async def check_health(self) -> None:
         temporal = await self.temporal()
         request = DescribeNamespaceRequest(namespace=temporal.namespace)
-        with plain_rpc_errors():
-            await temporal.workflow_service.describe_namespace(request, timeout=timedelta(seconds=3))
+        await probe(lambda: temporal.workflow_service.describe_namespace(request, timeout=timedelta(seconds=3)))
 
     async def workflows_page(self) -> str | None:
         if not (ui := self._settings.temporal_ui_url or self._connection.local_ui()):

@@ -34,7 +34,7 @@ def matching_times(temporal, schedule):
         request = ListScheduleMatchingTimesRequest(
             namespace=temporal.client.namespace, schedule_id=schedule.id, start_time=start, end_time=end
         )
-        answer = await temporal.client.workflow_service.list_schedule_matching_times(request)
+        answer = await temporal.client.workflow_service.list_schedule_matching_times(request, retry=True)
         return [moment.ToDatetime(UTC) for moment in answer.start_time]
 
     return matching_times

@@ -8,6 +8,8 @@ import pytest
 from cryptography.fernet import Fernet
 from pydantic import SecretStr
 from ruamel.yaml import YAML
+from temporalio.client import Client as TemporalClient
+from temporalio.service import GrpcCompression
 
 import surefoot
 from surefoot.client import monitoring
@@ -18,6 +20,7 @@ from surefoot.server import monitoring as routes
 from surefoot.store import migrations, workers
 from tests.support.api import DROP, Gate
 from tests.support.flows import flow_data
+from tests.support.tcp_proxy import losing_answer_to
 from tests.support.waiting import until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -121,6 +124,14 @@ async def test_a_temporal_server_that_is_down_is_named(settings, schema, closed_
     monkeypatch.setenv("TEMPORAL_ADDRESS", f"127.0.0.1:{closed_port}")
     async with surefoot.Client(settings=settings) as client:
         assert (await client.monitoring.readiness()).checks == ALL_OK | {"temporal": "failed", "worker": "unknown"}
+
+
+async def test_a_connection_that_temporal_closes_fails_no_check(client, temporal):
+    queue = client.settings.task_queue
+    async with client.worker(sweep=False), losing_answer_to(queue, f"//{temporal.address}/") as url:
+        await until(client.monitoring.count_workers)
+        proxied = await TemporalClient.connect(url.strip("/"), grpc_compression=GrpcCompression.NONE)
+        assert await pollers.has_pollers(proxied, queue)
 
 
 async def test_the_metrics_can_require_a_token(client, web, as_role):

@@ -56,7 +56,7 @@ async def bare(temporal):
     """A client of a namespace without search attributes."""
     request = RegisterNamespaceRequest(namespace=uuid.uuid4().hex)
     request.workflow_execution_retention_period.FromTimedelta(timedelta(days=1))
-    await temporal.client.workflow_service.register_namespace(request)
+    await temporal.client.workflow_service.register_namespace(request, retry=True)
     return Client(**temporal.client.config() | {"namespace": request.namespace})
 
 

@@ -9,7 +9,7 @@ import pytest
 from surefoot.flow import values
 from tests.support.exports import counts, orders, queued, stored
 from tests.support.flows import flow_data
-from tests.support.sql_proxy import losing_answer_to
+from tests.support.tcp_proxy import losing_answer_to
 
 SHOP = 'connections: {shop: {type: sql, url: "{{ secrets.SHOP }}"}}\n'
 

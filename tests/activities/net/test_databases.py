@@ -17,7 +17,7 @@ from surefoot.flow.sql.statements import parse_statement
 from surefoot.flow.sql.url import parse_url
 from surefoot.settings import Settings
 from tests.support.servers import MariaDbServer, PgBouncer
-from tests.support.sql_proxy import losing_answer_to
+from tests.support.tcp_proxy import losing_answer_to
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.needs_server

@@ -234,7 +234,8 @@ async def test_without_a_key_only_the_same_work_is_the_same_call(own_worker, tem
     await temporal.client.workflow_service.reset_workflow_execution(
         ResetWorkflowExecutionRequest(
             namespace="default", workflow_execution=execution, workflow_task_finish_event_id=4, request_id=reused
-        )
+        ),
+        retry=True,
     )
     assert await temporal.client.get_workflow_handle(reused).result() == {"number": 7}
     assert (await shop.fail(times=2, activity_id="pay")).type == "CONFIG_ERROR"

@@ -1,4 +1,4 @@
-"""A TCP proxy in front of a database, which loses the answer to one statement."""
+"""A TCP proxy in front of a server, which loses the answer to one request."""
 
 import asyncio
 import contextlib
@@ -7,7 +7,7 @@ import re
 
 @contextlib.asynccontextmanager
 async def losing_answer_to(words, url):
-    """Yields a URL that leads through the proxy. The first statement with these words arrives, and the line drops."""
+    """Yields a URL that leads through the proxy. The first request with these words arrives, and the line drops."""
     port, left = re.search(r":(\d+)/", url)[1], [words.encode()]
 
     async def serve(from_client, to_client):
