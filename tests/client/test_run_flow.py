@@ -94,10 +94,10 @@ def deploy(shop, api):
 
 
 async def test_a_flow_runs_once_as_an_encrypted_child_that_replays(shop, deploy, api):
-    api.script("/ship", {"parcel": "P-1"})
+    api.script("/ship", {"parcel": "parcel no. 1"})  # Base64 ciphertext cannot spell this by chance
     handle = await shop.start(Order(await deploy(SHIP), {"order_id": 7}))
     report = await handle.result()
-    assert report.output == {"parcel": "P-1"}
+    assert report.output == {"parcel": "parcel no. 1"}
     assert report.trigger == "workflow"
     assert [one.json for one in api.received("/ship")] == [{"order": 7}]
     assert "http" in shop.watcher.activities
@@ -106,7 +106,7 @@ async def test_a_flow_runs_once_as_an_encrypted_child_that_replays(shop, deploy,
     assert (await child.describe()).search_attributes["SurefootFlow"] == [report.flow]
     replayer = Replayer(workflows=team.WORKFLOWS, data_converter=STRICT, plugins=[surefoot.WorkerPlugin()])
     for history in [await handle.fetch_history(), await child.fetch_history()]:
-        assert b"P-1" not in b"".join(event.SerializeToString() for event in history.events)
+        assert b"parcel no. 1" not in b"".join(event.SerializeToString() for event in history.events)
         await replayer.replay_workflow(history)
     await Replayer(workflows=team.WORKFLOWS, data_converter=STRICT).replay_workflow(await handle.fetch_history())
 

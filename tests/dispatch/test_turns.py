@@ -1,5 +1,7 @@
 """Runs with the same `concurrency.key` take turns."""
 
+import time
+
 import pytest
 
 from surefoot.dispatch import executions
@@ -8,7 +10,7 @@ from surefoot.flow.errors import StepError
 from surefoot.store import runs
 from tests.support.api import Gate
 from tests.support.flows import flow_data
-from tests.support.waiting import until
+from tests.support.waiting import GROWING_LIMITS, until
 
 FLOW = """
     trigger: {webhook: {public: true, while_paused: hold}}
@@ -97,14 +99,18 @@ async def test_a_run_whose_workflow_has_gone_frees_its_turn(gate, deliver, clien
     assert (await client.get(ids[1])).error["errorCode"] == "RUN_LOST"
 
 
-async def test_the_wait_counts_toward_no_timeout_of_a_calling_flow(deploy, client, api):
-    await deploy("""
-        concurrency: {limit: 1}
-        steps: {nap: {type: wait, duration: "{{ input.nap }}"}}
-        """)
-    await client.start("test", {"nap": "2500ms"})
-    parent = flow_data("timeout: 2s\nsteps: {call: {type: flow, flow: test, input: {nap: 0}}}", api.url)
-    assert (await client.run(parent | {"name": "parent"})).status == "completed"
+async def test_the_wait_counts_toward_no_timeout_of_a_calling_flow(deploy, client, database, api):
+    await deploy('concurrency: {limit: 1}\nsteps: {ask: {type: approval, when: "{{ input.asks }}"}}')
+    parent = "timeout: %ds\nsteps: {call: {type: flow, flow: test, input: {asks: false}}}"
+    for limit in GROWING_LIMITS:
+        ahead = await client.start("test", {"asks": True})
+        run_id = await client.start(flow_data(parent % limit, api.url) | {"name": "parent"})
+        overdue_at = (await database.read(runs.require, run_id)).started_at + limit + 0.2
+        await until(lambda overdue_at=overdue_at: time.time() > overdue_at)
+        await client.cancel(ahead)
+        if (status := (await client.wait(run_id)).status) == "completed":
+            break
+    assert status == "completed"
 
 
 async def test_a_held_delivery_that_awaits_its_turn_holds_up_no_other_key(deploy, client, web):

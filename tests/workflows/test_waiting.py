@@ -271,7 +271,7 @@ async def test_a_called_flow_can_read_the_file_of_its_call(client, start, deploy
 
 
 async def test_a_rejected_approval_is_asked_again_whatever_its_condition_says_now(client, start, monkeypatch):
-    run_id = await start('vars: {asks: true}\nsteps: {ask: {type: approval, timeout: 2s, when: "{{ vars.asks }}"}}')
+    run_id = await start('vars: {asks: true}\nsteps: {ask: {type: approval, when: "{{ vars.asks }}"}}')
     await waiting(client)
     await client.reject(run_id, "ask")
     await client.wait(run_id)
@@ -282,6 +282,7 @@ async def test_a_rejected_approval_is_asked_again_whatever_its_condition_says_no
         return (found := (await client.get(run_id)).steps["ask"].status) != "not_run" and found
 
     assert await until(status) != "skipped"
+    await client.cancel(run_id)
 
 
 @pytest.mark.parametrize(("asks", "code"), [("item == 1", None), ("true", "TOO_LARGE")])
