@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable
 from dataclasses import replace
+from typing import TypeVar
 
 from temporalio import workflow
 from temporalio.exceptions import FailureError
@@ -13,9 +15,10 @@ from surefoot.workflows import labels
 from surefoot.workflows.block_runner import BlockRunner
 from surefoot.workflows.calls import LOOP_WORKFLOW, ChildCall, ChildResult, LocalActivities
 from surefoot.workflows.clock import RunClock
-from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Cause, EndedError, Ending, StopSignal, ending_for
+from surefoot.workflows.endings import HALT_SIGNAL, INTERRUPTION, Cause, Ending, StopSignal, ending_for
 from surefoot.workflows.inline import take_slice
 
+T = TypeVar("T")
 # Temporal allows 2,000 pending activities and 51,200 events, and a step takes up to about 11.
 _MOST_STEPS_AT_ONCE = 1_000
 _USUAL_STEPS_PER_HISTORY = 400
@@ -82,13 +85,8 @@ class LoopWorkflow:
             if self._next == loop.count or self._handed_over or self._stop_signal.ending:
                 break
             wanted = LoopSlice(loop.call, loop.definition, self._next, loop.count, concurrency, loop.statuses, queues)
-            try:
-                with self._clock.between_steps():
-                    end = await take_slice(wanted, self._stop_signal, self._local)
-            except EndedError as error:
-                self._stop_signal.set(error.ending.caused_by(loop.node.id))
-                return
-            if end.next == self._next:
+            end = await self._between_steps(take_slice(wanted, self._stop_signal, self._local))
+            if end is None or end.next == self._next:
                 return
             self._next, self._shown = end.next, self._shown if end.last is None else (end.last, end.last_statuses)
             self._handed_over = dict(zip(end.unfinished, end.progress, strict=True))
@@ -152,9 +150,13 @@ class LoopWorkflow:
         return turn == ItemTurn.GO and self._stop_signal.ending is None
 
     async def _record(self, name: Bookkeeping, message: object) -> object:
+        return await self._between_steps(self._local.call(name, message))
+
+    async def _between_steps(self, work: Awaitable[T]) -> T | None:
+        """If the work fails, it stops the loop and returns None."""
         try:
             with self._clock.between_steps():
-                return await self._local.call(name, message)
+                return await work
         except Exception as error:
             self._stop_signal.set(ending_for(error).caused_by(self._loop.node.id))
             return None
