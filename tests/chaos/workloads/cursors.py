@@ -6,7 +6,7 @@ from tests.chaos.audit import Tally
 from tests.chaos.vendor import Caller
 from tests.chaos.workloads.base import Workload
 
-_NEW_RECORDS, _PAGE = 200, 40
+_NEW_RECORDS, _PAGE, _POLL_SECONDS = 200, 40, 3
 
 
 class Cursor(Workload):
@@ -50,6 +50,7 @@ class Cursor(Workload):
         while not scene.over.is_set():
             self._count += _NEW_RECORDS
             await scene.run(self.name, f"{self.name}-until-{self._count}")
+            await scene.pause(_POLL_SECONDS)
 
     async def audit(self, scene, runs):
         tally = Tally(gave_up=[id for id, run in runs.items() if run.error])

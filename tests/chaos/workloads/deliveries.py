@@ -76,13 +76,17 @@ class Delivered(Workload):
     def outcome(self, run):
         return outcome_of(run)
 
+    async def own_outcomes(self, scene):
+        """Of the writes whose outcome is not their run's, by id."""
+        return {}
+
     async def audit(self, scene, runs):
         """A delivery must have one run, the same whenever it was made, and a run must have a delivery."""
-        tally, applied = Tally(), self.applied(scene)
+        tally, applied, own = Tally(), self.applied(scene), await self.own_outcomes(scene)
         for id, promised in self.promised.items():
             outcomes = [self.outcome(runs.get(run_id)) for run_id in promised]
             for write in self.writes(id, min(promised)):
-                tally.count(write, outcomes, applied[write])
+                tally.count(write, own.get(write, outcomes), applied[write])
         tally.unaccounted += runs.keys() - set().union(*self.promised.values())
         return tally
 

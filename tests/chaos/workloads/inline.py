@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from tests.chaos.audit import Tally
 from tests.chaos.workloads.deliveries import Guarded
 from tests.chaos.workloads.webhooks import Webhook
 
@@ -42,6 +41,7 @@ class QueueingLoop(Loop):
 
     name = "queueing_loop"
     may_be_unknown = True
+    suffixes = tuple(f"/{n}" for n in range(1, _ITEMS + 1))
     text = """
         HOOK
         CONNECTION
@@ -57,13 +57,8 @@ class QueueingLoop(Loop):
               push: {POST, BODY}
         """
 
-    async def audit(self, scene, runs):
-        queued, tally = defaultdict(list), Tally()
+    async def own_outcomes(self, scene):
+        queued = defaultdict(list)
         for error in await scene.client.errors.list(flow=self.name):
             queued[error.trace_key].append(error.outcome)
-        for id, promised in self.promised.items():
-            of_runs = [self.outcome(runs.get(run_id)) for run_id in promised]
-            for write in (f"{id}/{n}" for n in range(1, _ITEMS + 1)):
-                tally.count(write, queued.get(write, of_runs), scene.vendor.applied[write])
-        tally.unaccounted += runs.keys() - set().union(*self.promised.values())
-        return tally
+        return queued
