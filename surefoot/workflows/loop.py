@@ -97,6 +97,8 @@ class LoopWorkflow:
         if begun is not None:
             if self._stop_signal.ending is None:
                 await self._run_iteration(begun)
+            else:
+                self._show(begun, self._handed_over[begun].statuses)
             del self._handed_over[begun]
         while self._next < until and not self._is_leaving and self._stop_signal.ending is None:
             if self._prefers_slices and not self._handed_over:
@@ -114,8 +116,7 @@ class LoopWorkflow:
         runner = self._under_way[index] = BlockRunner(call.run, scope, self._loop.statuses, stop_signal, self._local)
         runner.clock = self._clock
         runner.take_over(self._handed_over.get(index, InlineProgress()))
-        if self._shown is None or index >= self._shown[0]:
-            self._shown = index, runner.statuses
+        self._show(index, runner.statuses)
         await runner.run_block(node.blocks[""])
         del self._under_way[index]
         ending = stop_signal.ending
@@ -131,6 +132,11 @@ class LoopWorkflow:
             self._unrecorded.reached_end.append(index)
         if node.has_result:  # a bad `result` must fail the loop before more items are sent
             await self._record_iterations()
+
+    def _show(self, index: int, statuses: dict[str, StepStatus]) -> None:
+        """Outside the loop, its inner steps are those of the last item that has begun."""
+        if self._shown is None or index >= self._shown[0]:
+            self._shown = index, statuses
 
     async def _record_iterations(self) -> None:
         ended, self._unrecorded = self._unrecorded, IterationsEnd(self._loop.call, [], [])

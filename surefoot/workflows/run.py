@@ -132,7 +132,7 @@ class RunWorkflow:
     async def _run_on_failure(self, end: RunEnd) -> None:
         # An earlier version's activity returned nothing.
         succeeded = await self._local.call(Bookkeeping.BEGIN_ON_FAILURE, end, cast(type[list[str]], list[str] | None))
-        statuses = dict.fromkeys(succeeded or (), StepStatus.SUCCEEDED) | self._steps.statuses
+        statuses = self._steps.statuses | dict.fromkeys(succeeded or (), StepStatus.SUCCEEDED)
         runner = BlockRunner(self._run, [], statuses, self._on_failure_stop_signal, self._local)
         runner.clock = self._on_failure_clock
         await _supervise(runner, self._plan.on_failure, ON_FAILURE_SECONDS, self._run.called_by)

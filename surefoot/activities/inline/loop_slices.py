@@ -108,10 +108,12 @@ def recover_slice(connection: Connection, services: Services, loop: LoopSlice) -
     """How far a slice had come that was lost. What it had begun must be finished, even if an item leaves the loop."""
     place, finished = place_of_call(loop.call), {}
     until = max(loop.next, steps.count_iterations(connection, place))
+    body = {node.id for node in services.flow(connection, loop.definition).inline_rule.loop_bodies[loop.call.step]}
     for index in range(loop.next, until):
         rows = steps.in_scope(connection, scope := place.iteration(index))
         statuses = {step: StepStatus(row.status) for step, row in rows.items()}
-        if statuses and set(statuses.values()).isdisjoint(UNDER_WAY) and iterations.has_result(connection, scope):
+        has_ended = body <= statuses.keys() and set(statuses.values()).isdisjoint(UNDER_WAY)
+        if has_ended and iterations.has_result(connection, scope):  # a result alone may be an earlier run's
             finished[index] = InlineProgress(statuses)
     unfinished = {index: InlineProgress() for index in range(loop.next, until) if index not in finished}
     return _slice_end(until, finished, unfinished)

@@ -3,6 +3,7 @@
 import pytest
 
 from surefoot.activities.inline import loop_slices
+from surefoot.activities.runtime import quick_steps
 from surefoot.activities.runtime.failures import stop_error
 from surefoot.protocol import StopReason
 from tests.support.api import DROP, Gate, reply
@@ -30,6 +31,10 @@ def warm(run, api):
         return flow
 
     return warm
+
+
+def lose(*_):
+    raise stop_error(StopReason.INTERRUPTED, "The worker was stopped")
 
 
 def posted(api):
@@ -106,9 +111,6 @@ async def test_what_a_lost_slice_has_sent_counts_although_an_earlier_item_leaves
               post: {type: http, method: POST, url: "API/post/{{ item }}"}
         """
 
-    def lose(*_):
-        raise stop_error(StopReason.INTERRUPTED, "The worker was stopped")
-
     async def leave_late(_):
         await until(lambda: api.hits("/post/15"))
         return 202
@@ -121,6 +123,36 @@ async def test_what_a_lost_slice_has_sent_counts_although_an_earlier_item_leaves
     report = await run(flow)
     assert report.status == "completed"
     assert report.steps["each"].output["indexes"] == sorted(posted(api))
+
+
+async def test_a_lost_slice_of_a_resumed_run_does_not_pass_off_half_an_iteration(run, client, api, monkeypatch):
+    monkeypatch.setattr(quick_steps, "QUICK_SECONDS", 0)
+    api.script("/notify", 400, 200)
+    failed = await run("""
+        steps:
+          each:
+            type: loop
+            items: [a]
+            steps:
+              name: {type: set, value: "{{ item }}"}
+              get: {type: http, url: API/get}
+          notify: {type: http, method: POST, url: API/notify, json: "{{ steps.get.output.statusCode }}"}
+        """)
+    monkeypatch.setattr(loop_slices._Slice, "_end", lose)
+    await client.wait(await client.resume(failed.run_id))
+    assert [request.json for request in api.received("/notify")] == [200, 200]
+
+
+async def test_a_loop_that_is_stopped_in_a_slice_shows_the_item_that_was_cut_short(start, warm, client, api):
+    flow = await warm("")
+    api.script("/get/3", gate := Gate())
+    run_id = await start(flow, last=9)
+    await until(lambda: api.hits("/get/3"))
+    await client.cancel(run_id)
+    report = await client.wait(run_id)
+    gate.open()
+    assert posted(api) == [0, 1, 2]
+    assert report.steps["post"].status != "succeeded"
 
 
 async def test_a_loop_shows_the_last_item_that_ran_and_not_one_that_was_queued_unsent(run, api):

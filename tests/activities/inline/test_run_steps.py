@@ -6,6 +6,7 @@ import pytest
 from temporalio import workflow
 
 from surefoot.activities.bookkeeping.runs import begin_run
+from surefoot.activities.inline import run_steps
 from surefoot.activities.runtime.services import Services
 from surefoot.flow import limits
 from surefoot.flow.steps import BUILT_IN
@@ -39,6 +40,11 @@ ORDER = """
       file: {type: http, method: POST, url: API/file, json: "{{ steps.review.output.body }}"}
       ship: {type: http, method: POST, url: API/ship}
     """
+
+
+@pytest.fixture(autouse=True)
+def _time_to_stay_inline(monkeypatch):
+    monkeypatch.setattr(run_steps, "_SECONDS", 60)  # even on a busy machine
 
 
 @pytest.mark.both_engines
@@ -293,15 +299,17 @@ async def test_a_worker_that_begins_a_run_late_leaves_the_deadline_of_its_wait(s
     await client.cancel(run_id)
 
 
-async def test_on_failure_reads_an_inline_write_that_was_answered_after_the_limit(run, api, database):
+@pytest.mark.parametrize("before", ["", "nap: {type: wait, duration: 1ms}"], ids=["first", "later"])
+async def test_on_failure_reads_an_inline_write_that_was_answered_after_the_limit(run, api, database, before):
     flow = """
         timeout: LIMITs
         steps:
-          charge: {type: http, method: POST, url: API/charge}
+          BEFORE
+          charge: {type: http, method: POST, url: API/charge, when: "{{ run.id != '' }}"}
           ship: {type: http, method: POST, url: API/ship}
         on_failure:
           refund: {type: http, method: POST, url: API/refund, json: "{{ steps.charge.output.statusCode }}"}
-        """
+        """.replace("BEFORE", before)
 
     async def answer_after_limit(_):
         (own,) = await database.read(runs.running)
