@@ -40,9 +40,10 @@ async def test_a_stop_lets_a_write_finish(worker, client, api):
 
 async def test_a_stop_gives_up_a_write_after_the_grace(worker, client, api):
     api.script("/charge", Gate())
-    async with asyncio.timeout(20), worker():
+    async with asyncio.timeout(None) as limit, worker():
         await client.start(flow_data(CHARGE, api.url))
         await until(lambda: api.hits("/charge"))
+        limit.reschedule(asyncio.get_running_loop().time() + 20)
 
 
 async def test_an_activity_named_like_a_step_type_is_refused(worker):

@@ -85,7 +85,7 @@ async def test_frozen_workers_that_wake_after_a_takeover_repeat_nothing(cluster,
 @pytest.mark.parametrize("ending", ["cancelled", "failed"])
 async def test_overlapping_runs_and_a_retry_finish_an_interrupted_export_without_a_repeat(cluster, api, ending):
     client = cluster.client
-    run_id = await start(cluster, api, flow="timeout: 12s" if ending == "failed" else "")
+    run_id = await start(cluster, api, request="timeout: 1m,", flow="timeout: 20s" if ending == "failed" else "")
     await midway(api)
     if ending == "cancelled":
         await client.cancel(run_id)

@@ -68,5 +68,11 @@ def test_the_next_firing(cron, zone, after, firing):
         ("30 2,3 * * *", 0),
     ],
 )
-def test_check_warns_of_a_firing_that_daylight_saving_drops_or_repeats(cron, warnings):
+def test_check_warns_of_a_firing_that_daylight_saving_drops_or_repeats(cron, warnings, monkeypatch):
+    class InJanuary(datetime):  # on a few days, the year ahead has three changes
+        @classmethod
+        def now(cls, zone):
+            return datetime(2027, 1, 15, tzinfo=zone)
+
+    monkeypatch.setattr("surefoot.flow.triggers.datetime", InJanuary)
     assert len(find_risks(load(f"{{cron: '{cron}', timezone: Europe/Berlin}}"))) == warnings

@@ -31,6 +31,7 @@ WRITE = "steps: {a: {type: http, method: POST, url: API/a}}"
 @pytest.fixture(autouse=True)
 def _quick_notes(monkeypatch):
     monkeypatch.setattr(pollers, "_FIRST_NOTE_SECONDS", 0.02)
+    monkeypatch.setattr(pollers, "_LEAVE_SECONDS", 60)
     monkeypatch.setattr(monitoring, "CHECK_SECONDS", 60)
 
 

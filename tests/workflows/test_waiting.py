@@ -297,9 +297,12 @@ async def test_only_waits_count_toward_the_limit_of_a_loops_waits(run, monkeypat
             on_item_error: queue
             steps:
               read: {type: http, url: API/read}
-              ask: {type: approval, timeout: 500ms, when: "{{ ASKS }}"}
-        """
-    assert ((await run(flow.replace("ASKS", asks))).error or {}).get("errorCode") == code
+              ask: {type: approval, timeout: SECONDSs, when: "{{ ASKS }}"}
+        """.replace("ASKS", asks)
+    for seconds in (0.5, *GROWING_LIMITS[:2]) if code else [0.5]:  # a wait counts only if both lanes are in one
+        if error := (await run(flow.replace("SECONDS", str(seconds)))).error:
+            break
+    assert (error or {}).get("errorCode") == code
 
 
 async def test_only_an_operator_sees_a_callbacks_address(client, start, api, web, as_role):

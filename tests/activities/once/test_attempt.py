@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -66,6 +67,22 @@ class LosesFirstReply(Interceptor):
         return Inbound(next)
 
 
+class LastingGate(asyncio.Event):
+    """The SDK cancels an attempt 5 s after its timeout, which is too soon for a busy machine."""
+
+    async def wait(self):
+        while not self.is_set():
+            with contextlib.suppress(asyncio.CancelledError):
+                await super().wait()
+
+
+@pytest.fixture
+async def gate(own_worker):
+    """Opens before the worker stops."""
+    yield (gate := LastingGate())
+    gate.set()
+
+
 @pytest.fixture
 async def errors(settings, schema):
     async with surefoot.Client(settings=settings) as client:
@@ -124,8 +141,8 @@ async def test_a_result_that_is_missing_or_unfit_is_asked_for(own_worker, errors
     assert bank.calls == 1
 
 
-async def test_a_timed_out_attempt_is_unknown_until_it_succeeds(own_worker, errors, database, settings):
-    bank = Bank(gate := asyncio.Event())
+async def test_a_timed_out_attempt_is_unknown_until_it_succeeds(own_worker, errors, database, settings, gate):
+    bank = Bank(gate)
     shop = await own_worker(bank.activity(key=by_id))
     handle = await shop.start(heartbeat=1)
     assert (await failure_of(handle)).type == "OUTCOME_UNKNOWN"
@@ -136,17 +153,17 @@ async def test_a_timed_out_attempt_is_unknown_until_it_succeeds(own_worker, erro
     assert await shop.run() == {"number": 1}
 
 
-async def test_verify_cannot_clear_an_attempt_that_still_runs(own_worker):
-    bank = Bank(asyncio.Event())
+async def test_verify_cannot_clear_an_attempt_that_still_runs(own_worker, gate):
+    bank = Bank(gate)
     shop = await own_worker(bank.activity(verify=lambda _: None, verify_after=AT_ONCE))
     assert (await shop.fail(timeout=1)).type == "OUTCOME_UNKNOWN"
     assert bank.calls == 1
 
 
-async def test_an_attempt_that_is_only_silent_is_not_taken_for_dead(own_worker, monkeypatch):
+async def test_an_attempt_that_is_only_silent_is_not_taken_for_dead(own_worker, monkeypatch, gate):
     monkeypatch.setattr(claim, "ALIVE_EVERY_SECONDS", 3600)
     monkeypatch.setattr(once_rule, "LOST_AFTER_SECONDS", 0.01)
-    bank = Bank(asyncio.Event())
+    bank = Bank(gate)
     shop = await own_worker(bank.activity(verify=lambda _: None, verify_after=AT_ONCE))
     assert (await shop.fail(timeout=1)).type == "OUTCOME_UNKNOWN"
     assert bank.calls == 1

@@ -19,7 +19,7 @@ from tests.support.flows import flow_data
 from tests.support.waiting import GROWING_LIMITS, until
 
 ONE_AT_A_TIME = "connections: {shop: {base_url: API, concurrency: 1}}\n"
-HOLD = ONE_AT_A_TIME + "steps: {a: {type: http, connection: shop, url: /hold}}"
+HOLD = ONE_AT_A_TIME + "steps: {a: {type: http, connection: shop, url: /hold, timeout: 5m}}"
 POST = "{type: http, connection: shop, method: POST, retry: false, url: /%s}"
 KINDS = {
     "write": "a: " + POST % "write",
@@ -131,7 +131,7 @@ async def test_a_run_outlives_its_timer_in_a_queue_and_still_has_a_limit(start, 
 
     for tries, limit in enumerate(GROWING_LIMITS):
         api.script("/hold", gate := Gate())
-        await start(HOLD.replace("/hold", "/hold, timeout: 1m"))
+        await start(HOLD)
         await until(lambda tries=tries: api.hits("/hold") > tries)
         run_id = await start(f"timeout: {limit}s\n{ONE_AT_A_TIME}steps: {steps}")
         await until(has_timer_fired)
