@@ -24,8 +24,10 @@ READERS = 4
 _BUSY_SECONDS = 5
 _POLL_SECONDS = 0.002
 _EXAMPLES = "postgresql://user:password@host/surefoot or sqlite:////data/surefoot.db"
-# Without a lock timeout, each waiting transaction of a frozen worker would get the lock in turn and hold it.
-_TIMEOUTS = ("idle_in_transaction_session_timeout = '30s'", "lock_timeout = '2s'")
+# A frozen worker must have lost its locks by the time that Temporal gives its work to another. Without a lock timeout,
+# each of its waiting transactions would get the lock in turn and hold it.
+_TIMEOUTS = ("idle_in_transaction_session_timeout = '5s'", "lock_timeout = '2s'")
+_LONGER_PAUSES = text("SET LOCAL idle_in_transaction_session_timeout = '30s'")
 _IS_POOLED = "surefoot_is_pooled"
 _as_text = functools.cache(text)
 _SAVEPOINT, _ROLL_BACK, _RELEASE = (text(f"{verb} one_write") for verb in ("SAVEPOINT", "ROLLBACK TO", "RELEASE"))
@@ -99,6 +101,12 @@ def begin_transaction(connection: Connection, statement: str | None) -> None:
         statements += [f"SET LOCAL {timeout}" for timeout in _TIMEOUTS]
     if statements:
         execute(connection, _as_text("; ".join(statements)))
+
+
+def allow_longer_pauses(connection: Connection) -> None:
+    """For the repeat of a transaction, which may have been ended only because it had much to compute."""
+    if connection.dialect.name == "postgresql":
+        execute(connection, _LONGER_PAUSES)
 
 
 def _take_write_lock(connection: Connection, statement: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from sqlalchemy import Connection
 
 from surefoot.store import actors
+from surefoot.store.engines import allow_longer_pauses
 
 T = TypeVar("T")
 _after_commit: ContextVar[list[Callable[[], object]]] = ContextVar("after_commit")
@@ -17,8 +18,12 @@ class Work(Generic[T]):
         self._function, self._args, self._kwargs = function, args, kwargs
         self._actor = actors.current()  # a transaction's thread does not have the caller's context
         self._after_commit: list[Callable[[], object]] = []
+        self._has_begun = False
 
     def __call__(self, connection: Connection) -> T:
+        if self._has_begun:
+            allow_longer_pauses(connection)
+        self._has_begun = True
         self._after_commit.clear()  # of a try that was rolled back
         token = _after_commit.set(self._after_commit)
         try:

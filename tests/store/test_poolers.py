@@ -39,7 +39,24 @@ def left_in_sessions(url):
 @on("postgresql", "pgbouncer")
 @pytest.mark.parametrize("kind", ["read", "write"])
 async def test_every_transaction_has_the_timeouts(database, kind):
-    assert await getattr(database, kind)(lambda connection: connection.execute(TIMEOUTS).one()) == ("2s", "30s")
+    assert await getattr(database, kind)(lambda connection: connection.execute(TIMEOUTS).one()) == ("2s", "5s")
+
+
+@on("postgresql", "pgbouncer")
+@pytest.mark.parametrize("kind", ["read", "write"])
+async def test_a_transaction_that_was_ended_in_a_pause_is_repeated_with_more_time(database, database_url, kind):
+    def pause_once(connection):
+        timeouts.append(connection.execute(TIMEOUTS).one())
+        if len(timeouts) == 1:
+            own = connection.scalar(text("SELECT pg_backend_pid()"))
+            connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 1"))
+            with psycopg.connect(database_url, autocommit=True, prepare_threshold=None) as other:
+                while other.execute("SELECT FROM pg_stat_activity WHERE pid = %s", [own]).rowcount:
+                    pass
+
+    timeouts = []
+    await getattr(database, kind)(pause_once)
+    assert timeouts == [("2s", "5s"), ("2s", "30s")]
 
 
 @on("postgresql")
