@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, exists, select
+from sqlalchemy import ColumnElement, Connection, Table, and_, select
 
 from surefoot.flow.values import Json
+from surefoot.store.bulk_queries import has_row
 from surefoot.store.database import lock_name, upsert
 from surefoot.store.tables.of_imports import cursors, imports
 
@@ -60,7 +61,7 @@ def rename(connection: Connection, flow: str, old: str, new: str) -> None:
     """A cursor that the step already has under its new id stays."""
     lock(connection, flow)
     other = cursors.alias()
-    has_own = exists().where(other.c.flow == flow, other.c.step == new, other.c.per == cursors.c.per)
+    has_own = has_row(other.c.flow == flow, other.c.step == new, other.c.per == cursors.c.per)
     connection.execute(cursors.delete().where(_is_of(cursors, flow, old), has_own))
     for table in (cursors, imports):
         connection.execute(table.update().where(_is_of(table, flow, old)).values(step=new))

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, exists, func, select
 
 from surefoot.store import staging
+from surefoot.store.bulk_queries import delete_first, has_row, last_of_first
 from surefoot.store.database import IsAmongKeys, with_keys
 from surefoot.store.tables.of_imports import import_keys, imports
 from surefoot.store.tables.of_records import records
@@ -63,13 +64,6 @@ def has_rival(connection: Connection, own: Progress) -> bool:
     return bool(connection.scalar(_HAS_RIVAL, given))
 
 
-def _last_key(connection: Connection, keys: Select[*tuple[Any, ...]]) -> tuple[str, int]:
-    """The last of the first KEYS_AT_ONCE keys, and how many those are."""
-    some = keys.order_by(keys.selected_columns.key).limit(KEYS_AT_ONCE).subquery()
-    last, count = connection.execute(select(func.max(some.c.key), func.count())).one()
-    return last or "", count
-
-
 def note_seen(connection: Connection, import_id: str, keys: Collection[str]) -> int:
     """Returns how many of them the source has not given before."""
     new = set(keys) - {row.key for row in with_keys(connection, _SEEN, keys, own=import_id)}
@@ -80,7 +74,7 @@ def note_seen(connection: Connection, import_id: str, keys: Collection[str]) -> 
 
 def _is_missing(own: Progress) -> ColumnElement[bool]:
     """The source has not given the record, and nobody has changed it since the import began."""
-    is_seen = exists().where(import_keys.c.import_id == own.id, import_keys.c.key == records.c.key)
+    is_seen = has_row(import_keys.c.import_id == own.id, import_keys.c.key == records.c.key)
     return and_(records.c.change + 0 <= own.change, ~is_seen)  # the sum keeps the index of changes from being used
 
 
@@ -93,18 +87,15 @@ def count_missing(connection: Connection, own: Progress) -> tuple[int, int]:
 def next_missing(connection: Connection, own: Progress) -> tuple[list[str], str | None]:
     """The missing keys among the collection's next ones, and the key to go on after, unless none are left."""
     following = select(records.c.key).where(records.c.collection == own.collection, records.c.key > own.after)
-    last, _ = _last_key(connection, following)
+    last = last_of_first(connection, following, KEYS_AT_ONCE) or ""
     query = following.where(records.c.key <= last, _is_missing(own)).order_by(records.c.key)
     keys = list(connection.scalars(query.limit(RECORDS_AT_ONCE)))
     return keys, keys[-1] if len(keys) == RECORDS_AT_ONCE else last or None
 
 
 def clear_some(connection: Connection, import_id: str) -> bool:
-    """Deletes some of an import's keys. Returns whether more may be left."""
-    is_own = import_keys.c.import_id == import_id
-    last, count = _last_key(connection, select(import_keys.c.key).where(is_own))
-    connection.execute(import_keys.delete().where(is_own, import_keys.c.key <= last))
-    return count == KEYS_AT_ONCE
+    """Deletes some of an import's keys. Returns whether there were any."""
+    return delete_first(connection, import_keys.c.key, import_keys.c.import_id == import_id, KEYS_AT_ONCE)
 
 
 def clear_some_abandoned(connection: Connection) -> bool:

@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, exists, select
+from sqlalchemy import ColumnElement, Connection, Table, and_, select
 
 from surefoot.flow import limits
 from surefoot.flow.values import digest
+from surefoot.store.bulk_queries import has_row
 from surefoot.store.database import lock_name, upsert
 from surefoot.store.tables.of_imports import folder_leases, imported_files
 
@@ -74,7 +75,7 @@ def delete_old(connection: Connection) -> None:
 def rename(connection: Connection, flow: str, old: str, new: str) -> None:
     """What the step already has under its new id stays."""
     other = imported_files.alias()
-    has_own = exists().where(
+    has_own = has_row(
         other.c.step == new, *(other.c[name] == _file[name] for name in ("flow", "folder", "name_digest"))
     )
     is_old = and_(_file.flow == flow, _file.step == old)

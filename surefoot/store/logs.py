@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, case, exists, or_, select, type_coerce
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, case, or_, select, type_coerce
 
 from surefoot.flow.plan import RunStatus, StepStatus
 from surefoot.flow.queueing import RecordStatus
+from surefoot.store.bulk_queries import has_row
 from surefoot.store.places import Place
 from surefoot.store.tables.of_records import events, manifest_entries, manifests
 from surefoot.store.tables.of_runs import attempts, runs, steps
@@ -35,7 +36,7 @@ def answers_of(
     query = select(steps.c.loop, steps.c.position, steps.c.step, steps.c.error, steps.c.started_at, decision)
     is_answered = or_(steps.c.error.is_not(None), and_(steps.c.status == StepStatus.SUCCEEDED, ~steps.c.reused))
     query = query.where(steps.c.run_id == run_id, steps.c.step.in_(approvals + callbacks), is_answered)
-    is_plugin = exists().where(*(attempts.c[name] == steps.c[name] for name in Place._fields))  # a wait has no attempts
+    is_plugin = has_row(*(attempts.c[name] == steps.c[name] for name in Place._fields))  # a wait has no attempts
     query = query.where(~is_plugin)
     if window.only_failures:
         query = query.where(steps.c.error.is_not(None))

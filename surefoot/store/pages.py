@@ -6,6 +6,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row, bindparam, select
 
 from surefoot.flow.page_rule import Tally
+from surefoot.store.bulk_queries import delete_first
 from surefoot.store.database import insert_new
 from surefoot.store.places import Place, at, is_at
 from surefoot.store.tables.of_runs import pages
@@ -52,8 +53,7 @@ def get_all(connection: Connection, place: Place) -> Sequence[PageRow]:
 
 def delete_some(connection: Connection, place: Place) -> bool:
     """Returns whether there were any."""
-    some = select(pages.c.page).where(is_at(pages)).limit(_DELETED_AT_ONCE).correlate(None)
-    return connection.execute(pages.delete().where(is_at(pages), pages.c.page.in_(some)), at(place)).rowcount > 0
+    return delete_first(connection, pages.c.page, is_at(pages), _DELETED_AT_ONCE, **at(place))
 
 
 def delete_all(connection: Connection, place: Place) -> None:

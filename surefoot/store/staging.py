@@ -13,6 +13,7 @@ from sqlalchemy import Connection, bindparam, select
 from surefoot.exceptions import UnavailableError
 from surefoot.flow import values
 from surefoot.flow.values import Json
+from surefoot.store.bulk_queries import delete_first
 from surefoot.store.database import IsAmongKeys, insert_new, with_keys
 from surefoot.store.prepared import execute
 from surefoot.store.tables.of_imports import imports
@@ -146,18 +147,14 @@ def discard_abandoned(connection: Connection, merged_before: float) -> None:
 
 def delete_some_keys(connection: Connection, import_id: str) -> bool:
     """Returns whether there were any."""
-    is_own = staged_keys.c.import_id == import_id
-    some = select(staged_keys.c.key).where(is_own).order_by(staged_keys.c.key).limit(_KEYS_AT_ONCE)
-    return connection.execute(staged_keys.delete().where(is_own, staged_keys.c.key.in_(some))).rowcount > 0
+    return delete_first(connection, staged_keys.c.key, staged_keys.c.import_id == import_id, _KEYS_AT_ONCE)
 
 
 def delete_some(connection: Connection) -> bool:
     """Deletes a part of what was discarded. Returns whether there was any."""
     if (import_id := connection.scalar(select(_import.id).where(_import.state == State.DISCARDED))) is None:
         return False
-    is_own = staged_batches.c.import_id == import_id
-    some = select(staged_batches.c.n).where(is_own).limit(5)
-    had_batches = connection.execute(staged_batches.delete().where(is_own, staged_batches.c.n.in_(some))).rowcount
+    had_batches = delete_first(connection, staged_batches.c.n, staged_batches.c.import_id == import_id, 5)
     if not (delete_some_keys(connection, import_id) or had_batches):
         forget(connection, import_id)
     return True

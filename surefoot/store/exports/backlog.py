@@ -5,9 +5,10 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, exists, func, literal, select
+from sqlalchemy import Connection, Row, bindparam, func, literal, select
 
 from surefoot.flow.queueing import RecordStatus
+from surefoot.store.bulk_queries import has_row
 from surefoot.store.database import IsAmongKeys, insert_new, with_keys
 from surefoot.store.exports.manifests import Manifest, ManifestEntry
 from surefoot.store.prepared import execute
@@ -17,7 +18,7 @@ _IS_OF_STEP = (backlog.c.flow == bindparam("of_flow")) & (backlog.c.step == bind
 _IS_AMONG = _IS_OF_STEP & IsAmongKeys(backlog.c.subject)
 _SOME, _DELETE = select(backlog.c.subject).where(_IS_AMONG), backlog.delete().where(_IS_AMONG)
 _UPDATE = backlog.update().where(_IS_AMONG)
-_IS_CLAIMED = exists().where(*(claims.c[name] == backlog.c[name] for name in ("flow", "step", "identity")))
+_IS_CLAIMED = has_row(*(claims.c[name] == backlog.c[name] for name in ("flow", "step", "identity")))
 _PARKED = math.inf  # the `due_at` of a record that may have been sent after the backup that it was restored from
 _IS_FREE = backlog.c.follow_up.is_(None) & ~_IS_CLAIMED & (backlog.c.due_at < _PARKED)
 _NEXT_DUE = select(func.min(backlog.c.due_at)).where(backlog.c.flow == bindparam("flow"), _IS_FREE)
@@ -47,10 +48,10 @@ def defer(connection: Connection, manifest: Manifest, until: float) -> None:
     entry = manifest_entries.c
     is_unsent = (entry.manifest == manifest.id) & (entry.status == RecordStatus.UNSENT)
     claimed = select(claims.c.subject).where(claims.c.flow == manifest.flow, claims.c.step == manifest.step)
-    held = manifest_entries.update().where(is_unsent, ~entry.from_backlog, entry.subject.in_(claimed))
-    connection.execute(held.values(status=RecordStatus.HELD, ended_at=time.time()))
+    held = manifest_entries.update().where(is_unsent, ~entry.from_backlog, IsAmongKeys(entry.subject))
+    with_keys(connection, held.values(status=RecordStatus.HELD, ended_at=time.time()), connection.scalars(claimed))
     is_of_step = (backlog.c.flow == manifest.flow) & (backlog.c.step == manifest.step)
-    is_new = ~entry.from_backlog & ~exists().where(is_of_step, backlog.c.subject == entry.subject)
+    is_new = ~entry.from_backlog & ~has_row(is_of_step, backlog.c.subject == entry.subject)
     given = {"flow": manifest.flow, "step": manifest.step, "due_at": until, "kept_at": time.time()}
     new = select(*map(literal, given.values()), entry.subject, entry.manifest, entry.n).where(is_unsent, is_new)
     connection.execute(backlog.insert().from_select([*given, "subject", "manifest", "n"], new))

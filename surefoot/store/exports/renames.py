@@ -1,6 +1,6 @@
 """Guards a change of a step's id or trace key, under which its claims, errors and backlog are stored."""
 
-from sqlalchemy import Connection, bindparam, exists, false, func, or_, select, true, union
+from sqlalchemy import Connection, bindparam, exists, false, func, intersect, or_, select, true, union
 
 from surefoot.exceptions import RefusedError
 from surefoot.flow.graph import Graph
@@ -8,6 +8,8 @@ from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.steps import ExportStep, ImportStep, LoopStep, Step
 from surefoot.flow.steps.base import QueueingStep
 from surefoot.store import cursors, deployments, flows, imported_files
+from surefoot.store.bulk_queries import has_row
+from surefoot.store.database import IsAmongKeys, with_keys
 from surefoot.store.exports.manifests import lock_flow
 from surefoot.store.tables.of_records import backlog, claims, errors, manifest_entries, manifests
 from surefoot.store.tables.of_runs import runs
@@ -86,7 +88,7 @@ def _move(connection: Connection, flow: str, old: str, new: str) -> None:
         )
     for table, key in ((claims, "identity"), (backlog, "subject"), (synced, "identity")):
         other = table.alias()
-        is_in_both = exists().where(other.c.flow == flow, other.c.step == new, other.c[key] == table.c[key])
+        is_in_both = has_row(other.c.flow == flow, other.c.step == new, other.c[key] == table.c[key])
         if connection.scalar(select(table.c.step).where(is_old[table], is_in_both).limit(1)):
             raise RefusedError(
                 f"A record is waiting at both {old} and {new}. Settle it before renaming one to the other"
@@ -96,8 +98,9 @@ def _move(connection: Connection, flow: str, old: str, new: str) -> None:
     # The step may have run under its new id before `renamed_from` was added.
     is_sent = (manifests.c.flow == flow, manifests.c.step == new, manifest_entries.c.status == RecordStatus.SENT)
     sent = select(manifest_entries.c.subject).join(manifests, manifests.c.id == manifest_entries.c.manifest)
-    outdated = errors.update().where(is_old[errors], errors.c.subject.in_(sent.where(*is_sent)))
-    connection.execute(outdated.values(superseded=True, next_retry_at=None))
+    both = intersect(sent.where(*is_sent), select(errors.c.subject).where(is_old[errors]))
+    outdated = errors.update().where(is_old[errors], IsAmongKeys(errors.c.subject))
+    with_keys(connection, outdated.values(superseded=True, next_retry_at=None), connection.scalars(both))
     for table in (watermarks, rechecks):  # those of the new id would not cover the records that it now takes over
         connection.execute(table.delete().filter_by(flow=flow, step=new))
     for table, condition in is_old.items():
