@@ -10,7 +10,8 @@ from sqlalchemy import Connection, Row, bindparam, select, tuple_, union
 
 from surefoot.flow.values import Json, digest
 from surefoot.store import actors
-from surefoot.store.database import IsAmongKeys, insert_new, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import insert_new
 from surefoot.store.tables.of_audit import audit_entries as entries
 from surefoot.store.tables.of_audit import audit_targets
 from surefoot.store.users import normal_name
@@ -60,7 +61,7 @@ ACTIONS = {  # each is `KIND.VERB`, where the kind is that of its target
 }
 _DELETED_AT_ONCE = 200
 _KNOWN_TARGETS = select(audit_targets.c.target).where(
-    audit_targets.c.entry == bindparam("entry"), IsAmongKeys(audit_targets.c.target)
+    IsAmongKeys(audit_targets.c.target, audit_targets.c.entry == bindparam("entry"))
 )
 
 

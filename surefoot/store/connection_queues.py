@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, TypeAlias
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from surefoot.store import limiters, queued_time, runs
-from surefoot.store.database import IsAmongKeys, lock_name, upsert, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import lock_name, upsert
 from surefoot.store.limiters import LastStart, LimiterState, Limits, shared_callers, strictest
 from surefoot.store.places import Place, at, is_at
 from surefoot.store.tables.of_waits import queued_steps

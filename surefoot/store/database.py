@@ -5,19 +5,16 @@ import contextlib
 import copy
 import functools
 import importlib
-import json
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Executable, FunctionElement, Table, bindparam, select, text
+from sqlalchemy import Connection, Executable, Table, select, text
 from sqlalchemy.exc import DataError, DBAPIError, OperationalError
-from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.sql.compiler import SQLCompiler
 
 from surefoot.exceptions import BadInputError, UnavailableError
 from surefoot.settings import Settings
@@ -147,6 +144,7 @@ class Database:
 
         with contextlib.suppress(DBAPIError):  # the connection may only have been stale
             return attempt()
+        bound.may_pause_longer = True
         try:
             return attempt()
         except DBAPIError as error:
@@ -171,6 +169,7 @@ class Database:
             except DataError as error:  # such as a NUL in a name
                 raise BadInputError(f"The database cannot hold this: {error.orig}") from None
             except DBAPIError as error:
+                work.may_pause_longer |= error.connection_invalidated
                 was_only_stale = error.connection_invalidated and not failures
                 if time.monotonic() - began > self._seconds_to_retry(error) and not was_only_stale:
                     raise self._unavailable(error) from None
@@ -232,29 +231,6 @@ def lock_name(connection: Connection, name: str) -> None:
     """Takes a named lock until the transaction ends. SQLite needs none, as it has one writer at a time."""
     if connection.dialect.name == "postgresql":
         execute(connection, _LOCK_NAME, {"name": name})
-
-
-class IsAmongKeys(FunctionElement[bool]):
-    """`column IN keys`, run by `with_keys`. The keys are one parameter, so any number fit one compiled statement."""
-
-    inherit_cache = True
-
-    def __init__(self, column: ColumnElement[Any]) -> None:
-        super().__init__(column, bindparam("keys"))
-
-
-@compiles(IsAmongKeys)
-def _compile_among(element: IsAmongKeys, compiler: SQLCompiler, **options: Any) -> str:
-    column, keys = (compiler.process(part, **options) for part in element.clauses)
-    is_sqlite = compiler.dialect.name == "sqlite"
-    return f"{column} IN (SELECT value FROM json_each({keys}))" if is_sqlite else f"{column} = ANY({keys})"
-
-
-def with_keys(connection: Connection, statement: Executable, keys: Iterable[Any], **parameters: Any) -> list[Any]:
-    if not (every := list(keys)):
-        return []
-    given = json.dumps(every) if connection.dialect.name == "sqlite" else every
-    return execute(connection, statement, {"keys": given, **parameters})
 
 
 def insert_new(connection: Connection, table: Table, row: dict[str, Any]) -> bool:

@@ -104,7 +104,6 @@ def begin_transaction(connection: Connection, statement: str | None) -> None:
 
 
 def allow_longer_pauses(connection: Connection) -> None:
-    """For the repeat of a transaction, which may have been ended only because it had much to compute."""
     if connection.dialect.name == "postgresql":
         execute(connection, _LONGER_PAUSES)
 

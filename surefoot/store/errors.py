@@ -13,7 +13,7 @@ from surefoot.flow import limits
 from surefoot.flow.errors import Outcome
 from surefoot.flow.values import Json
 from surefoot.settings import Settings
-from surefoot.store.database import IsAmongKeys, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
 from surefoot.store.prepared import execute
 from surefoot.store.tables.of_records import IS_HELD, IS_RETRIED, errors
 
@@ -61,9 +61,7 @@ class Filter:
 _IS_AMONG = IsAmongKeys(errors.c.id)
 _BRIEF = select(*(column for column in errors.c if column.name not in ("request", "response", "data")))
 _OF_RECORDS = _BRIEF.where(
-    errors.c.flow == bindparam("flow"),
-    errors.c.step == bindparam("step"),
-    IsAmongKeys(errors.c.identity),
+    IsAmongKeys(errors.c.identity, errors.c.flow == bindparam("flow"), errors.c.step == bindparam("step")),
     # Different items of one run may share a trace key, so there the subject or the work must match too.
     (errors.c.origin != bindparam("origin"))
     | IsAmongKeys(errors.c.subject)

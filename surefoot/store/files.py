@@ -19,7 +19,8 @@ from surefoot.flow import limits
 from surefoot.flow.files import ID_PREFIX, File, has_file_shape, plain_name, plain_type
 from surefoot.flow.values import Json, digest
 from surefoot.store import sealing
-from surefoot.store.database import Database, IsAmongKeys, insert_new, lock_name, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import Database, insert_new, lock_name
 from surefoot.store.tables.of_files import file_chunks, files
 from surefoot.store.tables.of_runs import runs
 

@@ -7,8 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, exists, func, select
 
 from surefoot.store import staging
-from surefoot.store.bulk_queries import delete_first, has_row, last_of_first
-from surefoot.store.database import IsAmongKeys, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, delete_first, has_row, last_of_first, with_keys
 from surefoot.store.tables.of_imports import import_keys, imports
 from surefoot.store.tables.of_records import records
 from surefoot.store.tables.of_runs import runs
@@ -29,7 +28,7 @@ class Phase(StrEnum):
 _IS_OWN = import_keys.c.import_id == bindparam("own")
 _ONE = select(imports).where(imports.c.id == bindparam("own"))
 _UPDATE = imports.update().where(imports.c.id == bindparam("own"))
-_SEEN = select(import_keys.c.key).where(_IS_OWN, IsAmongKeys(import_keys.c.key))
+_SEEN = select(import_keys.c.key).where(IsAmongKeys(import_keys.c.key, _IS_OWN))
 _HAS_RIVAL = select(
     exists().where(
         *(imports.c[name] == bindparam(name) for name in ("flow", "step", "per")),

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, bindparam, select
 
 from surefoot.exceptions import NotFoundError
-from surefoot.store.database import IsAmongKeys, lock_name, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import lock_name
 from surefoot.store.tables.of_jobs import job_items, jobs
 
 JobRow = Row[*tuple[Any, ...]]
@@ -21,7 +22,7 @@ _ENDED = _ENDED.limit(bindparam("limit"))
 _ENDED_OF_KIND = _ENDED.where(jobs.c.kind == bindparam("of"))
 _IS_OF = job_items.c.job == bindparam("of")
 _NOTE = job_items.update().where(_IS_OF, job_items.c.item == bindparam("at"))
-_FINISH = job_items.delete().where(_IS_OF, IsAmongKeys(job_items.c.item)).returning(job_items.c.item)
+_FINISH = job_items.delete().where(IsAmongKeys(job_items.c.item, _IS_OF)).returning(job_items.c.item)
 
 
 class Item(NamedTuple):

@@ -10,7 +10,7 @@ from surefoot.flow.plan import StepStatus
 from surefoot.flow.undoing import UNDO, is_undo_id
 from surefoot.flow.values import digest
 from surefoot.flow.write_protocol import WriteState
-from surefoot.store.database import IsAmongKeys, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
 from surefoot.store.places import Place, Scope, at, is_at, place_of, scope_of
 from surefoot.store.tables.of_records import errors
 from surefoot.store.tables.of_runs import iterations, ledger, retired_work, runs, steps

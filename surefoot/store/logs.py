@@ -68,8 +68,9 @@ def children_of(connection: Connection, run_id: str, window: Window) -> Sequence
 
 def ended_manifests(connection: Connection, run_id: str, since: float) -> Sequence[LogRow]:
     is_its_step = (steps.c[name] == manifests.c[name] for name in Place._fields)
-    query = select(manifests.c.id).where(manifests.c.run_id == run_id, *is_its_step)
-    return _within(connection, query, Window(since), steps.c.ended_at, manifests.c.id)
+    ended_at = select(steps.c.ended_at).where(*is_its_step).scalar_subquery()  # a join could be quadratic
+    query = select(manifests.c.id).where(manifests.c.run_id == run_id)
+    return _within(connection, query, Window(since), ended_at, manifests.c.id)
 
 
 def _within(

@@ -15,7 +15,8 @@ from surefoot.flow.once_rule import LOST_AFTER_SECONDS, WORKFLOW_PREFIX, CallSta
 from surefoot.flow.queueing import Classification, Source
 from surefoot.flow.write_protocol import WriteState
 from surefoot.store import errors, sealing
-from surefoot.store.database import IsAmongKeys, lock_name, upsert, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import lock_name, upsert
 from surefoot.store.errors import State
 from surefoot.store.events import raising
 from surefoot.store.tables.of_once import once_calls

@@ -11,7 +11,8 @@ from surefoot.flow.record_edits import Edit, apply_edits, differences, standing_
 from surefoot.flow.search import Search
 from surefoot.flow.values import Json
 from surefoot.store import changes, sealing, search, staging
-from surefoot.store.database import IsAmongKeys, UnfinishedWorkError, upsert, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import UnfinishedWorkError, upsert
 from surefoot.store.tables.of_records import records
 
 _CREATED = "\0"  # the key in `imported` of the record's first version
@@ -41,7 +42,7 @@ class Record(NamedTuple):
 
 
 _SAMPLE = 100
-_IS_AMONG = (records.c.collection == bindparam("collection")) & IsAmongKeys(records.c.key)
+_IS_AMONG = IsAmongKeys(records.c.key, records.c.collection == bindparam("collection"))
 _IS_SEALED = records.c.terms == search.SEALED_TERMS
 _SOME = select(records.c.key, records.c.version, records.c.data, records.c.imported).where(_IS_AMONG)
 _PRESENT = select(records.c.key).where(_IS_AMONG)

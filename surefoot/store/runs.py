@@ -16,7 +16,8 @@ from surefoot.flow.plan import RunStatus, TriggerKind
 from surefoot.flow.times import format_time
 from surefoot.settings import Settings
 from surefoot.store import turns
-from surefoot.store.database import IsAmongKeys, insert_new, upsert, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import insert_new, upsert
 from surefoot.store.prepared import execute
 from surefoot.store.tables.of_runs import run_values, runs, warnings
 

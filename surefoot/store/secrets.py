@@ -10,7 +10,8 @@ from sqlalchemy import Connection, Row, select
 from surefoot.exceptions import BadInputError
 from surefoot.settings import SECRET_PREFIX
 from surefoot.store import encryption_keys, sealing
-from surefoot.store.database import IsAmongKeys, upsert, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import upsert
 from surefoot.store.encryption import Cipher, EncryptionKeyError, replaced_key
 from surefoot.store.tables.of_credentials import oauth_tokens, secrets
 

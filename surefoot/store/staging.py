@@ -13,8 +13,8 @@ from sqlalchemy import Connection, bindparam, select
 from surefoot.exceptions import UnavailableError
 from surefoot.flow import values
 from surefoot.flow.values import Json
-from surefoot.store.bulk_queries import delete_first
-from surefoot.store.database import IsAmongKeys, insert_new, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, delete_first, with_keys
+from surefoot.store.database import insert_new
 from surefoot.store.prepared import execute
 from surefoot.store.tables.of_imports import imports
 from surefoot.store.tables.of_staging import staged_batches, staged_imports, staged_keys
@@ -41,7 +41,7 @@ _import = staged_imports.c
 _MERGING = select(_import.collection).where(_import.state == State.COMMITTED)
 _IS_MERGING = _MERGING.where(_import.collection == bindparam("collection"))
 _PLACES = select(staged_keys.c.key, staged_keys.c.place)
-_PLACES = _PLACES.where(staged_keys.c.import_id == bindparam("id"), IsAmongKeys(staged_keys.c.key))
+_PLACES = _PLACES.where(IsAmongKeys(staged_keys.c.key, staged_keys.c.import_id == bindparam("id")))
 
 
 def create(connection: Connection, import_id: str, collection: str, work: str | None) -> None:

@@ -8,7 +8,8 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from surefoot.flow.plan import TriggerKind
 from surefoot.flow.warnings import WarningCode
-from surefoot.store.database import IsAmongKeys, insert_new, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import insert_new
 from surefoot.store.places import Place, at, is_at, place_of
 from surefoot.store.prepared import execute
 from surefoot.store.tables.of_runs import runs, warnings

@@ -18,12 +18,11 @@ class Work(Generic[T]):
         self._function, self._args, self._kwargs = function, args, kwargs
         self._actor = actors.current()  # a transaction's thread does not have the caller's context
         self._after_commit: list[Callable[[], object]] = []
-        self._has_begun = False
+        self.may_pause_longer = False  # a try lost its connection, perhaps only because it had much to compute
 
     def __call__(self, connection: Connection) -> T:
-        if self._has_begun:
+        if self.may_pause_longer:
             allow_longer_pauses(connection)
-        self._has_begun = True
         self._after_commit.clear()  # of a try that was rolled back
         token = _after_commit.set(self._after_commit)
         try:

@@ -8,14 +8,14 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, func, literal, select
 
 from surefoot.flow.queueing import RecordStatus
-from surefoot.store.bulk_queries import has_row
-from surefoot.store.database import IsAmongKeys, insert_new, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, has_row, with_keys
+from surefoot.store.database import insert_new
 from surefoot.store.exports.manifests import Manifest, ManifestEntry
 from surefoot.store.prepared import execute
 from surefoot.store.tables.of_records import backlog, claims, manifest_entries
 
-_IS_OF_STEP = (backlog.c.flow == bindparam("of_flow")) & (backlog.c.step == bindparam("of_step"))
-_IS_AMONG = _IS_OF_STEP & IsAmongKeys(backlog.c.subject)
+_IS_OF_STEP = backlog.c.flow == bindparam("of_flow"), backlog.c.step == bindparam("of_step")
+_IS_AMONG = IsAmongKeys(backlog.c.subject, *_IS_OF_STEP)
 _SOME, _DELETE = select(backlog.c.subject).where(_IS_AMONG), backlog.delete().where(_IS_AMONG)
 _UPDATE = backlog.update().where(_IS_AMONG)
 _IS_CLAIMED = has_row(*(claims.c[name] == backlog.c[name] for name in ("flow", "step", "identity")))
@@ -116,5 +116,5 @@ def assign(connection: Connection, manifest: Manifest, subjects: Iterable[str]) 
 
 def unassign(connection: Connection, manifest: Manifest, not_before: float) -> None:
     """Makes the records that a follow-up run did not send due again later."""
-    left = backlog.update().where(_IS_OF_STEP, backlog.c.follow_up == manifest.run_id)
+    left = backlog.update().where(*_IS_OF_STEP, backlog.c.follow_up == manifest.run_id)
     connection.execute(left.values(follow_up=None, due_at=not_before), _of(manifest))

@@ -14,7 +14,8 @@ from surefoot.flow import values
 from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.write_protocol import Abilities, Action, StoredWrite, WriteState, next_action
 from surefoot.store import errors, records
-from surefoot.store.database import IsAmongKeys, upsert, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import upsert
 from surefoot.store.exports import backlog, holds, manifests, sync_plans
 from surefoot.store.exports.manifests import Manifest, ManifestEntry, Purpose
 from surefoot.store.exports.open_errors import OpenErrors
@@ -86,8 +87,7 @@ class ClaimResult(Enum):
 
 
 _NAMES = [field.name for field in fields(Claim)]
-_IS_AMONG = (claims.c.flow == bindparam("of_flow")) & (claims.c.step == bindparam("of_step"))
-_IS_AMONG &= IsAmongKeys(claims.c.identity)
+_IS_AMONG = IsAmongKeys(claims.c.identity, claims.c.flow == bindparam("of_flow"), claims.c.step == bindparam("of_step"))
 _CLAIMS = select(*(claims.c[name] for name in _NAMES))
 _SOME, _DELETE = _CLAIMS.where(_IS_AMONG), claims.delete().where(_IS_AMONG)
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from surefoot.flow import values
 from surefoot.store import errors, records
-from surefoot.store.database import IsAmongKeys, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
 from surefoot.store.errors import ErrorRow
 from surefoot.store.exports.manifests import Manifest, ManifestEntry
 from surefoot.store.exports.open_errors import records_of

@@ -15,7 +15,8 @@ from surefoot.flow.record_edits import Edit, apply_edits, standing_edits
 from surefoot.flow.sync_rule import Synced, SyncPlan
 from surefoot.flow.values import Json, digest
 from surefoot.store import ledger, records
-from surefoot.store.database import IsAmongKeys, lock_name, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import lock_name
 from surefoot.store.places import Place, place_of
 from surefoot.store.prepared import execute
 from surefoot.store.runs import Run
@@ -119,10 +120,10 @@ _OF_RUN = _MANIFESTS.where(manifests.c.run_id == bindparam("run"))
 _entry = manifest_entries.c
 _IS_OF = _entry.manifest == bindparam("of")
 _STORED = ("n", "first_n", "work", "subject", "error_id", "from_backlog", "attempts", "seen_version")
-_ENTRIES = select(*(_entry[name] for name in _STORED), _entry.item).where(_IS_OF)
+_ENTRIES = select(*(_entry[name] for name in _STORED), _entry.item)
 _UNSENT = _ENTRIES.where(_entry.status == RecordStatus.UNSENT)
-_UNSENT_AFTER = _UNSENT.where(_entry.n > bindparam("after")).order_by(_entry.n).limit(bindparam("limit"))
-_IS_AMONG = IsAmongKeys(_entry.n)
+_UNSENT_AFTER = _UNSENT.where(_IS_OF, _entry.n > bindparam("after")).order_by(_entry.n).limit(bindparam("limit"))
+_IS_AMONG = IsAmongKeys(_entry.n, _IS_OF)
 _SOME, _SOME_UNSENT = _ENTRIES.where(_IS_AMONG), _UNSENT.where(_IS_AMONG)
 _IS_IN_DOUBT = exists().where(errors.c.id == _entry.error_id, errors.c.outcome == Outcome.UNKNOWN)
 _IS_WRITTEN = _entry.status.in_([RecordStatus.SENT, RecordStatus.HANDLED]) | _IS_IN_DOUBT
@@ -271,7 +272,7 @@ def status_of(connection: Connection, manifest: Manifest, n: int) -> RecordStatu
 
 
 def unsent_by_error(connection: Connection, manifest: Manifest) -> dict[str | None, int]:
-    return {row.error_id: row.n for row in connection.execute(_UNSENT, {"of": manifest.id})}
+    return {row.error_id: row.n for row in connection.execute(_UNSENT.where(_IS_OF), {"of": manifest.id})}
 
 
 def _with_data(connection: Connection, manifest: Manifest, rows: Sequence[Any]) -> list[ManifestEntry]:

@@ -8,8 +8,7 @@ from surefoot.flow.queueing import RecordStatus
 from surefoot.flow.steps import ExportStep, ImportStep, LoopStep, Step
 from surefoot.flow.steps.base import QueueingStep
 from surefoot.store import cursors, deployments, flows, imported_files
-from surefoot.store.bulk_queries import has_row
-from surefoot.store.database import IsAmongKeys, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
 from surefoot.store.exports.manifests import lock_flow
 from surefoot.store.tables.of_records import backlog, claims, errors, manifest_entries, manifests
 from surefoot.store.tables.of_runs import runs
@@ -87,9 +86,8 @@ def _move(connection: Connection, flow: str, old: str, new: str) -> None:
             f"The run {run_id} is still at the step {old}. Let it end, or cancel it, before renaming that"
         )
     for table, key in ((claims, "identity"), (backlog, "subject"), (synced, "identity")):
-        other = table.alias()
-        is_in_both = has_row(other.c.flow == flow, other.c.step == new, other.c[key] == table.c[key])
-        if connection.scalar(select(table.c.step).where(is_old[table], is_in_both).limit(1)):
+        keys = (select(table.c[key]).filter_by(flow=flow, step=step) for step in (old, new))
+        if connection.execute(intersect(*keys).limit(1)).first():
             raise RefusedError(
                 f"A record is waiting at both {old} and {new}. Settle it before renaming one to the other"
                 if table is not synced

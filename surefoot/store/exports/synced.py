@@ -8,17 +8,19 @@ from sqlalchemy import Connection, bindparam, func, select
 from surefoot.flow import values
 from surefoot.flow.sync_rule import Synced
 from surefoot.flow.values import Json, digest
-from surefoot.store.database import IsAmongKeys, upsert, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import upsert
 from surefoot.store.exports import watermarks
 from surefoot.store.exports.manifests import lock_flow, shown_trace_key
 from surefoot.store.tables.of_sync import synced
 
 _NAMES = [field.name for field in fields(Synced)]
-_IS_OF_STEP = (synced.c.flow == bindparam("of_flow")) & (synced.c.step == bindparam("of_step"))
-_OF_STEP = select(*(synced.c[name] for name in _NAMES)).where(_IS_OF_STEP)
-_SOME = _OF_STEP.where(IsAmongKeys(synced.c.identity))
-_OF_RECORDS = _OF_STEP.where(IsAmongKeys(synced.c.record_key))
-_DELETE = synced.delete().where(_IS_OF_STEP, IsAmongKeys(synced.c.identity))
+_IS_OF_STEP = synced.c.flow == bindparam("of_flow"), synced.c.step == bindparam("of_step")
+_IS_AMONG = IsAmongKeys(synced.c.identity, *_IS_OF_STEP)
+_ALL = select(*(synced.c[name] for name in _NAMES))
+_OF_STEP, _SOME = _ALL.where(*_IS_OF_STEP), _ALL.where(_IS_AMONG)
+_OF_RECORDS = _ALL.where(IsAmongKeys(synced.c.record_key, *_IS_OF_STEP))
+_DELETE = synced.delete().where(_IS_AMONG)
 
 
 def get(connection: Connection, flow: str, step: str, trace_key: str) -> Synced | None:
@@ -42,13 +44,13 @@ def page(connection: Connection, flow: str, step: str, after: str | None, limit:
 
 def count(connection: Connection, flow: str, step: str) -> tuple[int, int]:
     """How many trace keys the step knows, and how many of them have a remote id."""
-    query = select(func.count(), func.count(synced.c.remote_id)).where(_IS_OF_STEP)
+    query = select(func.count(), func.count(synced.c.remote_id)).where(*_IS_OF_STEP)
     known, linked = connection.execute(query, {"of_flow": flow, "of_step": step}).one()
     return known, linked
 
 
 def any_remote_id(connection: Connection, flow: str, step: str) -> Json:
-    query = select(synced.c.remote_id).where(_IS_OF_STEP, synced.c.remote_id.is_not(None)).limit(1)
+    query = select(synced.c.remote_id).where(*_IS_OF_STEP, synced.c.remote_id.is_not(None)).limit(1)
     return connection.scalar(query, {"of_flow": flow, "of_step": step})
 
 

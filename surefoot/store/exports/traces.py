@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, func, select
 
 from surefoot.flow.errors import Outcome
 from surefoot.flow.values import digest
-from surefoot.store.database import IsAmongKeys, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
 from surefoot.store.exports.manifests import record_key
 from surefoot.store.tables.of_records import (
     IS_OF_RECORD,

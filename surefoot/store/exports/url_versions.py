@@ -7,7 +7,8 @@ from enum import Enum, auto
 
 from sqlalchemy import Connection, func, select
 
-from surefoot.store.database import IsAmongKeys, upsert, with_keys
+from surefoot.store.bulk_queries import IsAmongKeys, with_keys
+from surefoot.store.database import upsert
 from surefoot.store.tables.of_records import url_versions
 from surefoot.store.tables.of_runs import runs
 
