@@ -145,7 +145,7 @@ def _open_backlog(connection: Connection, rows: Sequence[AnyRow], task_queue: st
         target = _Target(flows.definition_of_run(connection, source.run_id), source.place)
         backlog.restore_step(connection, source)
     run, manifest = _open(connection, source, target, Request(Purpose.BACKLOG, lambda _: task_queue))
-    entries = sorted(manifests.some(connection, source, (row.n for row in rows)), key=lambda entry: entry.n)
+    entries = manifests.some(connection, source, (row.n for row in rows))
     renumbered = (replace(one, n=n, from_backlog=True, attempts=0) for n, one in enumerate(entries))
     manifests.add(connection, manifest, renumbered)
     backlog.assign(connection, manifest, (entry.subject for entry in entries))

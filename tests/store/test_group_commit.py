@@ -6,6 +6,8 @@ from sqlalchemy import event
 
 from surefoot.store import flows
 
+pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)  # PostgreSQL has several writers
+
 
 @pytest.fixture
 async def together(database):

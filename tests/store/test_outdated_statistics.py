@@ -107,3 +107,14 @@ async def test_work_on_all_new_rows_handles_each_a_few_times(database, tables, w
 async def test_a_lookup_by_keys_does_not_read_the_other_new_rows(database, table, work):
     handled = await database.write(measure, table, work)
     assert [statement for statement, rows in handled.items() if rows >= ROWS] == []
+
+
+async def test_entries_come_in_their_order_so_that_a_repeated_batch_is_the_same(database):
+    def read(connection):
+        for name in ("new", *"abcdefghij"):
+            fill(connection, metadata.tables["parcels"], name)
+        connection.execute(text("ANALYZE parcels"))
+        manifest = SimpleNamespace(id="new", collection="new", retries_errors=False)
+        return [entry.n for entry in manifests.some(connection, manifest, range(12, 0, -1))]
+
+    assert await database.write(read) == list(range(1, 13))

@@ -124,7 +124,7 @@ _ENTRIES = select(*(_entry[name] for name in _STORED), _entry.item)
 _UNSENT = _ENTRIES.where(_entry.status == RecordStatus.UNSENT)
 _UNSENT_AFTER = _UNSENT.where(_IS_OF, _entry.n > bindparam("after")).order_by(_entry.n).limit(bindparam("limit"))
 _IS_AMONG = IsAmongKeys(_entry.n, _IS_OF)
-_SOME, _SOME_UNSENT = _ENTRIES.where(_IS_AMONG), _UNSENT.where(_IS_AMONG)
+_SOME, _SOME_UNSENT = _ENTRIES.where(_IS_AMONG).order_by(_entry.n), _UNSENT.where(_IS_AMONG)
 _IS_IN_DOUBT = exists().where(errors.c.id == _entry.error_id, errors.c.outcome == Outcome.UNKNOWN)
 _IS_WRITTEN = _entry.status.in_([RecordStatus.SENT, RecordStatus.HANDLED]) | _IS_IN_DOUBT
 _UPDATE = manifest_entries.update().where(_IS_OF, _entry.n == bindparam("at"))
@@ -260,6 +260,7 @@ def unsent_after(connection: Connection, manifest: Manifest, after: int, limit: 
 
 
 def some(connection: Connection, manifest: Manifest, numbers: Iterable[int]) -> list[ManifestEntry]:
+    """In the manifest's order. A batch that is repeated must be the same, as its results are matched by position."""
     return _with_data(connection, manifest, with_keys(connection, _SOME, numbers, of=manifest.id))
 
 
