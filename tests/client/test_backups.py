@@ -18,6 +18,7 @@ from tests.support.waiting import until
 
 SECRET = "tok-1234567890"
 OTHER_KEY = "A" * 43 + "="
+on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 async def keep(settings, value):
@@ -60,6 +61,7 @@ def flip_a_byte(file):
     file.write_bytes(data)
 
 
+@on_sqlite
 async def test_a_restore_over_data_keeps_that_as_a_home_of_its_own(archive, settings):
     with pytest.raises(surefoot.RefusedError, match="--replace"):
         await backups.restore(settings, archive)
@@ -69,6 +71,7 @@ async def test_a_restore_over_data_keeps_that_as_a_home_of_its_own(archive, sett
     assert archive.stat().st_mode & 0o777 == 0o600
 
 
+@on_sqlite
 async def test_a_bad_archive_is_refused_and_changes_nothing(archive, settings):
     whole = archive.read_bytes()
     for spoil, refusal in (
@@ -87,6 +90,7 @@ async def test_a_bad_archive_is_refused_and_changes_nothing(archive, settings):
     assert not list(settings.home.glob("*restore*"))
 
 
+@on_sqlite
 async def test_other_refusals(archive, settings, elsewhere, database):
     postgresql = settings.model_copy(update={"database_url": SecretStr("postgresql://127.0.0.1/none")})
     for refused, refusal in (
@@ -100,6 +104,7 @@ async def test_other_refusals(archive, settings, elsewhere, database):
             await refused
 
 
+@on_sqlite
 async def test_a_backup_without_its_key_needs_the_key_of_its_time(archive, settings, elsewhere, tmp_path):
     assert not (await backups.back_up(settings, archive, with_key=False, replace=True)).has_key
     async with surefoot.Client(settings=settings) as client:
@@ -117,6 +122,7 @@ async def test_a_backup_without_its_key_needs_the_key_of_its_time(archive, setti
     assert await kept(settings) == "now"
 
 
+@on_sqlite
 async def test_a_restore_that_dies_at_any_rename_leaves_the_old_data_or_the_new(archive, settings, monkeypatch):
     rename, found = Path.rename, []
     for fatal in range(6):
@@ -134,6 +140,7 @@ async def test_a_restore_that_dies_at_any_rename_leaves_the_old_data_or_the_new(
     assert [await kept(settings, home) for home in settings.home.glob("before-restore-*")] == ["now"] * 5
 
 
+@on_sqlite
 async def test_the_local_servers_state_comes_back_as_it_was_while_it_was_open(archive, settings, elsewhere):
     with contextlib.closing(sqlite3.connect(settings.folder("temporal") / "temporal.db")) as live:
         live.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t AS SELECT 7")

@@ -54,7 +54,8 @@ async def test_a_connection_that_is_not_shown_to_work_fails_only_a_strict_check(
 
 
 async def test_a_secret_under_another_key_is_a_finding(client, settings, api):
-    async with surefoot.Client(settings=surefoot.Settings(home=settings.home, encryption_key="A" * 43 + "=")) as other:
+    rekeyed = surefoot.Settings(home=settings.home, database_url=settings.database_url, encryption_key="A" * 43 + "=")
+    async with surefoot.Client(settings=rekeyed) as other:
         await other.secrets.set("ERP", "a-good-token")
     await client.connections.deploy({"shop": {"base_url": api.url}})
     review = await client.check(flow_data(CHILD, api.url), connections=True)

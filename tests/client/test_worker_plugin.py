@@ -55,6 +55,7 @@ async def test_an_activity_named_like_a_step_type_is_refused(worker):
         worker([email])
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 async def test_a_worker_whose_database_cannot_be_opened_stops_and_says_why(worker, tmp_path):
     (tmp_path / "broken").mkdir()
     (tmp_path / "broken" / "surefoot.db").write_text("This is no database. " * 100)
